@@ -1,0 +1,21 @@
+"""The errors that the library raises on purpose. The command line prints them without a traceback."""
+
+
+class ScratchnetError(Exception):
+    """Base class. The message says what was expected, what came and what to do."""
+
+
+class InputError(ScratchnetError, ValueError):
+    """An array, a setting or a data file is not what was expected."""
+
+
+class BackendError(ScratchnetError, RuntimeError):
+    """The backend that was asked for cannot run here."""
+
+
+class CheckpointError(ScratchnetError, ValueError):
+    """A saved model or run cannot be opened."""
+
+
+class DivergedError(ScratchnetError, FloatingPointError):
+    """A loss or a gradient stopped being finite."""

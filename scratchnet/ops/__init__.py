@@ -1,0 +1,86 @@
+"""The mathematics: forward and backward pairs that read like their equations."""
+
+from scratchnet.ops.activations import (
+    elu_backward,
+    elu_forward,
+    relu_backward,
+    relu_forward,
+    sigmoid_backward,
+    sigmoid_forward,
+    tanh_backward,
+    tanh_forward,
+)
+from scratchnet.ops.batch_norm import batch_norm_backward, batch_norm_forward, batch_norm_inference
+from scratchnet.ops.boolean import (
+    bs_conv2d_backward,
+    bs_conv2d_forward,
+    bs_dense_backward,
+    bs_dense_forward,
+    bs_max_pool_backward,
+    bs_max_pool_forward,
+)
+from scratchnet.ops.conv import (
+    conv2d_backward,
+    conv2d_forward,
+    conv_transpose2d_backward,
+    conv_transpose2d_forward,
+)
+from scratchnet.ops.cwnl import cwnl_backward, cwnl_forward
+from scratchnet.ops.dense import dense_backward, dense_forward
+from scratchnet.ops.losses import (
+    binary_cross_entropy,
+    mean_squared_error,
+    softmax,
+    softmax_cross_entropy,
+)
+from scratchnet.ops.pooling import (
+    avg_pool_backward,
+    avg_pool_forward,
+    max_pool_backward,
+    max_pool_forward,
+)
+from scratchnet.ops.reshape import reshape_backward, reshape_forward
+from scratchnet.ops.shift import shift_backward, shift_forward
+from scratchnet.ops.subnet import subnet_backward, subnet_forward
+
+__all__ = [
+    "avg_pool_backward",
+    "avg_pool_forward",
+    "batch_norm_backward",
+    "batch_norm_forward",
+    "batch_norm_inference",
+    "binary_cross_entropy",
+    "bs_conv2d_backward",
+    "bs_conv2d_forward",
+    "bs_dense_backward",
+    "bs_dense_forward",
+    "bs_max_pool_backward",
+    "bs_max_pool_forward",
+    "conv2d_backward",
+    "conv2d_forward",
+    "conv_transpose2d_backward",
+    "conv_transpose2d_forward",
+    "cwnl_backward",
+    "cwnl_forward",
+    "dense_backward",
+    "dense_forward",
+    "elu_backward",
+    "elu_forward",
+    "max_pool_backward",
+    "max_pool_forward",
+    "mean_squared_error",
+    "relu_backward",
+    "relu_forward",
+    "reshape_backward",
+    "reshape_forward",
+    "shift_backward",
+    "shift_forward",
+    "sigmoid_backward",
+    "sigmoid_forward",
+    "softmax",
+    "softmax_cross_entropy",
+    "subnet_backward",
+    "subnet_forward",
+    "tanh_backward",
+    "tanh_forward",
+]

@@ -1,0 +1,65 @@
+"""Losses. A loss ends the forward pass and starts the backward one, so it returns both.
+
+Each returns (loss, dy): the mean loss, left on the device as a scalar, and its gradient with
+respect to the first argument. The cross-entropies take logits, not probabilities, because
+log(sigmoid(y)) and log(softmax(y)) can be computed safely only as a whole.
+"""
+
+from scratchnet import expect
+from scratchnet.backend import Array, array_module, backend_of, to_backend
+from scratchnet.errors import InputError
+from scratchnet.ops.activations import sigmoid_forward
+
+
+def mean_squared_error(y: Array, targets: Array) -> tuple[Array, Array]:
+    """The mean of (y - targets)^2 over every entry. Both have the same shape."""
+    expect.like("targets", targets, y)
+    error = y - targets
+    return (error**2).mean(), 2 * error / y.size
+
+
+def binary_cross_entropy(logits: Array, targets: Array) -> tuple[Array, Array]:
+    """The mean of -t log(p) - (1 - t) log(1 - p) over every entry, with p = sigmoid(logits).
+
+    `targets` has the shape of `logits` and lies in [0, 1].
+    """
+    expect.like("targets", targets, logits)
+    expect.between("targets", targets, 0, 1)
+    xp = array_module(logits)
+    # With z for the logit, the loss is log(1 + exp(z)) - t z. Taking max(z, 0) out of the
+    # logarithm leaves an exponent that is never positive.
+    losses = xp.maximum(logits, 0) + xp.log1p(xp.exp(-xp.abs(logits))) - targets * logits
+    p, _ = sigmoid_forward(logits)
+    return losses.mean(), (p - targets) / logits.size
+
+
+def log_softmax(logits: Array) -> Array:
+    """logits (N, K) -> log p (N, K), where p[n, k] = exp(z[n, k]) / sum_j exp(z[n, j])."""
+    xp = array_module(logits)
+    z = logits - logits.max(axis=1, keepdims=True)  # changes no p, and exp cannot overflow
+    return z - xp.log(xp.exp(z).sum(axis=1, keepdims=True))
+
+
+def softmax(logits: Array) -> Array:
+    """logits (N, K) -> probabilities (N, K), each row summing to 1."""
+    return array_module(logits).exp(log_softmax(logits))
+
+
+def softmax_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
+    """The mean of -log p[n, labels[n]] over the cases. logits (N, K), integer labels (N,).
+
+    The labels may stay on the host, where checking their range does not hold up a GPU.
+    """
+    expect.floats(logits=logits)
+    expect.shape("logits", logits, "N", "K")
+    n, classes = logits.shape
+    expect.shape("labels", labels, n)
+    if labels.dtype.kind not in "iu":
+        raise InputError(f"Expected labels to be whole class numbers, got {labels.dtype}.")
+    expect.between(f"labels for {classes} classes", labels, 0, classes - 1)
+
+    xp = array_module(logits)
+    labels = to_backend(labels, backend_of(logits))
+    log_p = log_softmax(logits)
+    one_hot = (labels[:, None] == xp.arange(classes)).astype(logits.dtype)
+    return -log_p[xp.arange(n), labels].mean(), (xp.exp(log_p) - one_hot) / n

@@ -1,0 +1,32 @@
+"""Reshaping moves no value, so the backward pass only undoes it."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scratchnet import expect
+from scratchnet.backend import Array
+from scratchnet.errors import InputError
+
+
+class ReshapeCache(NamedTuple):
+    x_shape: tuple[int, ...]
+    y_shape: tuple[int, ...]
+
+
+def reshape_forward(x: Array, shape: Sequence[int]) -> tuple[Array, ReshapeCache]:
+    """x (N, ...) -> y (N, *shape). One entry of `shape` may be -1, for "whatever is left"."""
+    try:
+        y = x.reshape(len(x), *shape)
+    except ValueError as error:
+        raise InputError(
+            f"Cannot reshape cases of shape {x.shape[1:]} ({math.prod(x.shape[1:])} values)"
+            f" to {tuple(shape)}."
+        ) from error
+    return y, ReshapeCache(x.shape, y.shape)
+
+
+def reshape_backward(dy: Array, cache: ReshapeCache) -> Array:
+    """dy (N, *shape) -> dx with the shape of x."""
+    expect.shape("dy", dy, *cache.y_shape)
+    return dy.reshape(cache.x_shape)

@@ -45,11 +45,12 @@ def hold_out(
     A class with two cases or more appears on both sides. A class with one case is kept.
     """
     # NumPy promises that RandomState, unlike its newer generators, never changes its stream.
-    order = np.random.RandomState(seed).permutation(len(labels))
-    by_class = np.argsort(labels[order], kind="stable")
-    _, starts, counts = np.unique(labels[order][by_class], return_index=True, return_counts=True)
+    rng = np.random.RandomState(seed)
+    shuffled = rng.permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    _, starts, counts = np.unique(labels[by_class], return_index=True, return_counts=True)
     held = np.zeros(len(labels), dtype=bool)
     for start, count in zip(starts, counts, strict=True):
         share = min(max(round(fraction * count), 1), count - 1)
         held[by_class[start : start + share]] = True
-    return order[~held], order[held]
+    return rng.permutation(np.flatnonzero(~held)), rng.permutation(np.flatnonzero(held))

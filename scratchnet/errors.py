@@ -1,4 +1,4 @@
-"""The errors that the library raises on purpose. The command line prints them without a traceback."""
+"""The errors that the library raises on purpose. The command line prints only their message."""
 
 
 class ScratchnetError(Exception):

@@ -74,3 +74,13 @@ def counts(**values: object) -> None:
     for name, value in values.items():
         if not isinstance(value, Integral) or int(value) < 1:
             raise InputError(f"Expected {name} to be a whole number of at least 1, got {value!r}.")
+
+
+def pixels(images: Array) -> None:
+    """Refuse images that are plainly not on the scale [0, 1]. Some noise beyond it is fine."""
+    low, high = float(images.min()), float(images.max())
+    if low < -1 or high > 2:
+        raise InputError(
+            f"Expected pixels in [0, 1], got values from {low:g} to {high:g}. Divide 8-bit images"
+            " by 255, and do not standardise them: the model does that itself."
+        )

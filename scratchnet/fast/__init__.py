@@ -1,0 +1,41 @@
+"""Tuned twins of the heavy ops. Each takes the arguments of its plain twin in `scratchnet.ops`
+and is tested to give the same numbers. Read the plain one first.
+"""
+
+from scratchnet.fast.batch_norm import batch_norm_backward, batch_norm_forward, batch_norm_inference
+from scratchnet.fast.conv import (
+    conv2d_backward,
+    conv2d_forward,
+    conv_transpose2d_backward,
+    conv_transpose2d_forward,
+)
+from scratchnet.fast.cwnl import cwnl_backward, cwnl_forward
+from scratchnet.fast.pooling import (
+    avg_pool_backward,
+    avg_pool_forward,
+    bs_max_pool_backward,
+    bs_max_pool_forward,
+    max_pool_backward,
+    max_pool_forward,
+)
+from scratchnet.fast.relu import relu_backward, relu_forward
+
+__all__ = [
+    "avg_pool_backward",
+    "avg_pool_forward",
+    "batch_norm_backward",
+    "batch_norm_forward",
+    "batch_norm_inference",
+    "bs_max_pool_backward",
+    "bs_max_pool_forward",
+    "conv2d_backward",
+    "conv2d_forward",
+    "conv_transpose2d_backward",
+    "conv_transpose2d_forward",
+    "cwnl_backward",
+    "cwnl_forward",
+    "max_pool_backward",
+    "max_pool_forward",
+    "relu_backward",
+    "relu_forward",
+]

@@ -1,0 +1,123 @@
+"""The tuned twin of `ops.batch_norm`, for the images that a tuned convolution produces.
+
+Each pass over the images is split into blocks that stay in the cache: one pass for the sums, one
+to apply them. x_hat is never formed; its scale goes into the per-channel factors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scratchnet import expect
+from scratchnet.backend import Array
+from scratchnet.fast.layout import from_pixel_rows, is_cases_last, pixel_rows, row_blocks
+from scratchnet.fast.threads import on_every_core, scratch
+from scratchnet.ops import batch_norm as plain
+
+
+class BatchNormCache(NamedTuple):
+    centred: Array  # x minus a rough mean
+    offset: Array  # the mean of `centred`, in float64: x_hat = (centred - offset) / std
+    gamma: Array
+    std: Array
+    mean: Array
+    var: Array
+
+
+def batch_norm_forward(
+    x: Array, gamma: Array, beta: Array, eps: float = 1e-5
+) -> tuple[Array, BatchNormCache | plain.BatchNormCache]:
+    """x (N, C) or (N, C, H, W), gamma (C,), beta (C,) -> y with the shape of x."""
+    if not is_cases_last(x):
+        return plain.batch_norm_forward(x, gamma, beta, eps)
+    plain.check_batch(x, gamma, beta)
+    rows = pixel_rows(x)
+    centred = np.empty_like(rows)
+
+    # var = E[d^2] - E[d]^2 is accurate only if d is nearly centred. A sample of the pixels gives a
+    # mean that is close enough.
+    sample = rows[:: max(1, len(rows) // 31)].mean(axis=0, dtype=np.float64)
+    rough_mean = sample.reshape(len(gamma), -1).mean(axis=1).astype(x.dtype)
+    rough_row = _row(rough_mean, x)
+
+    def centre(block: slice) -> tuple[Array, Array]:
+        d = np.subtract(rows[block], rough_row, out=centred[block])
+        return _column_sums(d, d)
+
+    offset, mean_square = _channel_means(on_every_core(centre, row_blocks(rows)), x)
+    var = np.maximum(mean_square - offset**2, 0)
+    std = np.sqrt(var + eps)
+    d = from_pixel_rows(centred, x.shape)
+    y = _scale_and_shift(d, gamma / std, beta - offset * gamma / std)
+    mean = (rough_mean + offset).astype(x.dtype)
+    return y, BatchNormCache(d, offset, gamma, std, mean, var.astype(x.dtype))
+
+
+def batch_norm_backward(
+    dy: Array, cache: BatchNormCache | plain.BatchNormCache
+) -> tuple[Array, Array, Array]:
+    """dy with the shape of x -> dx, dgamma (C,), dbeta (C,)."""
+    if isinstance(cache, plain.BatchNormCache):
+        return plain.batch_norm_backward(dy, cache)
+    expect.like("dy", dy, cache.centred)
+    d, rows = pixel_rows(cache.centred), pixel_rows(dy)
+    sums = on_every_core(lambda block: _column_sums(rows[block], d[block]), row_blocks(d))
+    mean_dy, mean_dy_d = _channel_means(sums, dy)
+    mean_dy_x_hat = (mean_dy_d - cache.offset * mean_dy) / cache.std
+
+    # dx = gamma / std * (dy - mean_dy - mean_dy_x_hat * x_hat), with x_hat written out.
+    slope = mean_dy_x_hat / cache.std
+    d_factor, constant = _row(-slope, dy), _row(slope * cache.offset - mean_dy, dy)
+    scale, dx = _row(cache.gamma / cache.std, dy), np.empty_like(rows)
+
+    def fill(block: slice) -> None:
+        part = np.multiply(d[block], d_factor, out=scratch("part", d[block].shape, d.dtype))
+        part += constant
+        part += rows[block]
+        np.multiply(part, scale, out=dx[block])
+
+    on_every_core(fill, row_blocks(d))
+    m = plain.values_per_channel(dy)
+    dgamma, dbeta = (m * mean_dy_x_hat).astype(dy.dtype), (m * mean_dy).astype(dy.dtype)
+    return from_pixel_rows(dx, dy.shape), dgamma, dbeta
+
+
+def batch_norm_inference(
+    x: Array, gamma: Array, beta: Array, mean: Array, var: Array, eps: float = 1e-5
+) -> Array:
+    """Normalise with stored statistics."""
+    if not is_cases_last(x):
+        return plain.batch_norm_inference(x, gamma, beta, mean, var, eps)
+    plain.check_channels(x, gamma, beta)
+    return _scale_and_shift(x, gamma / np.sqrt(var + eps), beta, centre=mean)
+
+
+def _scale_and_shift(x: Array, scale: Array, shift: Array, centre: Array | None = None) -> Array:
+    """(x - centre) * scale + shift, with one of each per channel."""
+    rows, scale, shift = pixel_rows(x), _row(scale, x), _row(shift, x)
+    centre = None if centre is None else _row(centre, x)
+    y = np.empty_like(rows)
+
+    def fill(block: slice) -> None:
+        part = rows[block] if centre is None else np.subtract(rows[block], centre, out=y[block])
+        part = np.multiply(part, scale, out=y[block])
+        part += shift
+
+    on_every_core(fill, row_blocks(rows))
+    return from_pixel_rows(y, x.shape)
+
+
+def _row(values: Array, x: Array) -> Array:
+    """One value per channel -> a row (C N,) that lines up with `pixel_rows(x)`."""
+    return np.repeat(values.astype(x.dtype), len(x))
+
+
+def _column_sums(a: Array, b: Array) -> tuple[Array, Array]:
+    """The sums of a and of a * b down each column."""
+    return np.ones(len(a), a.dtype) @ a, np.einsum("pk,pk->k", a, b)
+
+
+def _channel_means(sums: list[tuple[Array, Array]], x: Array) -> Array:
+    """Each block's `_column_sums` -> the two means of each channel, (2, C), in float64."""
+    by_channel = np.reshape(sums, (len(sums), 2, x.shape[1], len(x)))
+    return by_channel.sum(axis=(0, 3), dtype=np.float64) / plain.values_per_channel(x)

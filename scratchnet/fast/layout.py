@@ -1,0 +1,48 @@
+"""How the tuned image ops lay out memory: (H, W, C, N), with the cases innermost.
+
+A pixel is then one contiguous (C, N) matrix, and k neighbours in a row are one (k C, N) matrix.
+Callers still see the shape (N, C, H, W), through a transposed view that costs nothing.
+"""
+
+import numpy as np
+
+from scratchnet.fast.threads import blocks
+
+BLOCK_VALUES = 2**17
+"""Values per piece of work: few enough to stay in the cache, many beside the cost of a call."""
+
+
+def cases_last(x: np.ndarray) -> np.ndarray:
+    """(N, C, H, W) -> contiguous (H, W, C, N). The output of a tuned op needs no copy."""
+    return np.ascontiguousarray(x.transpose(2, 3, 1, 0))
+
+
+def cases_first(x: np.ndarray) -> np.ndarray:
+    """(H, W, C, N) -> a view of shape (N, C, H, W)."""
+    return x.transpose(3, 2, 0, 1)
+
+
+def pixel_rows(x: np.ndarray) -> np.ndarray:
+    """(N, C, H, W) -> (H W, C N): one row for each pixel."""
+    return cases_last(x).reshape(-1, x.shape[0] * x.shape[1])
+
+
+def from_pixel_rows(rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The inverse of `pixel_rows`."""
+    n, c, h, w = shape
+    return cases_first(rows.reshape(h, w, c, n))
+
+
+def row_blocks(rows: np.ndarray) -> list[slice]:
+    """Cut the result of `pixel_rows` into pieces of work."""
+    return blocks(len(rows), BLOCK_VALUES // rows.shape[1])
+
+
+def is_cases_last(x: object) -> bool:
+    """Whether x is a host image batch that already has this layout."""
+    return (
+        isinstance(x, np.ndarray)
+        and x.ndim == 4
+        and x.size > 0
+        and x.transpose(2, 3, 1, 0).flags.c_contiguous
+    )

@@ -1,0 +1,126 @@
+"""A CWNL subnet evaluated on one tile: every pair of some sources and some outputs.
+
+A subnet's input row is [output's position, source's features]. Four exact rewritings of
+`ops.subnet` make it cheap:
+
+1. The first layer splits into a_i + b_m, one term per output and one per source, so the table of
+   pairs is never built. Its exponential splits too: exp(a_i + b_m) = exp(a_i) exp(b_m).
+2. A hidden layer holds g = ELU(z) + 1 = max(z, 0) + exp(min(z, 0)), and the next bias takes the 1
+   off again. ELU's slope is then just min(g, 1).
+3. A row of ones under g lets one matrix product apply both weights and bias.
+4. Arrays are (features, pairs), so NumPy's inner loops are long.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scratchnet.backend import Array, array_module
+from scratchnet.fast.threads import scratch
+
+
+class PairNet(NamedTuple):
+    """A subnet rewritten for pairs. K is the size of its first layer."""
+
+    subnet: Sequence[Array]
+    p_out: Array
+    a: Array  # (K, I): the outputs' term in the first layer, bias included
+    w_source: Array  # (K, features)
+    later: list[Array]  # the other layers, each (outputs, inputs + 1) with the bias last
+    splits: bool  # whether exp(a) exp(b) is safe from overflow
+    floor: float  # exp(z) for z below this is lost beside 1, and left alone would turn denormal
+
+    @property
+    def heights(self) -> list[int]:
+        """The rows that each hidden layer takes."""
+        return [w.shape[1] for w in self.later]
+
+
+class TileGradient(NamedTuple):
+    da: Array  # (K, outputs of the tile)
+    db: Array  # (K, sources of the tile)
+    dlater: list[Array]
+
+
+def prepare(subnet: Sequence[Array], p_out: Array, largest_features: Array) -> PairNet:
+    """Rewrite a subnet. `largest_features` bounds the size of each of the sources' features."""
+    xp, axes = array_module(p_out), p_out.shape[1]
+    a = subnet[0][:axes].T @ p_out.T + subnet[1][:, None]
+    w_source = subnet[0][axes:].T
+    later = [
+        xp.concatenate([w.T, (b - w.sum(axis=0))[:, None]], axis=1)
+        for w, b in zip(subnet[2::2], subnet[3::2], strict=True)
+    ]
+    limits = np.finfo(a.dtype)
+    reach = (xp.abs(a).max(axis=1) + xp.abs(w_source) @ largest_features).max()
+    splits = bool(reach < -math.log(limits.tiny))
+    return PairNet(subnet, p_out, a, w_source, later, splits, math.log(limits.eps) - 2)
+
+
+def first_layer(net: PairNet, sources: Array, outputs: slice, g: Array) -> None:
+    """Fill g (K + 1, pairs) from the sources' features (M, features)."""
+    xp = array_module(g)
+    a, b = net.a[:, None, outputs], (net.w_source @ sources.T)[:, :, None]
+    z = g[:-1].reshape(len(a), len(sources), -1)
+    if net.splits:
+        e = xp.multiply(xp.exp(a), xp.exp(b), out=temporary("e", z.shape, g))
+        e.clip(math.exp(net.floor), 1.0, out=e)
+        xp.add(a + 1, b, out=z)
+        xp.maximum(z, e, out=z)  # z + 1 is the larger exactly where z > 0
+    else:
+        _elu_plus_one(xp.add(a, b, out=z), net.floor)
+    g[-1] = 1
+
+
+def later_layers(net: PairNet, hidden: Sequence[Array]) -> None:
+    """Fill each hidden layer after the first from the one before."""
+    for w, below, g in zip(net.later, hidden, hidden[1:], strict=False):
+        _elu_plus_one(array_module(g).matmul(w, below, out=g[:-1]), net.floor)
+        g[-1] = 1
+
+
+def last_layer(net: PairNet, sources: Array, outputs: slice, hidden: Sequence[Array]) -> Array:
+    """The subnet's value for each pair: (sources, outputs)."""
+    if not hidden:
+        return sources @ net.w_source.T + net.a[:, outputs]
+    return (net.later[-1][0] @ hidden[-1]).reshape(len(sources), -1)
+
+
+def backward(net: PairNet, dvalues: Array, hidden: Sequence[Array]) -> TileGradient:
+    """dvalues (sources, outputs) -> this tile's share of the gradient."""
+    xp = array_module(dvalues)
+    dz, dlater = dvalues.reshape(1, -1), []
+    for k, (w, g) in enumerate(zip(net.later[::-1], hidden[::-1], strict=True)):
+        dlater.append((g @ dz.T).T)
+        dg = temporary(f"dg{k % 2}", g[:-1].shape, g)
+        product = xp.multiply if k == 0 else xp.matmul  # an outer product needs no BLAS
+        dz = product(w[:, :-1].T, dz, out=dg)
+        dz *= g[:-1].clip(0.0, 1.0, out=temporary("e", dz.shape, g))
+    m, i = dvalues.shape
+    da = xp.ones(m, dz.dtype) @ dz.reshape(-1, m, i)
+    db = (dz.reshape(-1, i) @ xp.ones(i, dz.dtype)).reshape(-1, m)
+    return TileGradient(da, db, dlater[::-1])
+
+
+def subnet_gradient(net: PairNet, da: Array, dw_source: Array, dlater: list[Array]) -> list[Array]:
+    """The backward pass of `prepare`: [dw1, db1, dw2, db2, ...]."""
+    xp = array_module(da)
+    dsubnet = [xp.concatenate([da @ net.p_out, dw_source], axis=1).T, da.sum(axis=1)]
+    for dw in dlater:
+        dsubnet += [(dw[:, :-1] - dw[:, -1:]).T, dw[:, -1]]
+    return [xp.ascontiguousarray(gradient) for gradient in dsubnet]
+
+
+def temporary(name: str, shape: Sequence[int], like: Array) -> Array:
+    """Uninitialised memory on the backend of `like`. CuPy keeps a pool of its own."""
+    xp = array_module(like)
+    return scratch(name, shape, like.dtype) if xp is np else xp.empty(shape, like.dtype)
+
+
+def _elu_plus_one(z: Array, floor: float) -> None:
+    e = z.clip(floor, 0.0, out=temporary("e", z.shape, z))
+    array_module(z).exp(e, out=e)
+    z.clip(0.0, math.inf, out=z)
+    z += e

@@ -1,0 +1,182 @@
+"""The sum in equation 3, z[n, i] = sum_j subnet(P_i, P_j, S_n) x[n, j], one tile at a time.
+
+A *source* is an input j of a case n. Its features are [P_j, S_n]. Sources with x = 0 add nothing
+to z or to the subnet's gradient, so they are left out: four fifths of a digit. With no signals
+every case has the same weights, so a source is just an input, shared by all the cases.
+
+Tiles are small enough for the cache on a CPU, and large on a GPU. Their hidden layers are kept for
+the backward pass within a fixed budget, and whatever does not fit is computed again.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from scratchnet.backend import Array, array_module, backend_of, to_backend
+from scratchnet.fast import pairs
+from scratchnet.fast.pairs import PairNet
+from scratchnet.fast.threads import blocks, on_every_core
+
+Result = TypeVar("Result")
+
+TILE_VALUES = {"numpy": 400_000, "cupy": 50_000_000}
+"""Hidden values per tile. The paper's omega has 59 per pair."""
+
+MOST_OUTPUTS, MOST_SOURCES = 1024, 1024
+"""The longest sides of a tile."""
+
+
+class Sources(NamedTuple):
+    x: Array
+    s: Array
+    p_in: Array
+    cases: np.ndarray | None  # the case of each source, in ascending order; None if shared
+    inputs: np.ndarray  # the input of each source
+
+
+class Tile(NamedTuple):
+    sources: slice
+    outputs: slice
+    kept: list[Array]  # the last few hidden layers, or none
+
+
+class SumCache(NamedTuple):
+    net: PairNet
+    sources: Sources
+    tiles: list[Tile]
+
+
+def sum_forward(
+    x: Array,
+    wanted: np.ndarray,
+    s: Array,
+    subnet: Sequence[Array],
+    p_in: Array,
+    p_out: Array,
+    keep_bytes: int,
+) -> tuple[Array, SumCache]:
+    """z (N, I). `wanted` (N, J) is on the host, and is true at least wherever x is not zero."""
+    xp = array_module(x)
+    largest = xp.concatenate([xp.abs(p_in).max(axis=0), xp.abs(s).max(axis=0)])
+    net = pairs.prepare(subnet, p_out, largest)
+    sources = _list_sources(x, s, p_in, wanted)
+    tiles = _cut_tiles(net, len(sources.inputs), keep_bytes)
+
+    def work(tile: Tile) -> tuple[slice, Array]:
+        features, cases, amounts = _gather(sources, tile)
+        hidden = _hidden_layers(net, features, tile, kept_are_filled=False)
+        return cases, amounts @ pairs.last_layer(net, features, tile.outputs, hidden)
+
+    z = xp.zeros((len(x), len(p_out)), x.dtype)
+    for tile, (cases, part) in _each(work, tiles, x):
+        z[cases, tile.outputs] += part
+    return z, SumCache(net, sources, tiles)
+
+
+def sum_backward(dz: Array, cache: SumCache) -> tuple[Array, list[Array]]:
+    """dz (N, I) -> ds (N, E), and the subnet's gradient."""
+    net, sources, tiles = cache
+    xp, axes = array_module(dz), sources.p_in.shape[1]
+
+    def work(tile: Tile) -> tuple[pairs.TileGradient, Array, slice, Array]:
+        features, cases, amounts = _gather(sources, tile)
+        hidden = _hidden_layers(net, features, tile, kept_are_filled=True)
+        part = pairs.backward(net, amounts.T @ dz[cases, tile.outputs], hidden)
+        dsignals = part.db.T @ net.w_source[:, axes:]
+        return part, part.db @ features, cases, (amounts != 0).astype(dz.dtype) @ dsignals
+
+    ds, da, dw_source = (xp.zeros_like(array) for array in (sources.s, net.a, net.w_source))
+    dlater = [xp.zeros_like(w) for w in net.later]
+    for tile, (part, dw_part, cases, ds_part) in _each(work, tiles, dz):
+        da[:, tile.outputs] += part.da
+        dw_source += dw_part
+        ds[cases] += ds_part
+        for total, dw in zip(dlater, part.dlater, strict=True):
+            total += dw
+    return ds, pairs.subnet_gradient(net, da, dw_source, dlater)
+
+
+def input_gradient(dz: Array, cache: SumCache) -> Array:
+    """dx[n, j] = sum_i dz[n, i] subnet(P_i, P_j, S_n). Inputs that are zero have one too."""
+    net, (x, s, p_in, _, _), _ = cache
+    xp = array_module(dz)
+    sources = _list_sources(xp.ones_like(x), s, p_in, np.ones(x.shape, bool))
+
+    def work(tile: Tile) -> Array:
+        features, cases, members = _gather(sources, tile)
+        hidden = _hidden_layers(net, features, tile, kept_are_filled=False)
+        dx = dz[cases, tile.outputs] @ pairs.last_layer(net, features, tile.outputs, hidden).T
+        return dx if sources.cases is None else (dx * members).sum(axis=0)
+
+    dx = xp.zeros(x.shape if sources.cases is None else x.size, x.dtype)
+    for tile, part in _each(work, _cut_tiles(net, len(sources.inputs), 0), dz):
+        dx[..., tile.sources] += part
+    return dx.reshape(x.shape)
+
+
+def _list_sources(x: Array, s: Array, p_in: Array, wanted: np.ndarray) -> Sources:
+    if s.shape[1] == 0:
+        return Sources(x, s, p_in, None, np.flatnonzero(wanted.any(axis=0)))
+    cases, inputs = np.nonzero(wanted)
+    return Sources(x, s, p_in, cases, inputs)
+
+
+def _gather(sources: Sources, tile: Tile) -> tuple[Array, slice, Array]:
+    """A tile's features (M, features), its cases, and each case's x at each source (cases, M)."""
+    x, s, p_in, all_cases, all_inputs = sources
+    xp, backend = array_module(x), backend_of(x)
+    j = to_backend(all_inputs[tile.sources], backend)
+    if all_cases is None:
+        return p_in[j], slice(None), x[:, j]
+    first, last = int(all_cases[tile.sources.start]), int(all_cases[tile.sources.stop - 1])
+    n = to_backend(all_cases[tile.sources], backend)
+    amounts = (xp.arange(first, last + 1)[:, None] == n) * x[n, j]
+    return xp.concatenate([p_in[j], s[n]], axis=1), slice(first, last + 1), amounts
+
+
+def _hidden_layers(net: PairNet, features: Array, tile: Tile, kept_are_filled: bool) -> list[Array]:
+    count = len(features) * (tile.outputs.stop - tile.outputs.start)
+    missing = net.heights[: len(net.heights) - len(tile.kept)]
+    hidden = [pairs.temporary(f"g{k}", (rows, count), features) for k, rows in enumerate(missing)]
+    hidden += tile.kept
+    to_fill = hidden[: len(missing)] if kept_are_filled else hidden
+    if to_fill:
+        pairs.first_layer(net, features, tile.outputs, to_fill[0])
+        pairs.later_layers(net, to_fill)
+    return hidden
+
+
+def _cut_tiles(net: PairNet, n_sources: int, keep_bytes: int) -> list[Tile]:
+    heights, n_outputs = net.heights, net.a.shape[1]
+    most_pairs = TILE_VALUES[backend_of(net.a)] // max(sum(heights), 1)
+    output_blocks = blocks(n_outputs, MOST_OUTPUTS)
+    source_blocks = blocks(n_sources, min(most_pairs // output_blocks[0].stop, MOST_SOURCES))
+
+    # If not everything fits, give up the first layer, which is the cheapest to compute again.
+    room, n_pairs = keep_bytes // net.a.itemsize, n_sources * n_outputs
+    if sum(heights) * n_pairs > room:
+        heights = heights[1:]
+    store = array_module(net.a).empty(min(room, sum(heights) * n_pairs), net.a.dtype)
+
+    tiles, used = [], 0
+    for sources in source_blocks:
+        for outputs in output_blocks:
+            count, kept = (sources.stop - sources.start) * (outputs.stop - outputs.start), []
+            if used + sum(heights) * count <= len(store):
+                for rows in heights:
+                    kept.append(store[used : used + rows * count].reshape(rows, count))
+                    used += rows * count
+            tiles.append(Tile(sources, outputs, kept))
+    return tiles
+
+
+def _each(
+    work: Callable[[Tile], Result], tiles: list[Tile], like: Array
+) -> Iterator[tuple[Tile, Result]]:
+    """Each tile with its result. On a CPU they come in waves, so that few results wait at once."""
+    if backend_of(like) == "numpy":
+        for wave in blocks(len(tiles), 256):
+            yield from zip(tiles[wave], on_every_core(work, tiles[wave]), strict=True)
+    else:
+        yield from zip(tiles, map(work, tiles), strict=True)

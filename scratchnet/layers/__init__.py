@@ -1,0 +1,36 @@
+"""Thin classes that own parameters and call the ops."""
+
+from scratchnet.layers.base import Layer
+from scratchnet.layers.batch_norm import BatchNorm
+from scratchnet.layers.boolean import BSConv2D, BSDense, BSMaxPool
+from scratchnet.layers.conv import Conv2D, ConvTranspose2D
+from scratchnet.layers.cwnl import CWNL, grid
+from scratchnet.layers.dense import Dense
+from scratchnet.layers.group import Group
+from scratchnet.layers.pooling import AvgPool, MaxPool
+from scratchnet.layers.sequential import Sequential
+from scratchnet.layers.simple import ELU, ReLU, Reshape, Shift, Sigmoid, Standardise, Tanh
+
+__all__ = [
+    "CWNL",
+    "ELU",
+    "AvgPool",
+    "BSConv2D",
+    "BSDense",
+    "BSMaxPool",
+    "BatchNorm",
+    "Conv2D",
+    "ConvTranspose2D",
+    "Dense",
+    "Group",
+    "Layer",
+    "MaxPool",
+    "ReLU",
+    "Reshape",
+    "Sequential",
+    "Shift",
+    "Sigmoid",
+    "Standardise",
+    "Tanh",
+    "grid",
+]

@@ -1,0 +1,134 @@
+"""The correlated weights neural layer."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from scratchnet import expect, fast
+from scratchnet.backend import Array, array_module, to_backend, to_host
+from scratchnet.errors import InputError
+from scratchnet.layers.base import Grads, Layer
+from scratchnet.layers.init import Seed, glorot_uniform, new_array
+from scratchnet.ops.activations import activation_named
+
+
+def grid(*shape: int, extent: float = 1.0) -> np.ndarray:
+    """The positions of a regular grid, row by row: (points, axes), each in [-extent, extent]."""
+    axes = [np.linspace(-extent, extent, n) if n > 1 else np.zeros(1) for n in shape]
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(shape))
+
+
+class CWNL(Layer):
+    """A layer whose weights and biases are computed from positions and external signals.
+
+    It maps x (N, J), and signals (N, E) if it has any, to y (N, I). See `scratchnet.ops.cwnl`.
+
+    Args:
+        p_in: the inputs' positions, (J, D_in). `grid` makes those of an image.
+        p_out: the outputs' positions, (I, D_out). By default the same as `p_in`.
+        n_signals: E, the number of external signals per case.
+        omega_hidden: the sizes of the hidden layers of the subnet that gives the weights.
+        beta_hidden: the same for the subnet that gives the biases.
+        activation: "relu", "elu", "sigmoid", "tanh" or None.
+    """
+
+    def __init__(
+        self,
+        p_in: ArrayLike,
+        p_out: ArrayLike | None = None,
+        n_signals: int = 0,
+        omega_hidden: Sequence[int] = (32, 16, 8),
+        beta_hidden: Sequence[int] = (8, 4),
+        activation: str | None = None,
+        *,
+        rng: Seed = None,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        p_in = _positions("p_in", p_in)
+        p_out = p_in if p_out is None else _positions("p_out", p_out)
+        activation_named(activation)
+        if n_signals != 0:
+            expect.counts(n_signals=n_signals)
+        super().__init__(
+            p_in=p_in,
+            p_out=p_out,
+            n_signals=n_signals,
+            omega_hidden=tuple(omega_hidden),
+            beta_hidden=tuple(beta_hidden),
+            activation=activation,
+        )
+        self.state.update(p_in=new_array(p_in, dtype), p_out=new_array(p_out, dtype))
+
+        rng = np.random.default_rng(rng)
+        beta_sizes = [p_out.shape[1] + n_signals, *beta_hidden, 1]
+        omega_sizes = [beta_sizes[0] + p_in.shape[1], *omega_hidden, 1]
+        for name, sizes in ("omega", omega_sizes), ("beta", beta_sizes):
+            for k, (n_in, n_out) in enumerate(itertools.pairwise(sizes), start=1):
+                expect.counts(**{f"each size in {name}_hidden": n_out})
+                self.params[f"{name}.w{k}"] = new_array(glorot_uniform((n_in, n_out), rng), dtype)
+                self.params[f"{name}.b{k}"] = new_array(np.zeros(n_out), dtype)
+        # Neighbouring weights are alike, so an output's J terms add up instead of cancelling.
+        self.params[f"omega.w{len(omega_sizes) - 1}"] /= len(p_in)
+
+    def forward(
+        self, x: Array, s: Array | None = None, *, p_out: ArrayLike | None = None
+    ) -> tuple[Array, Any]:
+        """Pass `p_out` (I', D_out) to evaluate the layer at other output positions."""
+        return fast.cwnl_forward(*self._arguments(x, s, p_out))
+
+    def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Any, Grads]:
+        """The input gradient is (dx, ds), or dx alone for a layer with no signals."""
+        dx, ds, domega, dbeta = fast.cwnl_backward(dy, cache, input_grad)
+        grads = dict(zip(self.params, domega + dbeta, strict=True))
+        if not input_grad:
+            return None, grads
+        return (dx, ds) if self.config["n_signals"] else dx, grads
+
+    def infer(self, x: Array, s: Array | None = None, *, p_out: ArrayLike | None = None) -> Array:
+        return fast.cwnl_forward(*self._arguments(x, s, p_out), keep_bytes=0)[0]
+
+    def at(self, p_out: ArrayLike) -> "CWNL":
+        """A layer with other output positions that shares this one's parameters."""
+        p_out = _positions("p_out", p_out)
+        expect.shape("p_out", p_out, "I", self.state["p_out"].shape[1])
+        other = CWNL(**self.config | {"p_out": p_out}, dtype=self.state["p_in"].dtype)
+        other.params = self.params
+        return other.to(self.backend)
+
+    def subnet(self, name: str) -> list[Array]:
+        """[w1, b1, w2, b2, ...] of "omega" or "beta", as the ops take them."""
+        return [array for key, array in self.params.items() if key.startswith(name)]
+
+    def astype(self, dtype: DTypeLike) -> Self:
+        for name in self.state:  # start from the exact positions, not from rounded ones
+            self.state[name] = to_backend(self.config[name], self.backend)
+        return super().astype(dtype)
+
+    def _arguments(self, x: Array, s: Array | None, p_out: ArrayLike | None) -> tuple[Any, ...]:
+        p_in, n_signals = self.state["p_in"], self.config["n_signals"]
+        expect.floats(**{"the layer": p_in, "x": x})
+        if s is None:
+            if n_signals:
+                raise InputError(f"This CWNL takes {n_signals} signals per case, but got none.")
+            s = array_module(x).zeros((len(x), 0), dtype=x.dtype)
+        expect.shape("the signals", s, len(x), n_signals)
+        if p_out is None:
+            p_out = self.state["p_out"]
+        else:
+            p_out = to_backend(_positions("p_out", p_out).astype(p_in.dtype), self.backend)
+            expect.shape("p_out", p_out, "I", self.state["p_out"].shape[1])
+        omega, beta = self.subnet("omega"), self.subnet("beta")
+        return x, s, omega, beta, p_in, p_out, self.config["activation"]
+
+
+def _positions(name: str, values: ArrayLike) -> np.ndarray:
+    positions = np.array(to_host(values), dtype=np.float64)
+    if positions.ndim == 1:  # points on a line
+        positions = positions[:, None]
+    expect.shape(name, positions, "points", "axes")
+    expect.counts(**{f"the size of {name}": positions.size})
+    expect.finite(name, positions)
+    return positions

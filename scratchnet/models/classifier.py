@@ -1,0 +1,29 @@
+"""A chain of layers that maps images to class logits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from scratchnet import expect, ops
+from scratchnet.backend import Array
+from scratchnet.layers import Layer, Sequential
+from scratchnet.layers.sequential import SequentialCache
+
+
+class Classifier(Sequential):
+    """Images (N, *image_shape) in [0, 1] -> logits (N, classes). `predict` applies the softmax."""
+
+    def __init__(self, *layers: Layer, image_shape: Sequence[int]) -> None:
+        super().__init__(*layers, image_shape=tuple(image_shape))
+
+    def forward(self, *inputs: Array) -> tuple[Array, SequentialCache]:
+        expect.shape("images", inputs[0], "N", *self.config["image_shape"])
+        return super().forward(*inputs)
+
+    def probabilities(self, y: Array) -> Array:
+        return ops.softmax(y)
+
+    def check_inputs(self, *inputs: np.ndarray) -> None:
+        expect.shape("images", inputs[0], "N", *self.config["image_shape"])
+        super().check_inputs(*inputs)
+        expect.pixels(inputs[0])

@@ -1,0 +1,95 @@
+"""The network of Golak (2021): one CWNL that learns to rotate, scale and shift a digit."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from scratchnet import expect, ops
+from scratchnet.backend import Array
+from scratchnet.data.warp import CONTROL_HIGH, CONTROL_LOW
+from scratchnet.layers import CWNL, Group, Standardise, grid
+from scratchnet.layers.base import Grads
+from scratchnet.layers.init import Seed
+
+EXTENT = 3.0
+"""An image's positions run from -EXTENT to EXTENT on both axes."""
+
+SIGNAL_STD = 0.5
+"""The spread of each control once the model has standardised it."""
+
+
+class WarpCache(NamedTuple):
+    images_shape: tuple[int, ...]
+    y_shape: tuple[int, ...]
+    controls: Any
+    cwnl: Any
+
+
+class WarpNet(Group):
+    """Images (N, 1, H, W) and raw controls (N, 4) -> the logits of the warped images.
+
+    The controls are the angle in degrees, the scale, and the shifts in x and y in pixels.
+    """
+
+    def __init__(
+        self, cwnl: CWNL, controls: Standardise, size_in: Sequence[int], size_out: Sequence[int]
+    ) -> None:
+        parts = {"cwnl": cwnl, "controls": controls}
+        super().__init__(parts, **parts, size_in=tuple(size_in), size_out=tuple(size_out))
+        self.cwnl, self.controls = cwnl, controls
+
+    def forward(
+        self, images: Array, controls: Array, *, pixels: np.ndarray | None = None
+    ) -> tuple[Array, WarpCache]:
+        """With `pixels`, flat indices on the host, only those outputs are computed: (N, pixels)."""
+        x, s, controls_cache = self._flatten(images, controls)
+        p_out = None if pixels is None else self.cwnl.config["p_out"][pixels]
+        y, cache = self.cwnl.forward(x, s, p_out=p_out)
+        if pixels is None:
+            y = y.reshape(len(y), 1, *self.config["size_out"])
+        return y, WarpCache(images.shape, y.shape, controls_cache, cache)
+
+    def backward(self, dy: Array, cache: WarpCache, input_grad: bool = True) -> tuple[Any, Grads]:
+        """The input gradient is (dimages, dcontrols)."""
+        expect.shape("dy", dy, *cache.y_shape)
+        dinputs, grads = self.cwnl.backward(dy.reshape(len(dy), -1), cache.cwnl, input_grad)
+        if input_grad:
+            dx, ds = dinputs
+            dinputs = dx.reshape(cache.images_shape), self.controls.backward(ds, cache.controls)[0]
+        return dinputs, self.gather({"cwnl": grads})
+
+    def infer(self, images: Array, controls: Array) -> Array:
+        x, s, _ = self._flatten(images, controls)
+        return self.cwnl.infer(x, s).reshape(len(x), 1, *self.config["size_out"])
+
+    def probabilities(self, y: Array) -> Array:
+        return ops.sigmoid_forward(y)[0]
+
+    def check_inputs(self, *inputs: np.ndarray) -> None:
+        self._check_shapes(*inputs)
+        super().check_inputs(*inputs)
+        expect.pixels(inputs[0])
+
+    def drawing_at(self, height: int, width: int) -> "WarpNet":
+        """A model with the same parameters that draws its output on another grid."""
+        cwnl = self.cwnl.at(grid(height, width, extent=EXTENT))
+        return WarpNet(cwnl, self.controls, self.config["size_in"], (height, width))
+
+    def _check_shapes(self, images: Array, controls: Array) -> None:
+        expect.shape("images", images, "N", 1, *self.config["size_in"])
+        expect.shape("controls (angle, scale, shift x, shift y)", controls, len(images), 4)
+
+    def _flatten(self, images: Array, controls: Array) -> tuple[Array, Array, Any]:
+        expect.floats(model=self.cwnl.state["p_in"], images=images, controls=controls)
+        self._check_shapes(images, controls)
+        return ops.reshape_forward(images, [-1])[0], *self.controls.forward(controls)
+
+
+def cwnl_warp(*, size: int = 28, seed: Seed = 0, dtype: DTypeLike = "float32") -> WarpNet:
+    """The paper's network for `size` x `size` images, untrained: 1,058 parameters."""
+    cwnl = CWNL(grid(size, size, extent=EXTENT), n_signals=4, rng=seed, dtype=dtype)
+    mean, std = (CONTROL_LOW + CONTROL_HIGH) / 2, (CONTROL_HIGH - CONTROL_LOW) / np.sqrt(12)
+    controls = Standardise(mean, std / SIGNAL_STD, dtype=dtype)
+    return WarpNet(cwnl, controls, (size, size), (size, size))

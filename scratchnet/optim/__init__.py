@@ -1,0 +1,9 @@
+"""Optimisers and learning-rate schedules."""
+
+from scratchnet.optim import schedules
+from scratchnet.optim.adam import Adam
+from scratchnet.optim.base import Optimizer
+from scratchnet.optim.rprop import RProp
+from scratchnet.optim.sgd import SGD
+
+__all__ = ["SGD", "Adam", "Optimizer", "RProp", "schedules"]

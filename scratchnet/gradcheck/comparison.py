@@ -1,0 +1,126 @@
+"""Choosing how and where to compare the derivatives, and giving each array its verdict."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from scratchnet.gradcheck.entrywise import Jacobians, compare_jacobians
+from scratchnet.gradcheck.projections import Projection, project
+from scratchnet.gradcheck.report import Argument
+from scratchnet.gradcheck.subject import Subject, Variable
+
+SMALL = 300  # inputs, and outputs, up to which every entry is compared at once
+MEDIUM = 1200  # and up to which that is done to explain a failed projection
+PATIENCE = 10.0  # seconds that comparing every entry may be expected to take
+
+
+@dataclass
+class Comparison:
+    """The verdicts, and the evidence behind those that are not a pass. All by leaf index."""
+
+    arguments: dict[int, Argument] = field(default_factory=dict)
+    jacobians: dict[int, Jacobians] = field(default_factory=dict)
+    projections: dict[int, list[Projection]] = field(default_factory=dict)
+    at_arguments: Jacobians | None = None
+
+
+def compare(subject: Subject, variables: list[Variable], explain: bool) -> Comparison:
+    """Judge `variables`. With `explain`, get the Jacobians if at all possible."""
+    if not variables and not explain:
+        return Comparison()
+    subject.point()  # this also times the function
+    size = max(subject.x.size, subject.y.size)
+    calls = 12 * subject.x.size + 4 * subject.y.size
+    affordable = size <= MEDIUM and calls * subject.seconds_per_call < PATIENCE
+    if not (affordable and (size <= SMALL or explain)):
+        comparison = _by_projections(subject, variables)
+        if not affordable or all(a.verdict == "pass" for a in comparison.arguments.values()):
+            return comparison
+    return _by_entries(subject, variables)
+
+
+def _by_entries(subject: Subject, variables: list[Variable]) -> Comparison:
+    judged = np.zeros(subject.x.size, dtype=bool)
+    for variable in variables:
+        judged[variable.part] = True
+    here = compare_jacobians(subject, subject.point(), judged)
+    # At a kink many answers are valid, so those inputs are also checked just beside it.
+    awkward = here.kinked | ~here.measured
+    x = subject.nudged(awkward) if awkward.any() else None
+    beside = here if x is None else compare_jacobians(subject, subject.point(x), judged)
+
+    comparison = Comparison(at_arguments=here)
+    for variable in variables:
+        part = variable.part
+        evidence = beside if beside.failed[part].any() else here
+        unmeasured = int((~here.measured & ~beside.measured)[part].sum())
+        kinks, failed = int(here.kinked[part].sum()), int(evidence.failed[part].sum())
+        if failed:
+            verdict, note = "fail", f"{failed} of {variable.size} entries are wrong"
+        elif unmeasured:
+            verdict, note = (
+                "inconclusive",
+                f"{unmeasured} of {variable.size} entries not measurable",
+            )
+        else:
+            verdict, note = "pass", f"{kinks} at a kink or a tie" if kinks else ""
+        comparison.jacobians[variable.index] = evidence
+        comparison.arguments[variable.index] = _summary(subject, variable, evidence, verdict, note)
+    return comparison
+
+
+def _summary(
+    subject: Subject, variable: Variable, evidence: Jacobians, verdict: str, note: str
+) -> Argument:
+    part, slopes = variable.part, evidence.slopes
+    argument = Argument(variable.name, verdict, note)
+    claimed, tolerance = evidence.claimed[part], evidence.tolerance[part]
+    valid = np.clip(np.nan_to_num(claimed), slopes.low[part], slopes.high[part])
+    valid = np.where(evidence.badly_shared[part], _fair_shares(evidence)[part], valid)
+    argument.claimed = subject.gradients(evidence.point.x, subject.dy[None])[0, part]
+    argument.claimed = argument.claimed.reshape(variable.shape)
+    argument.numerical = (valid @ subject.dy).reshape(variable.shape)
+    argument.wrong = evidence.failed[part].reshape(variable.shape)
+
+    gaps = np.abs(claimed - valid)
+    counted = gaps > tolerance if verdict == "fail" else gaps <= tolerance
+    counted &= np.isfinite(gaps) & np.isfinite(tolerance) & evidence.measured[part, None]
+    if counted.any() and verdict != "inconclusive":
+        at = np.argmax(np.where(counted, gaps + 1e-30 * np.abs(valid), -1))
+        largest = max(np.abs(valid[counted]).max(), np.abs(claimed[counted]).max())
+        if largest > tolerance.flat[at]:
+            argument.difference = float(gaps.flat[at] / largest)
+            argument.tolerance = float(tolerance.flat[at] / largest)
+        elif not note:
+            argument.note = f"zero, to within {tolerance.flat[at]:.0e}"
+    return argument
+
+
+def _fair_shares(evidence: Jacobians) -> np.ndarray:
+    """One valid way to break each tie: equal shares."""
+    slopes = evidence.slopes
+    return (slopes.low + slopes.high) / np.maximum(slopes.kinked.sum(axis=0), 1)
+
+
+def _by_projections(subject: Subject, variables: list[Variable]) -> Comparison:
+    comparison = Comparison()
+    beside = None
+    for variable in variables:
+        found = project(subject, subject.point(), variable)
+        complete = all(p.complete for p in found)
+        if not complete and not any(p.wrong for p in found):
+            if beside is None:
+                x = subject.nudged(np.ones(subject.x.size))
+                beside = subject.point(x)
+            found += project(subject, beside, variable)
+            complete = found[1].complete or found[3].complete
+        verdict = "fail" if any(p.wrong for p in found) else "pass" if complete else "inconclusive"
+        argument = Argument(variable.name, verdict, "by random projections")
+        shown = max(found, key=lambda p: (p.wrong, p.complete, abs(p.numerical)))
+        largest = max(abs(shown.claimed), abs(shown.numerical))
+        if verdict != "inconclusive" and shown.tolerance < largest < np.inf:
+            argument.difference = abs(shown.claimed - shown.numerical) / largest
+            argument.tolerance = shown.tolerance / largest
+        comparison.arguments[variable.index] = argument
+        comparison.projections[variable.index] = found
+    return comparison

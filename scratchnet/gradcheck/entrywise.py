@@ -1,0 +1,163 @@
+"""Comparing whole Jacobians: the slope of every output in every input.
+
+The numerical one comes from moving one input at a time, and backward's from an upstream gradient
+that is 1 at one output at a time. Both are stored as (inputs, outputs).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scratchnet.gradcheck.noise import sizes
+from scratchnet.gradcheck.slopes import Point, Slopes
+from scratchnet.gradcheck.subject import AGREEMENT, Subject
+
+
+@dataclass
+class Jacobians:
+    """The outcome of a comparison at one point."""
+
+    point: Point
+    claimed: np.ndarray  # (n, m)
+    slopes: Slopes
+    tolerance: np.ndarray  # (n, m)
+    wrong: np.ndarray  # (n, m): backward's slope is not the function's
+    badly_shared: np.ndarray  # (n, m): the shares of tied inputs do not add up
+    nonlinear: np.ndarray  # (n,): a mixed upstream does not give the mixture of the gradients
+    measured: np.ndarray  # (n,): the numerical slopes are sharp enough to prove something
+
+    @property
+    def failed(self) -> np.ndarray:
+        return (self.wrong | self.badly_shared).any(axis=1) | self.nonlinear
+
+    @property
+    def kinked(self) -> np.ndarray:
+        return self.slopes.kinked.any(axis=1)
+
+
+def compare_jacobians(subject: Subject, point: Point, judged: np.ndarray) -> Jacobians:
+    """Compare at `point`. Only the inputs in the mask `judged` can be found wrong."""
+    n, m = point.x.size, point.y.size
+    mixtures = np.stack([subject.dy, -30 * subject.upstream()])
+    rows = subject.gradients(point.x, np.concatenate([np.eye(m), mixtures]))
+    claimed, mixed = rows[:m].T, rows[m:].T
+    scales = subject.scales(point.x)
+    slopes, steps = _measure(subject, point, scales)
+
+    def slack() -> np.ndarray:
+        largest = _largest(subject, slopes)[:, None]
+        return slopes.error + AGREEMENT * np.abs(slopes.middle) + 1e-12 * largest
+
+    def outside(tolerance: np.ndarray) -> np.ndarray:
+        return ~(slopes.distance(claimed) <= tolerance) & judged[:, None]
+
+    # Nobody is accused on one measurement, nor for the rounding errors of backward itself.
+    tolerance = slack()
+    suspects = np.flatnonzero(outside(tolerance).any(axis=1))
+    if suspects.size:
+        slopes.put(
+            suspects, point.confirmed(slopes.rows(suspects), _axes(suspects, n), steps[suspects])
+        )
+        largest = _largest(subject, slopes)
+        allowance = np.minimum(
+            subject.backward_noise(point.x), 1e-4 * largest + 1e-6 * largest.max()
+        )
+        tolerance = slack() + allowance[:, None]
+
+    # Where an output has kinks that bend both ways, a valid subgradient can lie outside the
+    # one-sided slopes. Such inputs are judged at a point nearby.
+    wrong = outside(tolerance)
+    if (wrong & slopes.kinked).any():
+        wrong &= ~(slopes.kinked & _bends_both_ways(point, slopes, steps) & np.isfinite(claimed))
+
+    spread = (tolerance + 1e-5 * _largest(subject, slopes)[:, None]) @ np.abs(mixtures.T)
+    nonlinear = ~(np.abs(mixed - claimed @ mixtures.T) <= spread + 1e-5 * np.abs(mixed))
+    negligible = (3e-3 if point.noise.coarse else 1e-6) / scales
+    measured = slopes.error.max(axis=1) <= np.maximum(1e-2 * _largest(subject, slopes), negligible)
+    shared = _badly_shared(subject, point, slopes, claimed, tolerance) & ~wrong.any(axis=0)
+    return Jacobians(
+        point,
+        claimed,
+        slopes,
+        tolerance,
+        wrong,
+        shared & judged[:, None],
+        nonlinear.any(axis=1) & judged,
+        measured,
+    )
+
+
+def first_step(point: Point) -> float:
+    """The first step as a fraction of an input's scale. Noisy functions need longer ones."""
+    return 2.0**-2 if point.noise.coarse else 2.0**-8
+
+
+def _measure(subject: Subject, point: Point, scales: np.ndarray) -> tuple[Slopes, np.ndarray]:
+    """The slopes in every input, and the first steps that gave them."""
+    n = point.x.size
+    steps = first_step(point) * scales
+    slopes = point.slopes(np.eye(n), steps)
+
+    def blurred() -> np.ndarray:
+        sharp = 1e-3 if point.noise.coarse else 1e-7
+        return slopes.error.max(axis=1) > sharp * _largest(subject, slopes)
+
+    # A tiny input may need steps of its own size, as in log(1e-20).
+    rows = np.flatnonzero(blurred() & (sizes(point.x) < 1e-3 * scales))
+    if rows.size:
+        short = first_step(point) * sizes(point.x)[rows]
+        new, old = point.slopes(_axes(rows, n), short), slopes.rows(rows)
+        better = (new.error < old.error) | new.contradicts(old)
+        slopes.put(rows, new.where(better, old))
+        steps[rows] = np.where(better.any(axis=1), short, steps[rows])
+
+    # An input with little effect on a large output needs long ones.
+    rows = np.flatnonzero(blurred())
+    if rows.size:
+        new, old = point.slopes(_axes(rows, n), 4096 * steps[rows]), slopes.rows(rows)
+        better = (new.error < old.error) & ~new.contradicts(old) & ~new.kinked & ~old.kinked
+        slopes.put(rows, new.where(better, old))
+        steps[rows] *= np.where(better.all(axis=1), 4096, 1)
+    return slopes, steps
+
+
+def _badly_shared(
+    subject: Subject, point: Point, slopes: Slopes, claimed: np.ndarray, tolerance: np.ndarray
+) -> np.ndarray:
+    """Moved together, tied inputs stay tied and the kink is gone, so their sum has one answer."""
+    kinked = slopes.kinked.any(axis=1)
+    if kinked.sum() < 2:
+        return np.zeros_like(slopes.kinked)
+    # In the second direction zeros stay where they are, and x stays tied with -x.
+    signs = np.nan_to_num(np.sign(point.x))
+    directions = kinked * np.stack(
+        [subject.tied_direction(point.x), signs * subject.tied_direction(np.abs(point.x))]
+    )
+    steps = np.full(2, first_step(point) * subject.scales(point.x)[kinked].min())
+    joint = point.confirmed(point.slopes(directions, steps), directions, steps)
+    claimed, tolerance = np.nan_to_num(claimed[kinked]), tolerance[kinked]
+    moved = directions[:, kinked]
+    slack = joint.error + np.abs(moved) @ np.nan_to_num(tolerance + 1e-6 * np.abs(claimed))
+    outputs = (~joint.kinked & (joint.distance(moved @ claimed) > slack)).any(axis=0)
+    return slopes.kinked & outputs
+
+
+def _bends_both_ways(point: Point, slopes: Slopes, steps: np.ndarray) -> np.ndarray:
+    """(m,): whether an output has a convex kink in one input and a concave one in another."""
+    rows = np.flatnonzero(slopes.kinked.any(axis=1))
+    step = steps[rows, None] / 16 * _axes(rows, point.x.size)
+    bend = (point.f(point.x + step) + point.f(point.x - step) - 2 * point.y) * slopes.kinked[rows]
+    return (bend > 0).any(axis=0) & (bend < 0).any(axis=0)
+
+
+def _largest(subject: Subject, slopes: Slopes) -> np.ndarray:
+    """(n,): for each input, the largest slope that its array certainly has."""
+    certain = np.maximum(np.abs(slopes.low), np.abs(slopes.high)) - slopes.error
+    largest = np.maximum(certain.max(axis=1), 0)
+    for variable in subject.variables:
+        largest[variable.part] = largest[variable.part].max()
+    return largest
+
+
+def _axes(rows: np.ndarray, n: int) -> np.ndarray:
+    return (rows[:, None] == np.arange(n)).astype(np.float64)

@@ -1,0 +1,72 @@
+"""Measuring how much of a function's output is rounding error.
+
+Along a short straight line a smooth function is nearly a polynomial, so its high differences
+vanish, and what is left of them is noise (Moré and Wild, "Estimating computational noise", 2011).
+Looking at the dtype would not do: a function may use float32 inside, or cancel most of its digits.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+Batched = Callable[[np.ndarray], np.ndarray]
+"""points (B, n) -> outputs (B, m)."""
+
+DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
+POINTS = 18
+
+
+class Noise(NamedTuple):
+    level: np.ndarray  # (m,): the rounding error to expect in each output
+    eps: float  # DOUBLE, or SINGLE for a function with no more digits than float32 has
+
+    @property
+    def coarse(self) -> bool:
+        return self.eps > DOUBLE
+
+
+def measure_noise(
+    f: Batched, x: np.ndarray, y: np.ndarray, rng: np.random.Generator, coarse: bool = False
+) -> Noise:
+    """The noise of f near x, where f(x) = y. Pass `coarse` if y is known to be float32."""
+    direction = sizes(x) * rng.uniform(0.7, 1.4, x.size) * rng.choice([-1, 1], x.size)
+    direction = np.where(x == 0, np.abs(direction), direction)
+
+    def line(spacing: float) -> np.ndarray:
+        steps = spacing * np.arange(1, POINTS + 1)[:, None]
+        groups = np.array_split(steps, min(POINTS, 1 + x.size // 20_000))  # to bound memory
+        values = np.concatenate([f(x + group * direction) for group in groups])
+        return np.where(np.isfinite(values).all(axis=0), values, 0.0)
+
+    fine = line(1e-12)
+    level, moved = 2 * _roughness(fine, 6).max(axis=0), np.ptp(fine, axis=0) > 0
+    # Steps that short are invisible to float32, and those of the next line to float16.
+    for spacing in 2e-7, 1e-3:
+        values = line(spacing)
+        high, low = (np.median(_roughness(values, order), axis=0) for order in (6, 3))
+        jitters = (high > 0.2 * low) & (high > 0) & (high < 1e-3 * np.abs(values).max())
+        rough = np.where(jitters | ~moved, 2 * _roughness(values, 6).max(axis=0), 0.0)
+        level, span = np.maximum(level, rough), np.ptp(values, axis=0)
+        if span.any():
+            natural = np.abs(y) + span / (POINTS * spacing)
+            coarse = coarse or bool(np.mean((rough > 1e-9 * natural)[span > 0]) > 0.3)
+            break
+
+    # An output that is small or at rest here may be what is left after larger numbers cancelled.
+    eps = SINGLE if coarse else DOUBLE
+    at_rest = max(eps, float(np.median(level[level > 0]))) if level.any() else eps
+    level = np.where(level > 0, level, at_rest)
+    return Noise(np.maximum(level, eps * min(1.0, np.abs(y).max())), eps)
+
+
+def sizes(x: np.ndarray) -> np.ndarray:
+    """|x|, with a typical size in the place of zeros and infinities."""
+    usable = np.isfinite(x) & (x != 0)
+    return np.where(usable, np.abs(x), np.median(np.abs(x[usable])) if usable.any() else 1.0)
+
+
+def _roughness(values: np.ndarray, order: int) -> np.ndarray:
+    """Differences of the given order, scaled so that pure noise keeps its size."""
+    return np.abs(np.diff(values, order, axis=0)) / math.sqrt(math.comb(2 * order, order))

@@ -1,0 +1,64 @@
+"""Making a random function, such as dropout, draw the same numbers on every call."""
+
+import gc
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+
+class Dice:
+    """Rewinds the sources of randomness before each forward pass."""
+
+    def __init__(self) -> None:
+        self._generators: list[tuple[Any, Any]] = []
+
+    def find_generators(self) -> None:
+        """Also rewind every generator object that exists now. This searches the whole heap."""
+        self._generators = [
+            (item, _state(item))
+            for item in gc.get_objects()
+            if issubclass(type(item), np.random.Generator | np.random.RandomState | random.Random)
+            and not isinstance(item, random.SystemRandom)
+            and item is not np.random.rand.__self__  # type: ignore[attr-defined]
+            and item is not random.random.__self__  # type: ignore[attr-defined]
+        ]
+
+    def rewind(self) -> None:
+        """Call this inside `borrowed`."""
+        np.random.seed(0)  # noqa: NPY002
+        random.seed(0)
+        for generator, state in self._generators:
+            _restore(generator, state)
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Take over the global generators, and hand them back as they were."""
+        # A generator that is made without a seed gets one from `randbits`, however it is spelled.
+        seeds: Any = np.random.bit_generator
+        legacy, python, randbits = np.random.get_state(), random.getstate(), seeds.randbits  # noqa: NPY002
+        seeds.randbits = random.getrandbits
+        try:
+            yield
+        finally:
+            seeds.randbits = randbits
+            self.rewind()
+            np.random.set_state(legacy)  # noqa: NPY002
+            random.setstate(python)
+
+
+def _state(generator: Any) -> Any:
+    if isinstance(generator, np.random.Generator):
+        return generator.bit_generator.state
+    return generator.getstate() if isinstance(generator, random.Random) else generator.get_state()
+
+
+def _restore(generator: Any, state: Any) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    elif isinstance(generator, random.Random):
+        generator.setstate(state)
+    else:
+        generator.set_state(state)

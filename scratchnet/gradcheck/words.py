@@ -1,0 +1,24 @@
+"""Small pieces of the checker's sentences."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def gradient_name(name: str) -> str:
+    """ "dx" for "x", and "d(0.w)" for "0.w"."""
+    return f"d{name}" if name.partition("[")[0].isidentifier() else f"d({name})"
+
+
+def listed(names: Sequence[str]) -> str:
+    """ "a", "a and b", "a, b and c"."""
+    if len(names) > 6:
+        names = [*names[:5], f"{len(names) - 5} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def place(name: str, shape: tuple[int, ...], flat: int) -> str:
+    """ "x[1, 2]" for an entry that is given by its flat index."""
+    if not shape:
+        return name
+    return f"{name}[{', '.join(str(k) for k in np.unravel_index(flat, shape))}]"

@@ -1,0 +1,140 @@
+"""Downloads, from a server that the tests start on this machine."""
+
+import hashlib
+import runpy
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from scratchnet.cli.main import main
+from scratchnet.data import DownloadError, load
+from scratchnet.data.catalog import PUBLISHED
+from scratchnet.errors import InputError
+from tests.data_files import assert_holds, cifar_set, idx_set, tar_bytes, under, write, zipped
+from tests.offline import refusing_url
+
+CASES = {"mnist": idx_set(), "fashion-mnist": idx_set(seed=5), "cifar10": cifar_set()}
+FILES = {
+    "mnist": zipped(CASES["mnist"][0]),
+    "fashion-mnist": zipped(CASES["fashion-mnist"][0]),
+    "cifar10": {"cifar-10-binary.tar.gz": tar_bytes(under("bin", CASES["cifar10"][0]))},
+}
+
+
+class Mirror(BaseHTTPRequestHandler):
+    """Serves /BEHAVIOUR/NAME/FILE."""
+
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        _, behaviour, name, file = self.path.split("/")
+        if behaviour == "busy":
+            return self.send_error(503)
+        content = b"<html>Please log in</html>" if behaviour == "portal" else FILES[name][file]
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content[:20] if behaviour == "cut" else content)
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCRATCHNET_DATA", str(tmp_path / "mes données"))
+    return tmp_path / "mes données"
+
+
+@pytest.fixture(autouse=True)
+def server(cache, monkeypatch):
+    """Every data set now comes from here. `server.mirrors(...)` sets how its mirrors behave."""
+    with HTTPServer(("127.0.0.1", 0), Mirror) as server, refusing_url() as nowhere:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+
+        def mirrors(*behaviours):
+            for name, files in FILES.items():
+                assert files.keys() == PUBLISHED[name].checksums.keys()
+                local = PUBLISHED[name]._replace(
+                    mirrors=[
+                        nowhere if b == "down" else f"{server.url}/{b}/{name}/" for b in behaviours
+                    ],
+                    checksums={f: hashlib.sha256(data).hexdigest() for f, data in files.items()},
+                )
+                monkeypatch.setitem(PUBLISHED, name, local)
+
+        server.requests, server.mirrors = [], mirrors
+        mirrors("good")
+        threading.Thread(target=server.serve_forever, args=(0.005,)).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def test_each_file_is_downloaded_once_with_progress(server, capsys):
+    for name in [*CASES, *CASES]:
+        data = load(name)
+        assert_holds(data, CASES[name][1])
+        assert "SHA-256 verified" in data.description
+    assert len(server.requests) == 9
+    assert "cifar-10-binary.tar.gz:   0%|" in capsys.readouterr().err
+
+
+def test_bad_mirrors_are_passed_over_and_not_asked_again(server):
+    server.mirrors("down", "busy", "portal", "cut", "good")
+    assert_holds(load("mnist"), CASES["mnist"][1])
+    asked = [path.split("/")[1] for path in server.requests]
+    assert asked == ["busy", "portal", "cut", "good", "good", "good", "good"]
+
+
+def test_failures_are_explained_and_leave_nothing_behind(server, cache):
+    server.mirrors("busy", "portal", "cut")
+    with pytest.raises(DownloadError, match=r"answered 503.*\n.*wrong checksum"):
+        load("cifar10")
+    assert not list((cache / "cifar10").iterdir())
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("unzipped", [False, True])
+def test_doing_what_the_no_network_message_says(server, cache, capsys, name, unzipped):
+    server.mirrors("down")
+    assert main(["data", "download", name]) == 2
+    message = capsys.readouterr().err
+    assert all(file in message for file in FILES[name])
+    folder = Path(message.split("zipped or not, in ")[1].splitlines()[0])
+    assert folder == cache / name
+    write(folder, CASES[name][0] if unzipped else FILES[name])
+    data = load(name)
+    assert_holds(data, CASES[name][1])
+    assert ("not verified" in data.description) == unzipped
+
+
+def test_only_missing_files_are_fetched_and_none_is_replaced(server, cache):
+    name = "t10k-labels-idx1-ubyte.gz"
+    write(cache / "mnist", {name: b"<html>"})
+    with pytest.raises(InputError, match=f"{name} is a saved web page"):
+        load("mnist")
+    assert (cache / "mnist" / name).read_bytes() == b"<html>"
+    (cache / "mnist" / name).unlink()
+    assert_holds(load("mnist"), CASES["mnist"][1])
+    assert len(server.requests) == 4
+
+
+def test_a_named_folder_is_never_downloaded_into(server, tmp_path):
+    with pytest.raises(InputError, match="Found no MNIST"):
+        load("mnist", tmp_path)
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_scripts_with_their_own_folder_and_mirror(server, tmp_path, monkeypatch, name):
+    server.mirrors("down")
+    script = Path(__file__).parents[1] / "data_scripts" / f"download_{name.replace('-', '_')}.py"
+    options = ["--to", str(tmp_path / "here"), "--mirror", f"{server.url}/good/{name}"]
+    monkeypatch.setattr(sys, "argv", [str(script), *options])
+    with pytest.raises(SystemExit, match=r"^0$"):
+        runpy.run_path(str(script), run_name="__main__")
+    assert_holds(load(name, tmp_path / "here"), CASES[name][1])

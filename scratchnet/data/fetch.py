@@ -47,8 +47,8 @@ def fetch_missing(name: str, folder: Path, mirrors: Sequence[str] | None = None)
                 "Try again with a network, or get these files some other way:",
                 *(f"  {PUBLISHED[name].mirrors[0]}{needed}" for needed in missing[done:]),
                 f"and put them, zipped or not, in {folder}",
-                "If you have them in another folder, give its path: --data ./FOLDER."
-                " The embedded digits need no download: --data digits.",
+                "If you have them in another folder, give its path: --data ./FOLDER",
+                "The embedded digits need no download: --data digits",
             ]
             raise DownloadError("\n".join(lines))
 
@@ -68,6 +68,8 @@ def _retrieve(url: str, checksum: str, target: Path) -> str | None:
     import pooch
     from tqdm import tqdm
 
+    log = pooch.get_logger()
+    was_quiet, log.disabled = log.disabled, True  # it would write across the progress bar
     try:
         # pooch sets the real total once the server has answered.
         with tqdm(total=1, desc=target.name, unit="B", unit_scale=True, leave=False) as bar:
@@ -86,5 +88,7 @@ def _retrieve(url: str, checksum: str, target: Path) -> str | None:
         return f"no connection, or it broke off ({kind})"
     except ValueError:
         return "wrong checksum, so the download was thrown away"
+    finally:
+        log.disabled = was_quiet
     target.chmod(target.parent.stat().st_mode & 0o644)  # pooch leaves it private to its owner
     return None

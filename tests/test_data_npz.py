@@ -164,10 +164,13 @@ def test_a_damaged_file_is_never_misread(tmp_path, data):
         assert_holds(loaded, [(X[k], Y[k]) for k in hold_out(Y)])
 
 
-def test_damage_cannot_hide_the_test_arrays(tmp_path):
+@pytest.mark.parametrize(("name", "back"), [(b"y.npy", 13), (b"x_test.npy", 17)])
+def test_damage_cannot_hide_the_test_arrays(tmp_path, name, back):
     arrays = {"x.npy": X, "y.npy": Y, "x_test.npy": X, "y_test.npy": Y}
     content = bytearray(zip_bytes({name: npy_bytes(a) for name, a in arrays.items()}))
-    content[content.rindex(b"y.npy") - 13] = 1  # the length of a comment, in the zip's index
+    content[content.rindex(name) - back] = (
+        1  # the length of a comment or a name, in the zip's index
+    )
     (tmp_path / "a.npz").write_bytes(content)
     with pytest.raises(InputError, match="damaged"):
         load("npz", tmp_path / "a.npz")

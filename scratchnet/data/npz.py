@@ -39,8 +39,8 @@ def read_npz(path: Path) -> Dataset:
         if not start.startswith(b"PK"):
             raise InputError(f"{path} is not an .npz file. {HOW_TO_SAVE}")
         with zipfile.ZipFile(file) as archive:
-            # NumPy writes no comments. A damaged length makes one, and hides the arrays after it.
-            if any(b"PK\1\2" in info.comment for info in archive.infolist()):
+            # With a damaged length, a name or comment swallows the zip's next records unnoticed.
+            if any(b"PK\1\2" in i.filename.encode() + i.comment for i in archive.infolist()):
                 raise zipfile.BadZipFile("its list of arrays is garbled")
             keys = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
             roles, parts = _assign_roles(keys, path)

@@ -1,6 +1,27 @@
-"""Checking gradients against numerical derivatives, and saying what is wrong with them."""
+"""Checking gradients against numerical derivatives, and saying what is wrong with them.
+
+`check_gradients` and `check_layer` run in the caller's process. `scratchnet.gradcheck.student`
+checks a student's file in a process of its own, and describes how.
+
+To read the checker, start at `verdict`, which gives the course of one check:
+
+    pair, arguments, randomness   call the code under test
+    behaviour                     shapes, changed arguments, a second call that differs
+    noise, slopes                 numerical derivatives, with their error
+    entrywise, projections        compare them with backward's, for small and for large arrays
+    diagnosis                     name the mistake
+    report, plot                  show it
+"""
 
 from scratchnet.gradcheck.checks import assert_gradients, check_gradients, check_layer
-from scratchnet.gradcheck.report import Argument, Finding, Report
+from scratchnet.gradcheck.report import KINDS, Argument, Finding, Report
 
-__all__ = ["Argument", "Finding", "Report", "assert_gradients", "check_gradients", "check_layer"]
+__all__ = [
+    "KINDS",
+    "Argument",
+    "Finding",
+    "Report",
+    "assert_gradients",
+    "check_gradients",
+    "check_layer",
+]

@@ -33,9 +33,11 @@ def check_gradients(
     name = getattr(forward, "__name__", "forward")
     if not callable(forward) or not (backward is None or callable(backward)):
         raise InputError("Expected two functions and their arguments: (forward, backward, args).")
-    constants = [constants] if isinstance(constants, str) else list(constants)
+    constants = [constants] if isinstance(constants, str) else constants
+    if backward is None and isinstance(args, tuple | list):
+        constants = range(1, len(args))
     if getattr(backward, "__name__", "") == "cwnl_backward":
-        constants += [4, 5]
+        constants = [*constants, 4, 5]
     return judge(name.removesuffix("_forward"), Pair(forward, backward, args, constants))
 
 

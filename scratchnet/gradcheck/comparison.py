@@ -11,7 +11,7 @@ from scratchnet.gradcheck.subject import Subject, Variable
 
 SMALL = 300  # inputs, and outputs, up to which every entry is compared at once
 MEDIUM = 1200  # and up to which that is done to explain a failed projection
-PATIENCE = 10.0  # seconds that comparing every entry may be expected to take
+PATIENCE = 4.0  # seconds that comparing every entry may be expected to take
 
 
 @dataclass

@@ -28,11 +28,11 @@ class Jacobians:
 
     @property
     def failed(self) -> np.ndarray:
-        return (self.wrong | self.badly_shared).any(axis=1) | self.nonlinear
+        return np.any(self.wrong | self.badly_shared, axis=1) | self.nonlinear
 
     @property
     def kinked(self) -> np.ndarray:
-        return self.slopes.kinked.any(axis=1)
+        return np.any(self.slopes.kinked, axis=1)
 
 
 def compare_jacobians(subject: Subject, point: Point, judged: np.ndarray) -> Jacobians:
@@ -46,7 +46,7 @@ def compare_jacobians(subject: Subject, point: Point, judged: np.ndarray) -> Jac
 
     def slack() -> np.ndarray:
         largest = _largest(subject, slopes)[:, None]
-        return slopes.error + AGREEMENT * np.abs(slopes.middle) + 1e-12 * largest
+        return slopes.error + AGREEMENT * np.abs(slopes.middle) + (1e-12 + subject.slack) * largest
 
     def outside(tolerance: np.ndarray) -> np.ndarray:
         return ~(slopes.distance(claimed) <= tolerance) & judged[:, None]

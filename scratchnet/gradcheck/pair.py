@@ -30,7 +30,7 @@ class Call(NamedTuple):
 class Pair:
     """`forward`, `backward` and the arguments to try them on.
 
-    With `backward=None`, `forward` is a loss that returns (loss, gradient of its first argument).
+    With `backward=None`, `forward` is a loss that returns (loss, gradient), or just a reference.
     """
 
     def __init__(
@@ -45,9 +45,8 @@ class Pair:
             args = (args,)
         if not args:
             raise InputError("Expected at least one argument to check, got none.")
-        if backward is None:
-            backward, constants = (lambda dy, gradient: dy * gradient), range(1, len(args))
-        self._forward, self._backward, self._args = forward, backward, list(args)
+        self._forward, self._args = forward, list(args)
+        self._backward: Function = backward or _scale
         names = names or arguments.parameter_names(forward, len(args))
         self._leaves = arguments.find_leaves(args, names, constants)
         self._originals = [value for arg in args for _, value in arguments.walk(arg)]
@@ -171,6 +170,11 @@ class Pair:
         several = len(call.result) == 2 and isinstance(call.result[0], tuple | list)
         dy = [tuple(upstream)] if several else upstream
         return arguments.match_gradients(self._backward(*dy, call.result[-1]), self._leaves)
+
+
+def _scale(dy: Any, gradient: Any) -> Any:
+    """The backward pass of a loss that has already worked out its gradient."""
+    return dy * gradient if is_numeric(gradient) else gradient
 
 
 def _flat(arrays: Sequence[Any]) -> np.ndarray:

@@ -78,7 +78,7 @@ def _compare(
     dy = usable * subject.upstream()
     gradient = subject.gradients(point.x, dy[None])[0, variable.part]
     tolerance = 2 * np.linalg.norm(
-        dy * np.where(usable, error + AGREEMENT * np.abs(slope), 0)
+        dy * np.where(usable, error + (AGREEMENT + subject.slack) * np.abs(slope), 0)
     ) + np.linalg.norm(np.nan_to_num(4 * point.noise.eps * gradient + backward_noise) * move)
     return Projection(
         float(gradient @ move), float(dy @ slope), float(tolerance), bool(usable.all())

@@ -11,6 +11,28 @@ import numpy as np
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+KINDS = {
+    "constant_factor": "off by one factor everywhere",
+    "missing_factor": "a factor is left out",
+    "shape": "wrong shape, or summed over the wrong axes",
+    "rearranged": "right values in wrong places",
+    "position": "stride or padding forgotten",
+    "overwrite": "= where += is needed",
+    "missing_term": "a path through the graph is dropped",
+    "ignores_dout": "the upstream gradient is not used as it must be",
+    "wrong_variable": "the slope is taken at the wrong value",
+    "wrong_branch": "one side of a piecewise function is wrong",
+    "small_mismatch": "forward and backward differ in a detail",
+    "state": "arrays are changed, or a second call differs",
+    "ties": "tied maxima do not share the gradient",
+    "non_finite": "NaN or infinity",
+    "unknown": "wrong, but in no way that the checker knows",
+    "wrong_value": "the forward pass gives other values than the reference",
+    "error": "the code could not run",
+    "missing": "not written",
+    "convention": "a reminder of the expected arguments",
+}
+
 COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "error": "#cf222e", "inconclusive": "#9a6700"}
 
 
@@ -63,6 +85,7 @@ class Report:
     verdict: str
     arguments: list[Argument] = field(default_factory=list)
     diagnosis: list[Finding] = field(default_factory=list)
+    inputs: str = ""  # what it was checked on, if the caller did not choose that
 
     def __bool__(self) -> bool:
         """True only for a pass, so that `assert check_gradients(...)` means what it says."""
@@ -74,6 +97,7 @@ class Report:
         return {
             "name": self.name,
             "verdict": self.verdict,
+            "inputs": self.inputs,
             "arguments": [{key: getattr(a, key) for key in keys} for a in self.arguments],
             "diagnosis": [{"kind": f.kind, "message": f.message} for f in self.diagnosis],
         }
@@ -89,7 +113,8 @@ class Report:
 
     def __str__(self) -> str:
         width = max((len(a.name) for a in self.arguments), default=0)
-        lines = [f"{self.name}: {self.verdict.upper()}"]
+        on = f"  (on {self.inputs})" if self.inputs else ""
+        lines = [f"{self.name}: {self.verdict.upper()}{on}"]
         lines += [f"  {a.name:{width}}  {a.verdict:12}  {a.details()}" for a in self.arguments]
         for finding in self.diagnosis:
             first, *code = f"[{finding.kind}] {finding.message}".split("\n")
@@ -112,7 +137,8 @@ class Report:
             f" {escape(f.message)}</p>"
             for f in self.diagnosis
         )
-        heading = f"<p><b>{escape(self.name)}</b>: {badge(self.verdict)}</p>"
+        on = f" <small>(on {escape(self.inputs)})</small>" if self.inputs else ""
+        heading = f"<p><b>{escape(self.name)}</b>: {badge(self.verdict)}{on}</p>"
         return f"<div>{heading}<table>{rows}</table>{findings}</div>"
 
 

@@ -77,7 +77,7 @@ class Point(NamedTuple):
                 continue
             size = np.fmax(np.abs(before), np.abs(after))
             rounding = 3 * (self.noise.level + self.noise.eps * size) / h
-            new, old = _extrapolate(*quotients, rounding), best.rows(rows)
+            new, old = _extrapolate(quotients, rounding), best.rows(rows)
             # A long step can be confidently wrong. If a shorter one contradicts it, it was.
             better = ~settled[rows] & ((new.error < old.error) | new.contradicts(old))
             best.put(rows, new.where(better, old))
@@ -98,8 +98,9 @@ class Point(NamedTuple):
         return both._replace(error=np.maximum(both.error, 2 * drift))
 
 
-def _extrapolate(q0: np.ndarray, q1: np.ndarray, q2: np.ndarray, rounding: np.ndarray) -> Slopes:
+def _extrapolate(quotients: list[np.ndarray], rounding: np.ndarray) -> Slopes:
     """The slopes at step 0, from one-sided difference quotients at steps 16 h, 4 h and h."""
+    q0, q1, q2 = quotients
     # A one-sided quotient is slope + a h + b h^2 + ...: remove the term in h, then that in h^2.
     early, late = (4 * q1 - q0) / 3, (4 * q2 - q1) / 3
     left, right = (16 * late - early) / 15

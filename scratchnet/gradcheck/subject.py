@@ -54,6 +54,7 @@ class Subject:
         self.values = truth.values(self.x)
         self.y = np.concatenate([value.ravel() for value in self.values], dtype=np.float64)
         self.dy = self.upstream()
+        self.slack = 0.0
         self.seconds_per_call = 0.0
         self._noise: Noise | None = None
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from scratchnet.gradcheck import behaviour
-from scratchnet.gradcheck.arguments import Leaf
+from scratchnet.gradcheck.arguments import ABSENT, Leaf
 from scratchnet.gradcheck.behaviour import Fault
 from scratchnet.gradcheck.comparison import compare
 from scratchnet.gradcheck.diagnosis import diagnose
@@ -17,15 +17,18 @@ from scratchnet.gradcheck.subject import Subject, fits
 NO_INPUTS = np.zeros(0)
 
 
-def judge(name: str, pair: Pair, reference: Pair | None = None) -> Report:
-    """Check the gradients of `pair` against its own forward pass, or against `reference`'s."""
+def judge(name: str, pair: Pair, reference: Pair | None = None, slack: float = 0.0) -> Report:
+    """Check the gradients of `pair` against its own forward pass, or against `reference`'s.
+
+    `slack` is a further allowance, as a fraction of an array's largest slope.
+    """
     with np.errstate(all="ignore"):
-        return _judge(name, pair, reference or pair)
+        return _judge(name, pair, pair if reference is None else reference, slack)
 
 
-def _judge(name: str, pair: Pair, truth: Pair) -> Report:
+def _judge(name: str, pair: Pair, truth: Pair, slack: float) -> Report:
     leaves = truth.leaves()
-    if pair is not truth:  # the student's own names, unless the two disagree about the rest
+    if pair is not truth:  # only the names are taken from the student
         leaves = [a._replace(name=b.name) for a, b in zip(leaves, pair.leaves(), strict=True)]
     values = pair.values(NO_INPUTS)
     if not _repeatable(pair, values):
@@ -49,11 +52,14 @@ def _judge(name: str, pair: Pair, truth: Pair) -> Report:
     # This first call is in the arguments' own dtype, where an overflow comes sooner.
     as_given = pair.gradients(NO_INPUTS, np.random.default_rng(0).uniform(1, 2, (1, size)))[0]
     reasons = [behaviour.reason_to_skip(*both) for both in zip(leaves, as_given, strict=True)]
+    if pair is not truth:  # the problem says what needs a gradient, not the answer
+        reasons = [behaviour.reason_to_skip(leaf, ABSENT) for leaf in leaves]
     subject = _subject(pair, truth, leaves, reasons)
     if subject is None:
         message = "No argument holds floats, so there is no gradient to check. Pass float arrays."
         return unchecked(name, leaves, "inconclusive", Finding("unknown", message))
 
+    subject.slack = slack
     other = subject.x * subject.rng.uniform(0.5, 1, subject.x.size)
     for variable in subject.variables:
         other[variable.part] = subject.rng.permutation(other[variable.part])

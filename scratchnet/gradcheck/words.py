@@ -1,6 +1,7 @@
 """Small pieces of the checker's sentences."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
@@ -22,3 +23,10 @@ def place(name: str, shape: tuple[int, ...], flat: int) -> str:
     if not shape:
         return name
     return f"{name}[{', '.join(str(k) for k in np.unravel_index(flat, shape))}]"
+
+
+def fraction(ratio: float) -> str:
+    """ "1/5" or "-2" for a ratio that is one of those, and otherwise its decimals."""
+    simple = Fraction(ratio).limit_denominator(1000)
+    plain = min(abs(simple.numerator), simple.denominator) == 1 or simple.denominator <= 12
+    return str(simple) if plain and abs(simple - ratio) <= 2e-5 * abs(ratio) else f"{ratio:#.4g}"

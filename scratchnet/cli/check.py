@@ -1,0 +1,72 @@
+"""`scratchnet check`: check the gradients in one file."""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2, "missing": 2, "inconclusive": 3}
+
+EPILOG = """\
+FILE defines forward(*args) -> (out, cache), backward(dout, cache) and example(rng), or any number
+of pairs NAME_forward and NAME_backward. A pair needs a NAME_example(rng) unless NAME is one of the
+library's ops (dense, relu, conv2d, max_pool, batch_norm, ...).
+
+exit status: 0 pass, 1 fail, 2 could not run, 3 inconclusive
+
+examples:
+  scratchnet check my_layers.py
+  scratchnet check homework.ipynb --plot differences.png
+"""
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "check",
+        help="check the backward passes in a file, and explain any mistake",
+        description="Check the backward passes in a file, and explain any mistake.",
+        epilog=EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("file", metavar="FILE", help="a .py file or a notebook")
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument("--plot", metavar="PNG", help="draw where the two gradients differ")
+    add_limits(parser)
+    parser.set_defaults(run=run)
+
+
+def add_limits(parser: argparse.ArgumentParser) -> None:
+    """The options that limit a student's code."""
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=20.0,
+        metavar="S",
+        help="seconds for loading a file, and for each pair (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--memory",
+        type=int,
+        default=2048,
+        metavar="MB",
+        help="memory for the code, enforced on Linux only (default: %(default)d)",
+    )
+
+
+def show(text: str) -> None:
+    """Print text that holds students' names, on a terminal that may not know their letters."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def run(args: argparse.Namespace) -> int:
+    from scratchnet.gradcheck.student import Limits, check_file
+
+    result = check_file(args.file, limits=Limits(args.timeout, args.memory))
+    show(json.dumps(result.to_dict(), indent=2) if args.json else str(result))
+    if args.plot:
+        from scratchnet.gradcheck.plot import save
+
+        if not save(result.reports, args.plot):
+            print("No gradient was compared entry by entry, so none is drawn.", file=sys.stderr)
+    return EXIT_STATUS[result.verdict]

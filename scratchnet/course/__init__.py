@@ -1,0 +1,1 @@
+"""The exercise workspace, and grading a class."""

@@ -1,0 +1,49 @@
+"""Checking a student's file without trusting it. `check`, `grade` and `learn` all come here.
+
+The file, a .py or a notebook, is loaded in a process of its own, in a scratch folder, with limits
+on time and memory. That process only calls the student's functions. The numerical derivatives and
+the verdict are computed in this one. Arrays travel as raw bytes, and caches do not travel at all.
+It is not a sandbox: the code runs with the user's rights.
+
+To check the answer to an exercise, describe the exercise::
+
+    square = Problem(
+        "square",                                    # square_forward and square_backward
+        examples=lambda rng: [(rng.standard_normal((4, 3)),)],
+        reference=lambda x: (x**2, None),            # a forward pass; no backward is needed
+    )
+    result = check_file("square.py", [square, library_problem("relu")], Limits(seconds=5))
+    result.verdict       # "pass", "fail", "inconclusive", "missing" or "error"
+    result.reports       # one `Report` for each problem, in order
+    print(result)        # the feedback; result.to_dict() is the same as JSON
+
+`check_file` does not raise for anything that the student did. A function that is absent, raises
+NotImplementedError or calls the library's version of itself is "missing". A `Problem` may also be
+a loss, or a plain function whose values are compared: see its `form`.
+
+To stop at the first wrong stage, or to call the functions yourself, hold the process::
+
+    with StudentProcess("dense.py") as student:      # raises StudentError if it does not load
+        report = check_problem(student, library_problem("dense"))
+        y, cache = student.call("dense_forward", x, w, b, cache=True)   # cache is a Handle
+        dx, dw, db = student.call("dense_backward", dy, cache)
+"""
+
+from scratchnet.gradcheck.student.answers import check_problem
+from scratchnet.gradcheck.student.files import FileReport, check_file
+from scratchnet.gradcheck.student.library import library_problem
+from scratchnet.gradcheck.student.problem import Problem
+from scratchnet.gradcheck.student.process import Limits, StudentError, StudentProcess
+from scratchnet.gradcheck.student.wire import Handle
+
+__all__ = [
+    "FileReport",
+    "Handle",
+    "Limits",
+    "Problem",
+    "StudentError",
+    "StudentProcess",
+    "check_file",
+    "check_problem",
+    "library_problem",
+]

@@ -1,0 +1,172 @@
+"""A student's file, loaded and ready to answer the checker. This runs in the student's process."""
+
+import inspect
+import sys
+import traceback
+from pathlib import Path
+from types import FrameType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from scratchnet.errors import InputError
+from scratchnet.gradcheck.pair import Function, Pair
+from scratchnet.gradcheck.student.source import read_pieces
+from scratchnet.gradcheck.student.wire import Handle
+
+
+class Program:
+    """Each public method is a request that the checker can make."""
+
+    def __init__(self) -> None:
+        self.module = sys.modules["submission"] = ModuleType("submission")
+        self.lines: dict[str, list[str]] = {}
+        self.folder = Path.cwd()
+        self.kept: list[Any] = []
+        self.pair: Pair | None = None
+
+    def load(self, file: str) -> dict[str, Any]:
+        """Run the file, and describe the functions that it leaves behind."""
+        path, skipped = Path(file), []
+        self.folder, self.module.__file__ = path.parent, file
+        sys.path.append(str(path.parent))  # last, so that a random.py beside it shadows nothing
+        sys.argv = [file]
+        for label, code in read_pieces(path):
+            self.lines[label] = code.split("\n")
+            try:
+                exec(compile(code, label, "exec", dont_inherit=True), vars(self.module))
+            except Exception as error:
+                # As in Jupyter, a failing cell spoils nothing, unless it was to define something.
+                if path.suffix.lower() == ".py" or self._left_undefined(label, error):
+                    raise
+                skipped.append(self.explain(error))
+        functions = {
+            name: {"parameters": _parameters(value), "borrowed": _in_library(value)}
+            for name, value in vars(self.module).items()
+            if callable(value) and not isinstance(value, type)
+        }
+        constants = {
+            name: [value] if isinstance(value, str) else list(value)
+            for name, value in vars(self.module).items()
+            if name.endswith("CONSTANTS") and isinstance(value, str | list | tuple | set)
+        }
+        return {"functions": functions, "constants": constants, "skipped": skipped}
+
+    def call(self, name: str, args: list[Any], cache: bool) -> Any:
+        """Call a function. With `cache`, the last of its results stays here."""
+        with np.errstate(all="ignore"):
+            result = getattr(self.module, name)(*args)
+        if not cache:
+            return result
+        if not isinstance(result, tuple) or len(result) < 2:
+            raise InputError(f"Expected {name} to return (output, cache).")
+        return *result[:-1], self.keep(result[-1])
+
+    def example(self, name: str, seed: int) -> Handle:
+        """Call the student's example function. The arguments stay here."""
+        function = getattr(self.module, name)
+        np.random.seed(seed)  # noqa: NPY002
+        return self.keep(function(*[np.random.default_rng(seed)][: len(_parameters(function))]))
+
+    def open_pair(self, forward: str, backward: str | None, args: Any, constants: Any) -> None:
+        """Choose the pair that `ask_pair` is about."""
+        back = None if backward is None else _taking_dy(getattr(self.module, backward))
+        self.pair = Pair(getattr(self.module, forward), back, args, constants)
+        self.pair.find_generators()
+
+    def ask_pair(self, method: str, args: list[Any]) -> Any:
+        return getattr(self.pair, method)(*args)
+
+    def library_calls(self, request: str, args: list[Any]) -> list[str]:
+        """The names of the library's functions that run during another request."""
+        called = set()
+
+        def record(frame: FrameType, event: str, _: Any) -> None:
+            if event == "call" and frame.f_globals.get("__name__", "").startswith("scratchnet."):
+                called.add(frame.f_code.co_name)
+
+        sys.setprofile(record)
+        try:
+            getattr(self, request)(*args)
+        finally:
+            sys.setprofile(None)
+        return sorted(called)
+
+    def keep(self, value: Any) -> Handle:
+        self.kept.append(value)
+        return Handle(len(self.kept) - 1, type(value).__name__)
+
+    def explain(self, error: BaseException) -> str:
+        """What went wrong, and at which of the student's own lines."""
+        frames = traceback.extract_tb(error.__traceback__)
+        if isinstance(error, SyntaxError) and error.filename:
+            frames.append(traceback.FrameSummary(error.filename, error.lineno, "<module>"))
+            what = f"{type(error).__name__}: {error.msg}"
+        elif isinstance(error, SystemExit):
+            what = 'The code calls exit(). Move it under: if __name__ == "__main__":'
+        elif isinstance(error, EOFError) and "reading a line" in str(error):
+            what = "The code waits for input(), but nobody is there to type. Remove it."
+        elif isinstance(error, MemoryError):
+            what = f"The code ran out of memory. {error}"
+        elif isinstance(error, InputError):
+            what = str(error)
+        else:
+            what = f"{type(error).__name__}: {error}".removesuffix(": ")
+        return self.locate(what.strip()[:1000], frames)
+
+    def locate(self, what: str, frames: list[traceback.FrameSummary]) -> str:
+        """`what`, with the innermost of the frames that is the student's."""
+        for frame in reversed(frames):
+            label, number = frame.filename, frame.lineno or 0
+            if label in self.lines:
+                line = "".join(self.lines[label][number - 1 : number])
+            elif Path(label).is_relative_to(self.folder) and not self._installed(Path(label)):
+                label, line = Path(label).name, frame.line or ""
+            else:
+                continue
+            inside = "" if frame.name.startswith("<") else f", in {frame.name}"
+            return f"{label}, line {number}{inside}: {what}\n    {line.strip()[:200]}"
+        return what
+
+    def _installed(self, path: Path) -> bool:
+        """A virtual environment, or the library itself, may lie inside the student's folder."""
+        homes = sys.prefix, sys.base_prefix, Path(__file__).parents[2]
+        return any(path.is_relative_to(home) for home in homes)
+
+    def _left_undefined(self, label: str, error: Exception) -> bool:
+        frames = traceback.extract_tb(error.__traceback__)
+        reached = next((f.lineno or 1 for f in frames if f.filename == label), 1)
+        return any(line.startswith("def ") for line in self.lines[label][reached - 1 :])
+
+
+def _parameters(function: Function) -> list[tuple[str, bool]]:
+    """The name of each positional parameter, and whether it is required."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [
+        ("*" if p.kind == p.VAR_POSITIONAL else p.name, p.default is p.empty)
+        for p in parameters
+        if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)
+    ]
+
+
+def _in_library(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("scratchnet.")
+
+
+def _taking_dy(backward: Function) -> Function:
+    """A loss's backward may take the cache alone, since nothing comes after a loss."""
+    parameters = _parameters(backward)
+    if len(parameters) != 1 or parameters[0][0] == "*":
+        return backward
+
+    def scaled(dy: Any, cache: Any) -> Any:
+        if np.ndim(dy):
+            raise InputError(f"Expected {backward.__name__} to take (dy, cache).")
+        result = backward(cache)
+        parts = result if isinstance(result, tuple) else (result,)
+        return tuple(None if part is None else float(dy) * part for part in parts)
+
+    return scaled

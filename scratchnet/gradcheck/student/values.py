@@ -1,0 +1,70 @@
+"""Comparing what a student's function returns with what the reference returns."""
+
+from typing import Any
+
+import numpy as np
+
+from scratchnet.gradcheck.arguments import is_numeric
+from scratchnet.gradcheck.words import fraction, place
+
+CLOSE = 2e-6  # of the largest value: room for float32, but not for another formula
+
+
+def distance(yours: Any, expected: Any) -> float:
+    """The largest difference as a fraction of the largest value; infinite if the forms differ."""
+    if isinstance(expected, dict):
+        same_keys = isinstance(yours, dict) and yours.keys() == expected.keys()
+        return distance([yours[k] for k in expected], [*expected.values()]) if same_keys else np.inf
+    if isinstance(expected, list | tuple):
+        if not isinstance(yours, list | tuple) or len(yours) != len(expected):
+            return np.inf
+        return max(map(distance, yours, expected), default=0.0)
+    if not is_numeric(expected):
+        return 0.0 if type(yours) is type(expected) and yours == expected else np.inf
+    if not is_numeric(yours) or np.shape(yours) != np.shape(expected):
+        return np.inf
+    a, b = np.asarray(yours, dtype=float), np.asarray(expected, dtype=float)
+    gaps = np.nan_to_num(np.abs(a - b)[a != b], nan=np.inf, posinf=np.inf)
+    # The floor is for an answer of zero that comes out of larger numbers.
+    return float(gaps.max(initial=0) / np.abs(b[np.isfinite(b)]).max(initial=1e-8))
+
+
+def describe(name: str, yours: Any, expected: Any) -> str:
+    """A sentence on the first way in which `yours`, called `name`, is not as expected."""
+    if isinstance(expected, dict) and isinstance(yours, dict) and yours.keys() == expected.keys():
+        key = next(k for k in expected if distance(yours[k], expected[k]) > CLOSE)
+        return describe(f"{name}[{key!r}]", yours[key], expected[key])
+    if isinstance(expected, list | tuple):
+        if not isinstance(yours, list | tuple) or len(yours) != len(expected):
+            return f"Expected {name} to be {len(expected)} values, got {_kind(yours)}."
+        k = next(k for k in range(len(expected)) if distance(yours[k], expected[k]) > CLOSE)
+        return describe(f"{name}[{k}]" if len(expected) > 1 else name, yours[k], expected[k])
+    if not is_numeric(expected) or not is_numeric(yours) or np.shape(yours) != np.shape(expected):
+        return f"Expected {name} to be {_kind(expected)}, got {_kind(yours)}."
+
+    a, b = np.asarray(yours, dtype=float).ravel(), np.asarray(expected, dtype=float).ravel()
+    if not np.isfinite(a[np.isfinite(b)]).all():
+        return (
+            f"{name} holds NaN or infinity where the right answer is finite."
+            " Does exp overflow for large inputs, or is a logarithm taken of 0?"
+        )
+    ratio = float(a @ b / (b @ b)) if b.any() else 0.0
+    if ratio and distance(a, ratio * b) <= CLOSE and (b.size > 1 or "." not in fraction(ratio)):
+        return f"{name} is {fraction(ratio)} times the right value."
+    if distance(np.sort(a), np.sort(b)) <= CLOSE:
+        return f"{name} has the right values in the wrong places."
+    gaps = np.nan_to_num(np.abs(a - b))
+    worst, count = int(gaps.argmax()), int((gaps > CLOSE * np.abs(b).max()).sum())
+    where = place(name, np.shape(expected), worst)
+    others = f" In all, {count} of {b.size} entries differ." if b.size > 1 else ""
+    return f"{where} is {a[worst]:.7g}, but should be {b[worst]:.7g}.{others}"
+
+
+def _kind(value: Any) -> str:
+    if is_numeric(value):
+        return f"an array of shape {np.shape(value)}" if np.ndim(value) else "a number"
+    if isinstance(value, list | tuple):
+        return f"{len(value)} values"
+    if isinstance(value, dict):
+        return f"a dict with the keys {list(value)}"
+    return f"a {value.type_name}" if hasattr(value, "type_name") else repr(value)[:80]

@@ -11,7 +11,7 @@ from scratchnet.gradcheck.subject import Subject, Variable
 
 SMALL = 300  # inputs, and outputs, up to which every entry is compared at once
 MEDIUM = 1200  # and up to which that is done to explain a failed projection
-PATIENCE = 4.0  # seconds that comparing every entry may be expected to take
+PATIENCE = 6.0  # seconds that comparing every entry may take to explain a failure
 
 
 @dataclass
@@ -30,9 +30,9 @@ def compare(subject: Subject, variables: list[Variable], explain: bool) -> Compa
         return Comparison()
     subject.point()  # this also times the function
     size = max(subject.x.size, subject.y.size)
-    calls = 12 * subject.x.size + 4 * subject.y.size
-    affordable = size <= MEDIUM and calls * subject.seconds_per_call < PATIENCE
-    if not (affordable and (size <= SMALL or explain)):
+    seconds = (7 * subject.x.size + 3 * subject.y.size) * subject.seconds_per_call
+    affordable = size <= MEDIUM and seconds < PATIENCE
+    if not (affordable and (explain or (size <= SMALL and seconds < PATIENCE / 6))):
         comparison = _by_projections(subject, variables)
         if not affordable or all(a.verdict == "pass" for a in comparison.arguments.values()):
             return comparison

@@ -51,13 +51,19 @@ def compare_jacobians(subject: Subject, point: Point, judged: np.ndarray) -> Jac
     def outside(tolerance: np.ndarray) -> np.ndarray:
         return ~(slopes.distance(claimed) <= tolerance) & judged[:, None]
 
+    def confirm(rows: np.ndarray) -> None:
+        if rows.size:
+            slopes.put(rows, point.confirmed(slopes.rows(rows), _axes(rows, n), steps[rows]))
+
     # Nobody is accused on one measurement, nor for the rounding errors of backward itself.
     tolerance = slack()
-    suspects = np.flatnonzero(outside(tolerance).any(axis=1))
-    if suspects.size:
-        slopes.put(
-            suspects, point.confirmed(slopes.rows(suspects), _axes(suspects, n), steps[suspects])
-        )
+    if outside(tolerance).any():
+        # Glaring differences need no second look once a few of them have survived it.
+        glaring = np.flatnonzero(outside(1e3 * tolerance).any(axis=1))
+        sample = glaring[:: 1 + glaring.size // 8]
+        confirm(np.union1d(sample, np.setdiff1d(np.nonzero(outside(tolerance))[0], glaring)))
+        if not outside(slack())[sample].any(axis=1).all():
+            confirm(np.setdiff1d(glaring, sample))
         largest = _largest(subject, slopes)
         allowance = np.minimum(
             subject.backward_noise(point.x), 1e-4 * largest + 1e-6 * largest.max()

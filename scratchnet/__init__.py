@@ -1,6 +1,27 @@
 """scratchnet: learn backpropagation by writing it."""
 
-from scratchnet import layers, ops
+from scratchnet import data, layers, models, ops, optim, training
 from scratchnet.backend import get_backend, set_backend, to_backend, to_host
+from scratchnet.errors import ScratchnetError
+from scratchnet.gradcheck import assert_gradients, check_gradients, check_layer
+from scratchnet.training import load, pretrained, save
 
-__all__ = ["get_backend", "layers", "ops", "set_backend", "to_backend", "to_host"]
+__all__ = [
+    "ScratchnetError",
+    "assert_gradients",
+    "check_gradients",
+    "check_layer",
+    "data",
+    "get_backend",
+    "layers",
+    "load",
+    "models",
+    "ops",
+    "optim",
+    "pretrained",
+    "save",
+    "set_backend",
+    "to_backend",
+    "to_host",
+    "training",
+]

@@ -9,6 +9,8 @@ A subnet's input row is [output's position, source's features]. Four exact rewri
    off again. ELU's slope is then just min(g, 1).
 3. A row of ones under g lets one matrix product apply both weights and bias.
 4. Arrays are (features, pairs), so NumPy's inner loops are long.
+
+Where a long product has a small result, `dot` is used: `@` would keep the other threads waiting.
 """
 
 import math
@@ -24,12 +26,12 @@ from scratchnet.fast.threads import scratch
 class PairNet(NamedTuple):
     """A subnet rewritten for pairs. K is the size of its first layer."""
 
-    subnet: Sequence[Array]
     p_out: Array
     a: Array  # (K, I): the outputs' term in the first layer, bias included
     w_source: Array  # (K, features)
     later: list[Array]  # the other layers, each (outputs, inputs + 1) with the bias last
-    splits: bool  # whether exp(a) exp(b) is safe from overflow
+    a_sum: Array  # (K, 2, I): [a + 1, 1]
+    a_product: Array | None  # (K, 2, I): [0, exp(a)], or None if exp(a) exp(b) might overflow
     floor: float  # exp(z) for z below this is lost beside 1, and left alone would turn denormal
 
     @property
@@ -55,22 +57,29 @@ def prepare(subnet: Sequence[Array], p_out: Array, largest_features: Array) -> P
     ]
     limits = np.finfo(a.dtype)
     reach = (xp.abs(a).max(axis=1) + xp.abs(w_source) @ largest_features).max()
-    splits = bool(reach < -math.log(limits.tiny))
-    return PairNet(subnet, p_out, a, w_source, later, splits, math.log(limits.eps) - 2)
+    a_sum = xp.stack([a + 1, xp.ones_like(a)], axis=1)
+    safe = bool(reach < -math.log(limits.tiny))
+    a_product = xp.stack([xp.zeros_like(a), xp.exp(a)], axis=1) if safe else None
+    return PairNet(p_out, a, w_source, later, a_sum, a_product, math.log(limits.eps) - 2)
 
 
 def first_layer(net: PairNet, sources: Array, outputs: slice, g: Array) -> None:
     """Fill g (K + 1, pairs) from the sources' features (M, features)."""
     xp = array_module(g)
-    a, b = net.a[:, None, outputs], (net.w_source @ sources.T)[:, :, None]
-    z = g[:-1].reshape(len(a), len(sources), -1)
-    if net.splits:
-        e = xp.multiply(xp.exp(a), xp.exp(b), out=temporary("e", z.shape, g))
-        e.clip(math.exp(net.floor), 1.0, out=e)
-        xp.add(a + 1, b, out=z)
-        xp.maximum(z, e, out=z)  # z + 1 is the larger exactly where z > 0
+    b = net.w_source @ sources.T
+    z = g[:-1].reshape(*b.shape, -1)
+    # Over short rows, a matrix product forms all sums or all products faster than broadcasting.
+    b_terms = xp.ones((*b.shape, 2), b.dtype)
+    b_terms[:, :, 1] = b
+    xp.matmul(b_terms, net.a_sum[:, :, outputs], out=z)  # z + 1
+    if net.a_product is None:
+        z -= 1
+        _elu_plus_one(z, net.floor)
     else:
-        _elu_plus_one(xp.add(a, b, out=z), net.floor)
+        b_terms[:, :, 1] = xp.exp(b)
+        e = xp.matmul(b_terms, net.a_product[:, :, outputs], out=temporary("e", z.shape, g))
+        e.clip(math.exp(net.floor), 1.0, out=e)
+        xp.maximum(z, e, out=z)  # z + 1 is the larger exactly where z > 0
     g[-1] = 1
 
 
@@ -93,14 +102,14 @@ def backward(net: PairNet, dvalues: Array, hidden: Sequence[Array]) -> TileGradi
     xp = array_module(dvalues)
     dz, dlater = dvalues.reshape(1, -1), []
     for k, (w, g) in enumerate(zip(net.later[::-1], hidden[::-1], strict=True)):
-        dlater.append((g @ dz.T).T)
+        dlater.append(xp.concatenate([g[:-1].dot(dz.T), dz.dot(g[-1])[None]]).T)
         dg = temporary(f"dg{k % 2}", g[:-1].shape, g)
         product = xp.multiply if k == 0 else xp.matmul  # an outer product needs no BLAS
         dz = product(w[:, :-1].T, dz, out=dg)
         dz *= g[:-1].clip(0.0, 1.0, out=temporary("e", dz.shape, g))
     m, i = dvalues.shape
     da = xp.ones(m, dz.dtype) @ dz.reshape(-1, m, i)
-    db = (dz.reshape(-1, i) @ xp.ones(i, dz.dtype)).reshape(-1, m)
+    db = dz.reshape(-1, i).dot(xp.ones(i, dz.dtype)).reshape(-1, m)
     return TileGradient(da, db, dlater[::-1])
 
 

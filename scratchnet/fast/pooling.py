@@ -126,7 +126,7 @@ def _send_to_winners(x: Array, results: list[tuple[Array, Array]], windows: Wind
 
 
 def _taps(windows: Windows, channels: slice) -> Iterator[tuple[tuple[slice, ...], ...]]:
-    """For each kernel entry, row by row: the outputs where it meets a real pixel, and the pixels."""
+    """For each kernel entry in order: the outputs where it meets a real pixel, and the pixels."""
     for out_rows, rows in _axis_taps(windows.rows):
         for out_cols, cols in _axis_taps(windows.cols):
             yield (out_rows, out_cols, channels), (rows, cols, channels)

@@ -1,13 +1,15 @@
 """Losses. A loss ends the forward pass and starts the backward one, so it returns both.
 
-Each returns (loss, dy): the mean loss, left on the device as a scalar, and its gradient with
-respect to the first argument. The cross-entropies take logits, not probabilities, because
-log(sigmoid(y)) and log(softmax(y)) can be computed safely only as a whole.
+Each returns (loss, dy): the mean loss, and its gradient with respect to the first argument.
+The cross-entropies take logits, not probabilities, because log(sigmoid(y)) and log(softmax(y))
+can be computed safely only as a whole.
 """
+
+import math
 
 from scratchnet import expect
 from scratchnet.backend import Array, array_module, backend_of, to_backend
-from scratchnet.errors import InputError
+from scratchnet.errors import DivergedError, InputError
 from scratchnet.ops.activations import sigmoid_forward
 
 
@@ -15,7 +17,7 @@ def mean_squared_error(y: Array, targets: Array) -> tuple[Array, Array]:
     """The mean of (y - targets)^2 over every entry. Both have the same shape."""
     expect.like("targets", targets, y)
     error = y - targets
-    return (error**2).mean(), 2 * error / y.size
+    return finite((error**2).mean()), 2 * error / y.size
 
 
 def binary_cross_entropy(logits: Array, targets: Array) -> tuple[Array, Array]:
@@ -30,7 +32,7 @@ def binary_cross_entropy(logits: Array, targets: Array) -> tuple[Array, Array]:
     # logarithm leaves an exponent that is never positive.
     losses = xp.maximum(logits, 0) + xp.log1p(xp.exp(-xp.abs(logits))) - targets * logits
     p, _ = sigmoid_forward(logits)
-    return losses.mean(), (p - targets) / logits.size
+    return finite(losses.mean()), (p - targets) / logits.size
 
 
 def log_softmax(logits: Array) -> Array:
@@ -46,10 +48,7 @@ def softmax(logits: Array) -> Array:
 
 
 def softmax_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
-    """The mean of -log p[n, labels[n]] over the cases. logits (N, K), integer labels (N,).
-
-    The labels may stay on the host, where checking their range does not hold up a GPU.
-    """
+    """The mean of -log p[n, labels[n]] over the cases. logits (N, K), integer labels (N,)."""
     expect.floats(logits=logits)
     expect.shape("logits", logits, "N", "K")
     n, classes = logits.shape
@@ -62,4 +61,14 @@ def softmax_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     labels = to_backend(labels, backend_of(logits))
     log_p = log_softmax(logits)
     one_hot = (labels[:, None] == xp.arange(classes)).astype(logits.dtype)
-    return -log_p[xp.arange(n), labels].mean(), (xp.exp(log_p) - one_hot) / n
+    return finite(-log_p[xp.arange(n), labels].mean()), (xp.exp(log_p) - one_hot) / n
+
+
+def finite(loss: Array) -> Array:
+    """Pass a loss through, unless it is NaN or infinite: its gradient would ruin every weight."""
+    if not math.isfinite(float(loss)):
+        raise DivergedError(
+            f"The loss is {float(loss)}, not a finite number. Either the data holds NaN or"
+            " infinity, or training has diverged and needs a lower learning rate."
+        )
+    return loss

@@ -29,9 +29,13 @@ class Adam(Optimizer):
         self.beta1, self.beta2, self.eps = float(betas[0]), float(betas[1]), float(eps)
 
     def update(self, w: Array, g: Array, state: dict[str, Array], lr: float) -> None:
+        w -= lr * self.direction(g, state)
+
+    def direction(self, g: Array, state: dict[str, Array]) -> Array:
+        """Add g to the running averages, and return the step for a rate of 1."""
         state["mean"] = self.beta1 * state["mean"] + (1 - self.beta1) * g
         state["square"] = self.beta2 * state["square"] + (1 - self.beta2) * g**2
         # Both averages began at zero. Dividing by the weight gathered so far removes that bias.
         mean = state["mean"] / (1 - self.beta1**self.steps)
         square = state["square"] / (1 - self.beta2**self.steps)
-        w -= lr * mean / (array_module(w).sqrt(square) + self.eps)
+        return mean / (array_module(g).sqrt(square) + self.eps)

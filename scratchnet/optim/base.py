@@ -38,10 +38,7 @@ class Optimizer:
         if unknown := self.lr_scale.keys() - self.params.keys():
             raise InputError(f"lr_scale names {sorted(unknown)}, not among {list(self.params)}.")
         self.steps = 0
-        self.state = {
-            name: {slot: array_module(w).zeros_like(w) for slot in self.remembers}
-            for name, w in self.params.items()
-        }
+        self.state = {name: self.new_state(w) for name, w in self.params.items()}
 
     def step(self, grads: Mapping[str, Array]) -> None:
         """Update every parameter. If a gradient does not fit, none is changed."""
@@ -60,6 +57,10 @@ class Optimizer:
             self.update(w, grads[name], state, lr * self.lr_scale.get(name, 1.0))
             if name.endswith("nonneg"):
                 array_module(w).maximum(w, 0, out=w)
+
+    def new_state(self, w: Array) -> dict[str, Array]:
+        """What is remembered about a parameter before the first step."""
+        return {slot: array_module(w).zeros_like(w) for slot in self.remembers}
 
     def update(self, w: Array, g: Array, state: dict[str, Array], lr: float) -> None:
         """The rule: change w and `state` in place, given the gradient g."""

@@ -1,0 +1,57 @@
+"""`scratchnet train`."""
+
+import argparse
+from typing import Any
+
+from scratchnet.backend import BACKENDS, set_backend
+from scratchnet.training.run import JOBS, RECIPES, train
+
+EXAMPLES = """examples:
+  scratchnet train cwnl                       learn to warp digits, in about a minute
+  scratchnet train bsconvnet --data digits    classify the embedded digits, offline
+  scratchnet train bsconvnet                  classify CIFAR-10, which is downloaded first
+  scratchnet train bsconvnet --resume         continue the latest run in runs/"""
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "train",
+        help="train one of the papers' networks",
+        description="Train a network, and write model.npz, metrics.json and pictures.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("model", choices=list(JOBS))
+    add("--recipe", choices=RECIPES, help="quick (the default), or the paper's")
+    add(
+        "--data",
+        metavar="PATH",
+        help="a folder, an archive, an .npz, or a name: digits, mnist,"
+        " fashion-mnist, cifar10 (default: digits for cwnl, otherwise cifar10)",
+    )
+    add(
+        "--backend",
+        choices=BACKENDS,
+        default="numpy",
+        help="numpy (the default) or cupy, for a GPU",
+    )
+    add("--seed", type=int, metavar="N", help="default: 0")
+    add("--steps", type=int, metavar="N", help="the run's length (default: the recipe's)")
+    add("--epochs", type=int, metavar="N", help="the run's length, in passes over the data")
+    add("--out", metavar="DIR", help="default: a new folder in runs/")
+    add("--resume", action="store_true", help="continue from the folder's checkpoint")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    set_backend(args.backend)
+    names = ("recipe", "data", "seed", "steps", "epochs", "out", "resume")
+    folder, metrics = train(args.model, **{name: getattr(args, name) for name in names})
+    if "excess_bce" in metrics:
+        result = "BCE {test_bce:.4f} - floor {floor_bce:.4f} = excess {excess_bce:.4f}"
+    else:
+        result = "accuracy {test_accuracy:.1%}"
+    print(f"On {metrics['test_cases']:,} unseen images: {result.format(**metrics)}")
+    print(f"The model, metrics and pictures are in {folder}")
+    return 0

@@ -1,0 +1,19 @@
+"""Training runs, saved models and checkpoints."""
+
+from scratchnet.training.blur import blur_start
+from scratchnet.training.checkpoint import restore_checkpoint, save_checkpoint
+from scratchnet.training.gradient import batch_gradient, full_batch_gradient
+from scratchnet.training.run import train
+from scratchnet.training.saving import load, pretrained, save
+
+__all__ = [
+    "batch_gradient",
+    "blur_start",
+    "full_batch_gradient",
+    "load",
+    "pretrained",
+    "restore_checkpoint",
+    "save",
+    "save_checkpoint",
+    "train",
+]

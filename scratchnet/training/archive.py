@@ -1,0 +1,62 @@
+"""The file format of saved models and checkpoints: an .npz of plain arrays with a JSON header."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from scratchnet.backend import Array, to_host
+from scratchnet.errors import BackendError, CheckpointError, DivergedError
+from scratchnet.files import atomic_write
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+FORMAT_VERSION = 1
+
+
+def write_archive(path: PathLike, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    """Write atomically. Arrays are stored from the host, so either backend can read them."""
+    stored: dict[str, Any] = {name: to_host(array) for name, array in arrays.items()}
+    for name, array in stored.items():
+        if not np.isfinite(array).all():
+            raise DivergedError(f"{name} holds NaN or infinity, so nothing was written to {path}.")
+    text = json.dumps({"format": "scratchnet", "version": FORMAT_VERSION, **header})
+    with atomic_write(path) as file:
+        np.savez(file, header=np.array(text), **stored)
+
+
+@contextmanager
+def open_archive(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
+    """Read the header and the arrays. A failure while using them is reported as damage."""
+    with open(path, "rb") as file:
+        try:
+            if not zipfile.is_zipfile(file):
+                raise ValueError("it is not a complete .npz archive")
+            file.seek(0)
+            with np.load(file, allow_pickle=False) as archive:
+                if "header" not in archive:
+                    raise ValueError("it has no scratchnet header")
+                header = json.loads(archive["header"].item())
+                if header["version"] > FORMAT_VERSION:
+                    raise CheckpointError(
+                        f"{path} comes from a newer scratchnet (format version"
+                        f" {header['version']}; this one reads up to {FORMAT_VERSION})."
+                        " Upgrade scratchnet to open it."
+                    )
+                arrays = {name: archive[name] for name in archive.files if name != "header"}
+            for name, array in arrays.items():
+                if array.dtype not in (np.float32, np.float64) or not np.isfinite(array).all():
+                    raise ValueError(f"{name} does not hold finite floats")
+            yield header, arrays
+        except (CheckpointError, BackendError):
+            raise
+        except Exception as error:  # damaged bytes can raise nearly anything in zipfile or NumPy
+            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+            raise CheckpointError(
+                f"{path} is damaged, or is not a scratchnet file: {cause.rstrip('.')}."
+                " Use another copy of it, or train again."
+            ) from error

@@ -1,0 +1,118 @@
+"""Saving and loading models. A file names its layers' classes and holds no code."""
+
+from collections.abc import Iterator, Mapping, MutableMapping
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from scratchnet import expect, layers, models
+from scratchnet.backend import Array, backend_of, to_backend
+from scratchnet.errors import CheckpointError, InputError
+from scratchnet.layers import Layer, Sequential
+from scratchnet.training.archive import PathLike, open_archive, write_archive
+
+PRETRAINED = ("bsconvnet", "cwnl")
+
+_BUILT_IN = {
+    name: value
+    for module in (layers, models)
+    for name, value in vars(module).items()
+    if isinstance(value, type) and issubclass(value, Layer)
+}
+
+
+def save(model: Layer, path: PathLike) -> None:
+    """Write a model's structure, parameters and running statistics to an .npz file."""
+    write_archive(path, *describe(model))
+
+
+def load(path: PathLike) -> Layer:
+    """The model in a saved file or a checkpoint, on the current backend."""
+    with open_archive(path) as (header, arrays):
+        model = _decode(header["model"], arrays, [])
+        fill(model, arrays)
+    return model
+
+
+def pretrained(name: str) -> Layer:
+    """A model that ships with the library: "bsconvnet" (CIFAR-10) or "cwnl" (the warp task)."""
+    if name not in PRETRAINED:
+        raise InputError(f"There is no pretrained model {name!r}. Choose from {PRETRAINED}.")
+    with resources.as_file(resources.files("scratchnet.models") / f"weights/{name}.npz") as path:
+        return load(path)
+
+
+def describe(model: Layer) -> tuple[dict[str, Any], dict[str, Array]]:
+    """A model as an archive's header and arrays."""
+    arrays = {stored: owner[name] for stored, owner, name in _places(model)}
+    return {"model": _encode(model, arrays, [])}, arrays
+
+
+def fill(model: Layer, arrays: Mapping[str, np.ndarray]) -> None:
+    """Put an archive's arrays into a model of the same structure."""
+    for stored, owner, name in _places(model):
+        expect.shape(stored, arrays[stored], *owner[name].shape)
+    for stored, owner, name in _places(model):
+        owner[name] = to_backend(arrays[stored], backend_of(owner[name]))
+
+
+def _places(model: Layer) -> Iterator[tuple[str, MutableMapping[str, Array], str]]:
+    for kind, owner in ("params", model.params), ("state", model.state):
+        for name in owner:
+            yield f"{kind}/{name}", owner, name
+
+
+def _encode(value: Any, arrays: dict[str, Array], seen: list[Layer]) -> Any:
+    """A constructor's argument as JSON. Arrays go into `arrays`; a repeated layer is a number."""
+    if isinstance(value, Layer):
+        if value in seen:
+            return {"same": seen.index(value)}
+        chain = value.layers if isinstance(value, Sequential) else ()
+        node = {
+            "layer": _class_name(type(value)),
+            "args": _encode(chain, arrays, seen),
+            "config": {name: _encode(v, arrays, seen) for name, v in value.config.items()},
+        }
+        seen.append(value)
+        return node
+    if isinstance(value, np.ndarray):
+        name = f"config/{len(arrays)}"
+        arrays[name] = value.astype(np.float64)
+        return {"array": name}
+    if isinstance(value, tuple | list):
+        return [_encode(item, arrays, seen) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _decode(node: Any, arrays: Mapping[str, np.ndarray], seen: list[Layer]) -> Any:
+    if isinstance(node, list):
+        return tuple(_decode(item, arrays, seen) for item in node)
+    if not isinstance(node, dict):
+        return node
+    if "array" in node:
+        return arrays[node["array"]]
+    if "same" in node:
+        return seen[node["same"]]
+    args = _decode(node["args"], arrays, seen)
+    config = {name: _decode(value, arrays, seen) for name, value in node["config"].items()}
+    seen.append(_class_named(node["layer"])(*args, **config))
+    return seen[-1]
+
+
+def _class_name(cls: type) -> str:
+    """The library's layers go by a short name, which does not change when a module moves."""
+    return cls.__name__ if cls in _BUILT_IN.values() else f"user:{cls.__name__}"
+
+
+def _class_named(name: str) -> type[Layer]:
+    found, waiting = {}, [Layer]
+    for cls in waiting:
+        found[_class_name(cls)] = cls  # of two with one name, the one defined last
+        waiting += cls.__subclasses__()
+    if name not in found:
+        raise CheckpointError(
+            f"The file uses the layer {name.removeprefix('user:')!r}, which is not defined here."
+            " If it is your own, define or import it before loading; if not, upgrade scratchnet."
+        )
+    return found[name]

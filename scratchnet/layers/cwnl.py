@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -13,6 +13,8 @@ from scratchnet.errors import InputError
 from scratchnet.layers.base import Grads, Layer
 from scratchnet.layers.init import Seed, glorot_uniform, new_array
 from scratchnet.ops.activations import activation_named
+
+InputGrad: TypeAlias = bool | Literal["signals"]
 
 
 def grid(*shape: int, extent: float = 1.0) -> np.ndarray:
@@ -79,9 +81,13 @@ class CWNL(Layer):
         """Pass `p_out` (I', D_out) to evaluate the layer at other output positions."""
         return fast.cwnl_forward(*self._arguments(x, s, p_out))
 
-    def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Any, Grads]:
-        """The input gradient is (dx, ds), or dx alone for a layer with no signals."""
-        dx, ds, domega, dbeta = fast.cwnl_backward(dy, cache, input_grad)
+    def backward(self, dy: Array, cache: Any, input_grad: InputGrad = True) -> tuple[Any, Grads]:
+        """The input gradient is (dx, ds), or dx alone for a layer with no signals.
+
+        `input_grad="signals"` gives (None, ds). It skips dx, which is the costly one.
+        """
+        wants_dx = bool(input_grad) and input_grad != "signals"
+        dx, ds, domega, dbeta = fast.cwnl_backward(dy, cache, wants_dx)
         grads = dict(zip(self.params, domega + dbeta, strict=True))
         if not input_grad:
             return None, grads

@@ -11,6 +11,7 @@ from scratchnet.backend import Array
 from scratchnet.data.warp import CONTROL_HIGH, CONTROL_LOW
 from scratchnet.layers import CWNL, Group, Standardise, grid
 from scratchnet.layers.base import Grads
+from scratchnet.layers.cwnl import InputGrad
 from scratchnet.layers.init import Seed
 
 EXTENT = 3.0
@@ -51,13 +52,14 @@ class WarpNet(Group):
             y = y.reshape(len(y), 1, *self.config["size_out"])
         return y, WarpCache(images.shape, y.shape, controls_cache, cache)
 
-    def backward(self, dy: Array, cache: WarpCache, input_grad: bool = True) -> tuple[Any, Grads]:
-        """The input gradient is (dimages, dcontrols)."""
+    def backward(self, dy: Array, cache: WarpCache, input_grad: InputGrad = True) -> tuple[Any, Grads]:
+        """The input gradient is (dimages, dcontrols). `input_grad="signals"` skips dimages."""
         expect.shape("dy", dy, *cache.y_shape)
         dinputs, grads = self.cwnl.backward(dy.reshape(len(dy), -1), cache.cwnl, input_grad)
         if input_grad:
             dx, ds = dinputs
-            dinputs = dx.reshape(cache.images_shape), self.controls.backward(ds, cache.controls)[0]
+            dimages = None if dx is None else dx.reshape(cache.images_shape)
+            dinputs = dimages, self.controls.backward(ds, cache.controls)[0]
         return dinputs, self.gather({"cwnl": grads})
 
     def infer(self, images: Array, controls: Array) -> Array:

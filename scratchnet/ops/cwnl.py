@@ -18,8 +18,11 @@ from typing import NamedTuple
 
 from scratchnet import expect
 from scratchnet.backend import Array, array_module
+from scratchnet.errors import InputError
 from scratchnet.ops.activations import ActivationCache, activation_named
 from scratchnet.ops.subnet import SubnetCache, subnet_backward, subnet_forward
+
+MOST_PAIRS = 10_000_000
 
 
 class CWNLCache(NamedTuple):
@@ -47,6 +50,11 @@ def cwnl_forward(
     """
     check_arguments(x, s, omega, beta, p_in, p_out)
     (n, n_in), n_out = x.shape, len(p_out)
+    if n * n_out * n_in > MOST_PAIRS:
+        raise InputError(
+            f"The plain CWNL builds a table of every pair, up to {MOST_PAIRS:,}; this batch has"
+            f" {n * n_out * n_in:,}. Use scratchnet.fast.cwnl_forward or the CWNL layer."
+        )
 
     pairs = join(p_out[None, :, None], p_in[None, None, :], s[:, None, None])  # (5)
     weights, omega_cache = subnet_forward(pairs, omega)  # (4), (5)

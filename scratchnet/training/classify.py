@@ -1,5 +1,6 @@
 """Training an image classifier: BSconvnet, or one of the networks that it is compared with."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,9 @@ EPOCHS = {"quick": 36, "paper": 170}
 VALIDATION_CASES = 2000
 """Held out of the training set, or a tenth of it if that is fewer."""
 
+MOST_PIXELS = 2**21
+"""In one batch. BSconvnet needs about 2 kB for each."""
+
 
 class ClassifyJob:
     """See `Job`. docs/bsconvnet.md sets the two recipes side by side."""
@@ -44,6 +48,13 @@ class ClassifyJob:
         self.held_out, self.cases = np.split(order, [min(VALIDATION_CASES, n // 10)])
 
         self.batch = min(BATCH[settings.recipe], len(self.cases))
+        height, width = dataset.train.images.shape[2:]
+        if self.batch * height * width > MOST_PIXELS:
+            side = math.isqrt(MOST_PIXELS // self.batch)
+            raise InputError(
+                f"Images of {height} x {width} are too large for this recipe's batch of"
+                f" {self.batch}. Shrink them to {side} x {side} or less."
+            )
         self.report_every = len(self.cases) // self.batch  # the steps in an epoch
         epochs = settings.epochs or EPOCHS[settings.recipe]
         self.steps = settings.steps or epochs * self.report_every

@@ -1,5 +1,6 @@
 """Saving and loading models. A file names its layers' classes and holds no code."""
 
+import json
 from collections.abc import Iterator, Mapping, MutableMapping
 from importlib import resources
 from typing import Any
@@ -24,7 +25,16 @@ _BUILT_IN = {
 
 def save(model: Layer, path: PathLike) -> None:
     """Write a model's structure, parameters and running statistics to an .npz file."""
-    write_archive(path, *describe(model))
+    header, arrays = describe(model)
+    try:  # better to learn now than later that the file could not be loaded
+        fill(_decode(json.loads(json.dumps(header["model"])), arrays, []), arrays)
+    except (TypeError, KeyError, InputError) as error:
+        raise InputError(
+            f"This {type(model).__name__} could not be rebuilt from its file ({error}), so none was"
+            " written. A layer of your own must pass its constructor's arguments on:"
+            " super().__init__(size=size)."
+        ) from error
+    write_archive(path, header, arrays)
 
 
 def load(path: PathLike) -> Layer:

@@ -18,7 +18,7 @@ from scratchnet.training.job import History, Settings
 
 CASES = 96
 SIZE = 28
-STEPS = {"quick": 2400, "paper": 500}
+STEPS = {"quick": 2000, "paper": 500}
 
 BATCH, PIXELS = 8, 32
 """A quick step takes this many cases, and this many random output pixels of each."""

@@ -1,0 +1,34 @@
+"""The exercises. Each file is the only source of its starter, its solution, its hints and its check.
+
+Above the line `# THE CHECK`, a file is the solution. The starter is the same text, except that
+
+- what follows `# SOLUTION` in a function becomes `raise NotImplementedError`;
+- a line that ends in `# STARTER: other code` becomes that other code.
+
+Below that line come HINTS, weakest first, and STAGES, which `scratchnet.course.kit` helps to write.
+Students see neither that part nor the import of `kit`.
+
+Workspaces store the names below, and answers rely on the signatures. Add, but never rename.
+"""
+
+LESSONS = {
+    "01_chain_rule": "square product broadcast_add chain",
+    "02_checking_gradients": "central_difference numerical_gradient find_the_bug",
+    "03_dense": "dense_forward dense_dx dense",
+    "04_activations_losses": (
+        "relu sigmoid tanh elu mean_squared_error binary_cross_entropy softmax"
+        " softmax_cross_entropy"
+    ),
+    "05_sgd": "sgd_step momentum_step two_layer",
+    "06_rprop": "rprop_step rprop_backtracking accumulate",
+    "07_convolution": "conv1d conv2d_loops im2col col2im conv2d conv_transpose2d",
+    "08_pooling": "avg_pool max_pool",
+    "09_batch_norm": "batch_norm_steps batch_norm running_statistics",
+    "10_correlated_weights": "pair_table subnet_forward cwnl_forward",
+    "11_cwnl_backward": "subnet cwnl",
+    "12_learning_to_warp": "excess_bce adam_step",
+    "13_boolean_layers": "with_negation bs_dense project fold_weights",
+    "14_bsconvnet": "bs_conv2d bs_max_pool count_parameters",
+    "15_making_it_fast": "split_first_layer skip_zeros backend_neutral",
+    "16_learning_the_controls": "signal_gradient controller_backward",
+}

@@ -1,0 +1,29 @@
+"""Batch norm as one pair: y = gamma (x - mean) / sqrt(var + eps) + beta.
+
+Each of the C columns has its own mean and variance over the N cases. The variance divides by N.
+Aim for the fused backward pass, which needs only x_hat, gamma and the standard deviation.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from scratchnet.backend import Array
+
+
+def batch_norm_forward(x: Array, gamma: Array, beta: Array, eps: float) -> tuple[Array, Any]:
+    """x (N, C), gamma (C,), beta (C,) -> (y (N, C), cache)."""
+    # SOLUTION
+    centred = x - x.mean(axis=0)
+    std = np.sqrt((centred**2).mean(axis=0) + eps)
+    x_hat = centred / std
+    return gamma * x_hat + beta, (x_hat, gamma, std)
+
+
+def batch_norm_backward(dy: Array, cache: Any) -> tuple[Array, Array, Array]:
+    """dy (N, C) -> (dx (N, C), dgamma (C,), dbeta (C,))."""
+    # SOLUTION
+    x_hat, gamma, std = cache
+    dgamma, dbeta = (dy * x_hat).sum(axis=0), dy.sum(axis=0)
+    dx = gamma / std * (dy - dbeta / len(dy) - x_hat * (dgamma / len(dy)))
+    return dx, dgamma, dbeta

@@ -1,0 +1,26 @@
+"""The tables that a CWNL's two subnets read, in the paper's equations 5 and 7.
+
+p_out (I, D_out) holds the outputs' positions, p_in (J, D_in) the inputs' positions, and s (N, E)
+each case's signals. E may be 0.
+"""
+
+import numpy as np
+
+from scratchnet.backend import Array
+
+
+def pair_table(p_out: Array, p_in: Array, s: Array) -> Array:
+    """Omega's table, (N I J, D_out + D_in + E), with a row for each case, output and input.
+
+    Row (n I + i) J + j holds p_out[i], p_in[j] and s[n], side by side.
+    """
+    # SOLUTION
+    n, i, j = np.indices((len(s), len(p_out), len(p_in))).reshape(3, -1)
+    return np.concatenate([p_out[i], p_in[j], s[n]], axis=1)
+
+
+def output_table(p_out: Array, s: Array) -> Array:
+    """Beta's table, (N I, D_out + E). Row n I + i holds p_out[i] and s[n], side by side."""
+    # SOLUTION
+    n, i = np.indices((len(s), len(p_out))).reshape(2, -1)
+    return np.concatenate([p_out[i], s[n]], axis=1)

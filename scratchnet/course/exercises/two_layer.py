@@ -1,0 +1,31 @@
+"""A whole network: a dense layer, a ReLU, and a second dense layer.
+
+Build it from the imported pairs, which work like the ones that you wrote. When you run
+`scratchnet learn train digits`, your own take their place.
+"""
+
+from typing import Any
+
+import numpy as np  # noqa: F401
+
+from scratchnet.backend import Array
+from scratchnet.ops import dense_backward, dense_forward, relu_backward, relu_forward
+
+
+def two_layer_forward(x: Array, w1: Array, b1: Array, w2: Array, b2: Array) -> tuple[Array, Any]:
+    """x (N, D), w1 (D, M), b1 (M,), w2 (M, K), b2 (K,) -> (logits (N, K), cache)."""
+    # SOLUTION
+    z, first = dense_forward(x, w1, b1)
+    h, relu = relu_forward(z)
+    logits, second = dense_forward(h, w2, b2)
+    return logits, (first, relu, second)
+
+
+def two_layer_backward(dlogits: Array, cache: Any) -> tuple[Array, Array, Array, Array, Array]:
+    """dlogits (N, K) -> (dx, dw1, db1, dw2, db2)."""
+    # SOLUTION
+    first, relu, second = cache
+    dh, dw2, db2 = dense_backward(dlogits, second)
+    dz = relu_backward(dh, relu)
+    dx, dw1, db1 = dense_backward(dz, first)
+    return dx, dw1, db1, dw2, db2

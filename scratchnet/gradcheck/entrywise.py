@@ -65,21 +65,20 @@ def compare_jacobians(subject: Subject, point: Point, judged: np.ndarray) -> Jac
         if not outside(slack())[sample].any(axis=1).all():
             confirm(np.setdiff1d(glaring, sample))
         largest = _largest(subject, slopes)
-        allowance = np.minimum(
-            subject.backward_noise(point.x), 1e-4 * largest + 1e-6 * largest.max()
-        )
-        tolerance = slack() + allowance[:, None]
+        most = (1e-4 * largest + 1e-6 * largest.max())[:, None]
+        tolerance = slack()
+        if (outside(tolerance) & ~outside(tolerance + most)).any():
+            tolerance += np.minimum(subject.backward_noise(point.x)[:, None], most)
 
-    # Where an output has kinks that bend both ways, a valid subgradient can lie outside the
-    # one-sided slopes. Such inputs are judged at a point nearby.
-    wrong = outside(tolerance)
-    if (wrong & slopes.kinked).any():
-        wrong &= ~(slopes.kinked & _bends_both_ways(point, slopes, steps) & np.isfinite(claimed))
+    negligible = (3e-3 if point.noise.coarse else 1e-6) / scales
+    sharp = slopes.error <= np.maximum(1e-2 * _largest(subject, slopes), negligible)[:, None]
+    # Where several kinks meet, a valid subgradient can lie outside the one-sided slopes. Such
+    # inputs are judged by their sum, and again at a point nearby.
+    crowded = slopes.kinked & (slopes.kinked.sum(axis=0) > 1)
+    wrong = outside(tolerance) & ((sharp & ~crowded) | ~np.isfinite(claimed))
 
     spread = (tolerance + 1e-5 * _largest(subject, slopes)[:, None]) @ np.abs(mixtures.T)
     nonlinear = ~(np.abs(mixed - claimed @ mixtures.T) <= spread + 1e-5 * np.abs(mixed))
-    negligible = (3e-3 if point.noise.coarse else 1e-6) / scales
-    measured = slopes.error.max(axis=1) <= np.maximum(1e-2 * _largest(subject, slopes), negligible)
     shared = _badly_shared(subject, point, slopes, claimed, tolerance) & ~wrong.any(axis=0)
     return Jacobians(
         point,
@@ -89,7 +88,7 @@ def compare_jacobians(subject: Subject, point: Point, judged: np.ndarray) -> Jac
         wrong,
         shared & judged[:, None],
         nonlinear.any(axis=1) & judged,
-        measured,
+        np.all(sharp, axis=1),
     )
 
 
@@ -104,12 +103,11 @@ def _measure(subject: Subject, point: Point, scales: np.ndarray) -> tuple[Slopes
     steps = first_step(point) * scales
     slopes = point.slopes(np.eye(n), steps)
 
-    def blurred() -> np.ndarray:
-        sharp = 1e-3 if point.noise.coarse else 1e-7
-        return slopes.error.max(axis=1) > sharp * _largest(subject, slopes)
+    sharp = 1e-3 if point.noise.coarse else 1e-7
 
     # A tiny input may need steps of its own size, as in log(1e-20).
-    rows = np.flatnonzero(blurred() & (sizes(point.x) < 1e-3 * scales))
+    blurred = slopes.error.max(axis=1) > sharp * np.abs(slopes.middle).max(axis=1)
+    rows = np.flatnonzero(blurred & (sizes(point.x) < 1e-3 * scales))
     if rows.size:
         short = first_step(point) * sizes(point.x)[rows]
         new, old = point.slopes(_axes(rows, n), short), slopes.rows(rows)
@@ -118,12 +116,14 @@ def _measure(subject: Subject, point: Point, scales: np.ndarray) -> tuple[Slopes
         steps[rows] = np.where(better.any(axis=1), short, steps[rows])
 
     # An input with little effect on a large output needs long ones.
-    rows = np.flatnonzero(blurred())
-    if rows.size:
-        new, old = point.slopes(_axes(rows, n), 4096 * steps[rows]), slopes.rows(rows)
-        better = (new.error < old.error) & ~new.contradicts(old) & ~new.kinked & ~old.kinked
-        slopes.put(rows, new.where(better, old))
-        steps[rows] *= np.where(better.all(axis=1), 4096, 1)
+    for longer in 2.0**12 * steps, 2.0**24 * steps:
+        rows = np.flatnonzero(slopes.error.max(axis=1) > sharp * _largest(subject, slopes))
+        if rows.size:
+            new, old = point.slopes(_axes(rows, n), longer[rows]), slopes.rows(rows)
+            better = (new.error < old.error) & ~new.contradicts(old) & ~new.kinked & ~old.kinked
+            slopes.put(rows, new.where(better, old))
+            steps[rows] = np.where(better.all(axis=1), longer[rows], steps[rows])
+        sharp = 1e-2  # the longest steps are a last resort
     return slopes, steps
 
 
@@ -146,14 +146,6 @@ def _badly_shared(
     slack = joint.error + np.abs(moved) @ np.nan_to_num(tolerance + 1e-6 * np.abs(claimed))
     outputs = (~joint.kinked & (joint.distance(moved @ claimed) > slack)).any(axis=0)
     return slopes.kinked & outputs
-
-
-def _bends_both_ways(point: Point, slopes: Slopes, steps: np.ndarray) -> np.ndarray:
-    """(m,): whether an output has a convex kink in one input and a concave one in another."""
-    rows = np.flatnonzero(slopes.kinked.any(axis=1))
-    step = steps[rows, None] / 16 * _axes(rows, point.x.size)
-    bend = (point.f(point.x + step) + point.f(point.x - step) - 2 * point.y) * slopes.kinked[rows]
-    return (bend > 0).any(axis=0) & (bend < 0).any(axis=0)
 
 
 def _largest(subject: Subject, slopes: Slopes) -> np.ndarray:

@@ -46,13 +46,16 @@ def measure_noise(
     for spacing in 2e-7, 1e-3:
         values = line(spacing)
         high, low = (np.median(_roughness(values, order), axis=0) for order in (6, 3))
-        jitters = (high > 0.2 * low) & (high > 0) & (high < 1e-3 * np.abs(values).max())
-        rough = np.where(jitters | ~moved, 2 * _roughness(values, 6).max(axis=0), 0.0)
+        zigzags = np.mean(np.diff(np.diff(values, 6, axis=0) > 0, axis=0), axis=0) > 0.5
+        jitters = zigzags & (high > 0.2 * low) & (high < 1e-3 * np.abs(values).max())
+        peak = _roughness(values, 6).max(axis=0)
+        rough = 2 * np.where(moved, jitters * np.minimum(peak, 8 * high), peak)
         level, span = np.maximum(level, rough), np.ptp(values, axis=0)
         if span.any():
             natural = np.abs(y) + span / (POINTS * spacing)
             coarse = coarse or bool(np.mean((rough > 1e-9 * natural)[span > 0]) > 0.3)
             break
+        coarse = True  # nothing moved
 
     # An output that is small or at rest here may be what is left after larger numbers cancelled.
     eps = SINGLE if coarse else DOUBLE

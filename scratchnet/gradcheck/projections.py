@@ -20,7 +20,7 @@ class Projection(NamedTuple):
     claimed: float
     numerical: float
     tolerance: float
-    complete: bool  # every output was smooth along the direction, and sharply measured
+    complete: bool  # nearly all outputs were smooth along the direction, and sharply measured
 
     @property
     def wrong(self) -> bool:
@@ -81,5 +81,5 @@ def _compare(
         dy * np.where(usable, error + (AGREEMENT + subject.slack) * np.abs(slope), 0)
     ) + np.linalg.norm(np.nan_to_num(4 * point.noise.eps * gradient + backward_noise) * move)
     return Projection(
-        float(gradient @ move), float(dy @ slope), float(tolerance), bool(usable.all())
+        float(gradient @ move), float(dy @ slope), float(tolerance), bool(usable.mean() > 0.9)
     )

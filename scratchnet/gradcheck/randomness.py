@@ -2,11 +2,14 @@
 
 import gc
 import random
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+
+_ONE_AT_A_TIME = threading.RLock()  # the global generators belong to all threads
 
 
 class Dice:
@@ -38,15 +41,16 @@ class Dice:
         """Take over the global generators, and hand them back as they were."""
         # A generator that is made without a seed gets one from `randbits`, however it is spelled.
         seeds: Any = np.random.bit_generator
-        legacy, python, randbits = np.random.get_state(), random.getstate(), seeds.randbits  # noqa: NPY002
-        seeds.randbits = random.getrandbits
-        try:
-            yield
-        finally:
-            seeds.randbits = randbits
-            self.rewind()
-            np.random.set_state(legacy)  # noqa: NPY002
-            random.setstate(python)
+        with _ONE_AT_A_TIME:
+            legacy, python = np.random.get_state(), random.getstate()  # noqa: NPY002
+            randbits, seeds.randbits = seeds.randbits, random.getrandbits
+            try:
+                yield
+            finally:
+                seeds.randbits = randbits
+                self.rewind()
+                np.random.set_state(legacy)  # noqa: NPY002
+                random.setstate(python)
 
 
 def _state(generator: Any) -> Any:

@@ -3,7 +3,7 @@
 import html
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -147,6 +147,15 @@ def worst(verdicts: Iterable[str]) -> str:
     found = set(verdicts)
     order = "error", "fail", "missing", "inconclusive", "pass"
     return next((verdict for verdict in order if verdict in found), "inconclusive")
+
+
+def merged(reports: Iterable[Report]) -> list[Report]:
+    """For display: reports that only say the same thing, such as one syntax error, become one."""
+    groups: dict[Any, list[Report]] = {}
+    for report in reports:
+        alike = report.diagnosis and not report.arguments
+        groups.setdefault(tuple(report.diagnosis) if alike else id(report), []).append(report)
+    return [replace(g[0], name=", ".join(r.name for r in g)) for g in groups.values()]
 
 
 def printable(text: str) -> str:

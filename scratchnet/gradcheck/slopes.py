@@ -78,15 +78,20 @@ class Point(NamedTuple):
             size = np.fmax(np.abs(before), np.abs(after))
             rounding = 3 * (self.noise.level + self.noise.eps * size) / h
             new, old = _extrapolate(quotients, rounding), best.rows(rows)
+            size = np.maximum(np.abs(new.low), np.abs(new.high))
+            done = np.isfinite(new.error) & (new.error <= 2 * rounding + GOOD_ENOUGH * size)
+            # Until the steps begin to agree, their spread says nothing about the truth.
+            credible = done | (new.error < 0.05 * size)
             # A long step can be confidently wrong. If a shorter one contradicts it, it was.
-            better = ~settled[rows] & ((new.error < old.error) | new.contradicts(old))
-            best.put(rows, new.where(better, old))
-            target = 2 * rounding + GOOD_ENOUGH * np.abs(new.middle)
-            settled[rows] |= np.isfinite(new.error) & (new.error <= target)
+            better = credible & ((new.error < old.error) | new.contradicts(old))
+            best.put(rows, new.where(better & ~settled[rows], old))
+            settled[rows] |= done
             going = ~settled[rows].all(axis=1)
             if not going.any():
                 break
             rows, quotients = rows[going], [q[:, going] for q in quotients]
+        # An output that has lost nearly all its digits has no slope that could be measured.
+        best.error[:, self.noise.level > 1e-2 * max(np.abs(self.y).max(), 1)] = np.inf
         return best
 
     def confirmed(self, first: Slopes, directions: np.ndarray, first_steps: np.ndarray) -> Slopes:

@@ -106,8 +106,10 @@ class Subject:
         for variable in self.variables:
             part = here[variable.part]
             rounded = np.array_equal(part, part.astype(np.float32))
-            level[variable.part] = 4 * level[variable.part].max()
-            level[variable.part] += 1e-6 * rounded * np.abs(part).max()
+            levels, largest = level[variable.part], np.abs(part).max()
+            # A gradient that jumps, as at a kink, is not noisy.
+            noise = levels[levels < 1e-5 * np.abs(here).max()].max(initial=0)
+            level[variable.part] = 4 * noise + 1e-6 * rounded * largest
         return level
 
     def scales(self, x: np.ndarray) -> np.ndarray:
@@ -123,9 +125,11 @@ class Subject:
         shift = np.zeros(self.x.size)
         for variable in self.variables:
             x = self.x[variable.part]
-            size = (
-                np.minimum(sizes(x), 4 * np.ptp(x) or np.inf) if np.isfinite(x).all() else sizes(x)
-            )
+            size = np.maximum(sizes(x), np.median(sizes(x)))
+            if np.isfinite(x).all() and np.ptp(x):  # values near 1e6 may differ by only 1
+                size = np.minimum(size, 4 * np.ptp(x))
+            if self.point().noise.coarse:  # the steps are long, so the kinks must be far away
+                size = np.maximum(size, 1)
             shift[variable.part] = size * self.rng.uniform(0.01, 0.05, variable.size)
         for signs in self.rng.choice([-1, 1], self.x.size), 1, -1:
             x = self.x + which * signs * shift

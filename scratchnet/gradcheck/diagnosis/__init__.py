@@ -30,12 +30,13 @@ from scratchnet.gradcheck.words import gradient_name, listed, place
 RULES: list[Callable[[Case], Finding | None]] = [
     branches.ties,
     branches.at_kinks,
+    terms.penalty,
+    terms.minute_mismatch,
     order.swapped,
     factors.constant_factor,
     shapes.wrong_axis,
     order.permuted,
     branches.wrong_variable,
-    terms.penalty,
     terms.through_time,
     windows.shifted,
     order.other_argument_rearranged,
@@ -45,6 +46,7 @@ RULES: list[Callable[[Case], Finding | None]] = [
     terms.all_zero,
     windows.overwrite,
     order.shuffled,
+    branches.wrong_array,
     terms.known_term,
     windows.borders,
     order.same_slopes,
@@ -55,6 +57,7 @@ RULES: list[Callable[[Case], Finding | None]] = [
     branches.hidden_branch,
     factors.no_factor,
     factors.some_factor,
+    branches.raw_array,
     terms.normalisation_mismatch,
     windows.wiped,
     terms.dropped_links,
@@ -143,11 +146,12 @@ def _unknown(argument: Argument) -> Finding:
     assert argument.claimed is not None and argument.numerical is not None
     name, shape = gradient_name(argument.name), argument.claimed.shape
     entry = int(np.abs(argument.claimed - argument.numerical).argmax())
+    yours, true = argument.claimed.flat[entry], argument.numerical.flat[entry]
     return Finding(
         "unknown",
         f"{name} is wrong, but not in any way that the checker recognises. For a random dout, the"
         f" largest difference is at {place(name, shape, entry)}: yours is"
-        f" {argument.claimed.flat[entry]:.6g} and the true value {argument.numerical.flat[entry]:.6g}."
+        f" {yours:.6g} and the true value {true:.6g}."
         " To see the pattern, use --plot or report.plot().",
     )
 

@@ -1,6 +1,7 @@
 """Mistakes in a local slope: at ties, on one side of a threshold, or at the wrong value."""
 
 from collections.abc import Iterator
+from itertools import permutations
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def at_kinks(case: Case) -> Finding | None:
 
 
 def wrong_variable(case: Case) -> Finding | None:
-    """The formula for the slope is right, but it is given the output for the input or vice versa."""
+    """The slope's formula is right, but is given the output for the input, or vice versa."""
     dy, x = case.subject.dy, case.name
     if case.y.size == case.x.size and case.distinct(case.true[case.links]).size > 2:
         swapped = case.with_values(case.y)
@@ -76,9 +77,39 @@ def wrong_variable(case: Case) -> Finding | None:
     return None
 
 
+def wrong_array(case: Case) -> Finding | None:
+    """One array stands where another of the same shape belongs."""
+    arrays = {"the output": case.y.reshape(case.y_shape), case.name: case.x.reshape(case.shape)}
+    if len(case.subject.values) > 1:
+        ends = np.cumsum([value.size for value in case.subject.values])
+        for k, (part, like) in enumerate(
+            zip(np.split(case.y, ends), case.subject.values, strict=False)
+        ):
+            arrays[f"output {k}"] = part.reshape(like.shape)
+    ratios = case.distinct(case.ratios)
+    for (used, a), (needed, b) in permutations((arrays | case.arrays).items(), 2):
+        if a.shape == b.shape and ratios.size > 2 and case.among(ratios, a / b).all():
+            return Finding("wrong_variable", f"{case.d} uses {used} where it needs {needed}.")
+    return None
+
+
+def raw_array(case: Case) -> Finding | None:
+    """Backward's slopes are the entries of an argument, and the true ones are something else."""
+    claimed, true = (case.distinct(a[case.sharp]) for a in (case.claimed, case.true))
+    for name, array in (case.arrays | {"the output": case.y}).items():
+        plain = case.same_links and claimed.size > 3 and array.size == case.y.size
+        if plain and case.among(claimed, array).all() and not case.among(true, array).all():
+            return Finding(
+                "wrong_variable",
+                f"{case.d} multiplies dout by {name} itself, but the true slopes are other"
+                " numbers. Do you need an intermediate value of forward instead?",
+            )
+    return None
+
+
 def threshold(case: Case) -> Finding | None:
     """All the wrong slopes lie on one side of a threshold, and the others are right."""
-    entries, outputs = case.wrong.any(axis=1), case.wrong.any(axis=0)
+    entries, outputs = case.wrong_entries, case.wrong_outputs
     # An error that only fades below the tolerance, as a unit saturates, has no threshold.
     errors = np.abs(case.residual / case.tolerance).max(axis=1)
     if errors[entries].min() < (10 if case.point.noise.coarse else 300):
@@ -88,7 +119,11 @@ def threshold(case: Case) -> Finding | None:
         keys.append(("the output", case.y, outputs))
     for name, key, wrong in keys:
         count = min(wrong.sum(), (~wrong).sum())
-        if count == 0 or (count == 1 and key.size < 8 and name != case.name):
+        if (
+            count == 0
+            or np.unique(key).size < 3
+            or (count == 1 and key.size < 8 and name != case.name)
+        ):
             continue
         for side, low, high in ("above", ~wrong, wrong), ("below", wrong, ~wrong):
             if key[low].max() < key[high].min():
@@ -106,13 +141,10 @@ def swapped_branches(case: Case) -> Finding | None:
     disjoint = case.claimed_links.any() and not (case.links & case.claimed_links).any()
     dead, claimed_dead = ~case.links.any(axis=0), ~case.claimed_links.any(axis=0)
     inverted = disjoint and dead.any() and np.array_equal(dead, ~claimed_dead)
-    if not inverted and case.one_to_one and case.wrong.any(axis=1).all():
-        true, claimed = case.true.sum(axis=1), case.claimed.sum(axis=1)
-        positive = case.x > 0
-        levels = [
-            case.distinct(v[side]).size for v in (true, claimed) for side in (positive, ~positive)
-        ]
-        inverted = levels == [1] * 4 and case.distinct(true).size == 2
+    if not inverted and case.one_to_one:
+        inverted = case.close(
+            case.gradient_at(case.with_values(-case.x)), case.true @ case.subject.dy
+        )
     if not inverted:
         return None
     return Finding(
@@ -125,7 +157,16 @@ def swapped_branches(case: Case) -> Finding | None:
 def hidden_branch(case: Case) -> Finding | None:
     """Backward becomes right when every unit inside the function is switched on."""
     x = case.point.x
-    if (x < 0).any() and case.ratio_at(np.abs(x)) == 1 and case.ratio_at(0.3 * np.abs(x)) == 1:
+    if not (x < 0).any() or case.ratio_at(0.3 * np.abs(x)) not in (0, 1):
+        return None
+    if case.ratio_at(0.11 * np.abs(x)) == 0:
+        return Finding(
+            "wrong_branch",
+            f"{case.d} becomes zero if all the arguments are made positive, although the true"
+            " gradient does not. Is the mask of a ReLU the wrong way round?",
+        )
+    # It must be the signs that matter, and not the smaller size.
+    if case.ratio_at(0.3 * x) != 1:
         return Finding(
             "wrong_branch",
             f"{case.d} is wrong here, but right if all the arguments are made positive. Is there a"

@@ -28,6 +28,8 @@ class Case:
         self.claimed = jacobians.claimed[part]
         self.true = self.slopes_of(variable, self.claimed)
         self.wrong = jacobians.wrong[part]
+        self.wrong_entries = np.asarray(self.wrong.any(axis=1))
+        self.wrong_outputs = np.asarray(self.wrong.any(axis=0))
         self.tolerance = jacobians.tolerance[part]
         self.residual = np.where(self.wrong, self.true - self.claimed, 0)
         # Which outputs each entry really reaches, and which ones backward thinks it does.
@@ -46,7 +48,11 @@ class Case:
     @cached_property
     def precision(self) -> float:
         """The relative difference below which two arrays of slopes count as equal."""
-        return 2e-3 if self.point.noise.coarse else max(1e-5, 3 * self.subject.slack)
+        sizes = np.abs(self.true[self.links])
+        blur = (
+            (self.tolerance[self.links] / sizes)[sizes >= np.median(sizes)] if sizes.size else [0]
+        )
+        return float(np.clip(4 * np.median(blur), 1e-5, 1e-2))
 
     def close(self, a: np.ndarray, b: np.ndarray) -> bool:
         """Whether two arrays of slopes are equal, and not for being zero."""
@@ -82,11 +88,9 @@ class Case:
     @cached_property
     def same_links(self) -> bool:
         """Whether backward has its zeros where the truth has."""
-        one, other = np.abs(self.true), np.abs(self.claimed)
-        lopsided = np.minimum(one, other) <= self.tolerance
-        return not (lopsided & (np.maximum(one, other) > 1e3 * self.tolerance)).any() or (
-            not (lopsided & self.wrong & (np.maximum(one, other) > 1e-3 * one.max())).any()
-        )
+        larger = np.maximum(np.abs(self.true), np.abs(self.claimed))
+        plain = (larger > 1e3 * self.tolerance) & (larger > 1e-3 * larger.max())
+        return not (plain & (self.links != self.claimed_links)).any()
 
     @cached_property
     def only_drops(self) -> bool:
@@ -130,8 +134,7 @@ class Case:
             projection = project(self.subject, self.subject.point(x), self.variable)[-1]
         except Exception:
             return np.nan
-        known = abs(projection.numerical) > 300 * projection.tolerance
-        if not known:
+        if abs(projection.numerical) < 30 * projection.tolerance:
             return np.nan
         return projection.claimed / projection.numerical if projection.wrong else 1.0
 

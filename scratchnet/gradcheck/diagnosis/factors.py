@@ -14,9 +14,10 @@ from scratchnet.gradcheck.words import fraction, gradient_name
 
 def constant_factor(case: Case) -> Finding | None:
     """One ratio everywhere, and at other inputs too."""
-    if not case.ratios.size:
+    if not (case.links & case.claimed_links).any():
         return None
-    ratio = float(np.median(case.ratios))
+    weights = (case.true / case.tolerance**2)[case.links]  # least squares
+    ratio = float(weights @ case.claimed[case.links] / (weights @ case.true[case.links]))
     if not case.fits(ratio * case.true, ratio):
         return None
     for name, value in case.arrays.items():
@@ -25,7 +26,7 @@ def constant_factor(case: Case) -> Finding | None:
     if abs(ratio - 1) < 0.02:
         return None  # a detail, which `small_mismatch` describes
     other = case.subject.nudged(np.ones(case.point.x.size))
-    if other is not None and abs(case.ratio_at(other) / ratio - 1) > 100 * case.precision:
+    if other is not None and abs(case.ratio_at(other) / ratio - 1) > 10 * case.precision:
         return None
     linear = case.close(case.x @ case.true, case.y)
     for count, meaning in _counts(case.subject, case.variable):

@@ -49,7 +49,7 @@ def shuffled(case: Case) -> Finding | None:
         ("has the right values in the wrong places", case.claimed @ dy, case.true @ dy),
         ("reads the entries of dout in the wrong order", dx @ case.claimed, dx @ case.true),
     ):
-        if case.close(np.sort(claimed), np.sort(true)):
+        if case.close(np.sort(claimed), np.sort(true)) and not case.close(claimed, true):
             return Finding(
                 "rearranged",
                 f"{case.d} {what}. Did you reshape where you had to transpose, or mix up two"
@@ -67,7 +67,8 @@ def other_argument_rearranged(case: Case) -> Finding | None:
             chance = min(1.0, 4 * pool.size * case.precision)
             found = case.among(ratios, pool).sum()
             # In a recurrence only the slopes that span a single step have these ratios.
-            if found >= 2 and (found == ratios.size or found >= 3 + 3 * chance * ratios.size):
+            some = case.same_links and found >= 3 + 3 * chance * ratios.size
+            if some or (found == ratios.size and chance**found < 1e-3):
                 return Finding(
                     "rearranged",
                     f"{case.d} is computed with {name} {how}, compared with what it needs. Write"

@@ -30,6 +30,8 @@ def penalty(case: Case) -> Finding | None:
     """The difference is a multiple of the array itself, as the gradient of an L2 penalty is."""
     if case.y.size > 1 or case.x.size < 3:
         return None
+    if case.close(case.true[:, 0], case.x * (case.x @ case.true) / (case.x @ case.x)):
+        return None  # the whole gradient has that form, so this is a constant factor
     residual = (case.true - case.claimed)[:, 0]
     share = residual @ case.x / (case.x @ case.x)
     if not (np.abs(residual - share * case.x) <= 3 * case.tolerance[:, 0]).all():
@@ -51,6 +53,13 @@ def penalty(case: Case) -> Finding | None:
         f"{case.d} {gap}, which is the form of an L2 penalty's gradient. Check that factor: the"
         f" slope of c * {case.name}**2 is 2 * c * {case.name}.",
     )
+
+
+def minute_mismatch(case: Case) -> Finding | None:
+    """A difference so small that any of the other explanations would fit it by accident."""
+    size = np.abs(case.residual).max() / np.abs(case.true).max()
+    widespread = case.wrong.sum() > case.links.sum() / 2
+    return tiny_mismatch(case) if size < (1e-3 if widespread else 3e-5) else None
 
 
 def tiny_mismatch(case: Case) -> Finding | None:
@@ -76,7 +85,12 @@ def normalisation_mismatch(case: Case) -> Finding | None:
     unmoved = [np.linalg.norm(d @ case.true) / np.linalg.norm(d) for d in (case.x, 1 + 0 * case.x)]
     blind = min(unmoved) < 0.05 * size / np.sqrt(case.x.size)  # to a change of scale or of mean
     errors = np.abs(case.residual[case.links] / case.true[case.links])
-    if not blind or case.wrong[case.links].mean() < 0.9 or np.median(errors) > 0.36:
+    if (
+        not blind
+        or case.wrong[case.links].mean() < 0.9
+        or np.median(errors) > 0.36
+        or np.linalg.norm(case.residual) > 0.3 * size
+    ):
         return None
     return _small(
         case,
@@ -109,7 +123,12 @@ def known_term(case: Case) -> Finding | None:
     missing = case.residual @ dy
     if case.x.size == case.y.size and case.close(missing, dy):
         return _missing(case, "would be right with dout added to it. Is there a skip connection?")
-    if not case.one_to_one:
+    amounts = case.distinct(np.abs(case.residual[case.wrong]))
+    for name, array in case.arrays.items():
+        partial = (case.wrong & case.links & case.claimed_links).any()
+        if partial and amounts.size > 2 and case.among(amounts, np.abs(array)).all():
+            return _missing(case, f"lacks a term that is dout times {name}.")
+    if not case.one_to_one or (case.wrong & ~case.links).any():
         return None
     residual, claimed = case.residual.sum(axis=1), case.claimed.sum(axis=1)
     if case.x.size == case.y.size:
@@ -117,9 +136,13 @@ def known_term(case: Case) -> Finding | None:
         known = np.isfinite(quotient)
         if any(case.close(term[known], quotient[known]) for term in (residual, claimed)):
             return _missing(case, "has only one of the two terms of the product rule.")
-    if case.wrong.sum() > 1 and case.distinct(case.residual[case.wrong]).size == 1:
+    varies = case.distinct(case.true[case.wrong]).size > 1
+    if varies and case.distinct(case.residual[case.wrong]).size == 1:
         amount, count = case.residual[case.wrong][0], case.wrong.sum()
         return _missing(case, f"lacks the same amount, {amount:.3g} * dout, in {count} entries.")
+    levels = case.residual.sum(axis=0) / np.maximum(case.links.sum(axis=0), 1)
+    if case.wrong.sum() > 2 * case.y.size and case.close(case.links * levels, case.residual):
+        return _missing(case, "lacks one amount for each output, as if a mean were left out.")
     for name, array in (case.arrays | {case.name: case.x.reshape(case.shape)}).items():
         if array.shape == case.shape and array.ndim and array.shape[-1] > 2:
             rows, wanted = (a.reshape(-1, array.shape[-1]) for a in (array, residual))
@@ -133,7 +156,7 @@ def simple_residual(case: Case) -> Finding | None:
     """The difference is much simpler than the gradient, as one term of several is."""
     floor = 3 * np.linalg.norm(case.tolerance[np.isfinite(case.tolerance)], 2)
     rank, full = (np.linalg.matrix_rank(a, tol=floor) for a in (case.residual, case.true))
-    affected = min(case.wrong.any(axis=0).sum(), case.wrong.any(axis=1).sum())
+    affected = min(case.wrong_outputs.sum(), case.wrong_entries.sum())
     if (case.wrong & ~case.links).any():
         return None
     if 0 < rank < min(full, affected):
@@ -167,7 +190,7 @@ def _missing(case: Case, what: str) -> Finding:
     return Finding("missing_term", f"{case.d} {what} {PATHS.format(case.name)}")
 
 
-def _small(case: Case, size: float, question: str) -> Finding:
+def _small(case: Case, size: float | np.floating, question: str) -> Finding:
     amount = f"{size:.1%}" if size >= 1e-3 else f"a fraction of {size:.0e}"
     return Finding(
         "small_mismatch",

@@ -11,21 +11,24 @@ ADD = "Use += in a loop, and np.add.at for an index array with repeats."
 
 def overwrite(case: Case) -> Finding | None:
     """An entry that feeds several outputs keeps the gradient of just the last or first of them."""
-    if not case.only_drops or time_axis(case) is not None:
+    if not case.only_drops or len(case.subject.values) > 1 or time_axis(case) is not None:
         return None
-    kept, links = case.claimed_links[case.links.any(axis=1)], case.links[case.links.any(axis=1)]
-    rows, forwards, backwards = np.arange(len(links)), slice(None), slice(None, None, -1)
-    if any(kept[:, o][rows, links[:, o].argmax(axis=1)].all() for o in (forwards, backwards)):
-        # Outputs that backward never reads may be a dropped path, unless they are all but one.
-        unread = (case.links.any(axis=0) & ~case.claimed_links.any(axis=0)).any()
-        if unread and (len(case.subject.values) > 1 or _one_edge_unread(case)):
-            return None
-        return Finding(
-            "overwrite",
-            f"{case.d} is wrong only where an entry of {case.name} feeds several outputs: it keeps"
-            f" one contribution and loses the others. Did you assign with = instead? {ADD}",
+    read = case.claimed_links.any(axis=0)
+    if case.wrong[:, read].any() or (case.links.sum(axis=0) <= 1).all():
+        found = _keeps_an_end(case)
+    else:  # some outputs are ignored altogether: are they all but one turn of a loop?
+        places = zip(np.nonzero(read.reshape(case.y_shape or 1)), case.y_shape, strict=False)
+        found = any(n > 1 and set(at) in ({0}, {n - 1}) for at, n in places)
+        found = (found and case.links.sum(axis=1).max() > 1) or (
+            len(case.y_shape) < 3 and _keeps_an_end(case)
         )
-    return None
+    if not found:
+        return None
+    return Finding(
+        "overwrite",
+        f"{case.d} is wrong only where an entry of {case.name} feeds several outputs: it keeps"
+        f" one contribution and loses the others. Did you assign with = instead? {ADD}",
+    )
 
 
 def wiped(case: Case) -> Finding | None:
@@ -50,7 +53,7 @@ def last_step_only(case: Case) -> Finding | None:
     sequences = [
         (variable, axis)
         for variable in case.subject.variables
-        if len(variable.shape) > max(1, len(case.shape))
+        if len(variable.shape) >= max(2, len(case.shape))
         and not case.jacobians.failed[variable.part].any()
         for axis in (0, 1)
     ]
@@ -69,21 +72,17 @@ def last_step_only(case: Case) -> Finding | None:
 
 def shifted(case: Case) -> Finding | None:
     """Each output's gradient is the right patch, put down at another place."""
-    if not case.shape or not (case.claimed_links & ~case.links).any():
+    if not (case.claimed_links & ~case.links).any():
         return None
-    shifts = {}
-    for output in np.flatnonzero(case.links.any(axis=0) & case.claimed_links.any(axis=0)):
-        claimed, true = (a[:, output].reshape(case.shape) for a in (case.claimed, case.true))
-        shift = _shift(case, claimed, true)
-        if shift is None:
+    moves = _moves(case, case.claimed.T, case.true.T, case.shape)
+    if moves is None:
+        if len(case.y_shape) < 3 or _moves(case, case.claimed, case.true, case.y_shape) is None:
             return None
-        shifts[output] = shift
-    if not shifts or not np.any(list(shifts.values())):
-        return None
-    moves = np.array(list(shifts.values()))
-    one_way = ((moves >= 0).all(axis=0) | (moves <= 0).all(axis=0)).all()
-    if not one_way or (len(case.shape) > 2 and moves[:, 0].any()):
-        return None
+        return Finding(
+            "position",
+            f"{case.d} weights a patch of dout rightly, but takes the patch from the wrong place."
+            " Did you forget the stride or the padding?",
+        )
     if (moves == moves[0]).all():
         return Finding(
             "position",
@@ -99,7 +98,7 @@ def shifted(case: Case) -> Finding | None:
 
 def wrong_windows(case: Case) -> Finding | None:
     """A kernel's gradient is made of the input's pixels, but of the wrong ones."""
-    if len(case.y_shape) < 2 and len(case.shape) != 1:
+    if case.only_drops or not case.shape:
         return None
     claimed, true = (
         case.distinct(a[np.abs(a) > case.tolerance]) for a in (case.claimed, case.true)
@@ -126,8 +125,8 @@ def borders(case: Case) -> Finding | None:
     if len(case.y_shape) < 3:
         return None
     for owner, wrong in (
-        (case.name, case.wrong.any(axis=1).reshape(case.shape)),
-        ("the output", case.wrong.any(axis=0).reshape(case.y_shape)),
+        (case.name, case.wrong_entries.reshape(case.shape)),
+        ("the output", case.wrong_outputs.reshape(case.y_shape)),
     ):
         spatial = wrong.shape[2:]
         if not spatial or min(spatial) < 3 or wrong.ndim != len(case.y_shape):
@@ -144,12 +143,28 @@ def borders(case: Case) -> Finding | None:
     return None
 
 
-def _one_edge_unread(case: Case) -> bool:
-    """Whether backward reads most of an image of outputs, as a loop that stops early does."""
-    read = case.claimed_links.any(axis=0).reshape(case.y_shape)
-    if read.ndim < 3 or len(case.shape) < 3:
-        return False
-    return bool(read.any(axis=(0, 1)).sum() > 1 and not read.any(axis=(0, 1)).all())
+def _keeps_an_end(case: Case) -> bool:
+    """Whether every entry keeps the first of the outputs that it reaches, or every one the last."""
+    kept, links = (a[case.links.any(axis=1)] for a in (case.claimed_links, case.links))
+    rows, orders = np.arange(len(links)), (slice(None), slice(None, None, -1))
+    return any(kept[:, order][rows, links[:, order].argmax(axis=1)].all() for order in orders)
+
+
+def _moves(
+    case: Case, claimed: np.ndarray, true: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray | None:
+    """How far each row, seen as an array of `shape`, has moved, if all have moved one way."""
+    floor = case.precision * np.abs(true).max()
+    shifts = []
+    for yours, right in zip(claimed, true, strict=True):
+        if shape and min(np.abs(yours).max(), np.abs(right).max()) > floor:
+            shifts.append(_shift(case, yours.reshape(shape), right.reshape(shape)))
+            if shifts[-1] is None:
+                return None
+    moves = np.array(shifts)
+    if not moves.any() or (len(shape) > 2 and moves[:, 0].any()):
+        return None
+    return moves if ((moves >= 0).all(axis=0) | (moves <= 0).all(axis=0)).all() else None
 
 
 def _shift(case: Case, claimed: np.ndarray, true: np.ndarray) -> tuple[int, ...] | None:
@@ -189,6 +204,6 @@ def _right_at(case: Case, inputs: np.ndarray, axis: int, step: int) -> bool:
     """Whether the slopes of one step's outputs are right, and those of no other step."""
     if len(case.y_shape) != inputs.ndim or case.y_shape[:2] != inputs.shape[:2] or inputs.ndim > 3:
         return False
-    wrong = np.moveaxis(case.wrong.any(axis=0).reshape(case.y_shape), axis, 0)
+    wrong = np.moveaxis(case.wrong_outputs.reshape(case.y_shape), axis, 0)
     wrong_steps = wrong.reshape(len(wrong), -1).any(axis=1)
     return bool(len(wrong) > 2 and not wrong_steps[step] and wrong_steps.sum() == len(wrong) - 1)

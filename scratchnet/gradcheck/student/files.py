@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from scratchnet.errors import InputError
-from scratchnet.gradcheck.report import Finding, Report, printable, worst
+from scratchnet.gradcheck.report import Finding, Report, merged, printable, worst
 from scratchnet.gradcheck.student.answers import check_example, check_problem, failure
 from scratchnet.gradcheck.student.library import OPS, library_name, library_problem
 from scratchnet.gradcheck.student.problem import Problem, pair_names
@@ -49,7 +49,7 @@ class FileReport:
         return {"version": 1, "file": self.file, "verdict": self.verdict, **gathered, **rest}
 
     def __str__(self) -> str:
-        parts = [*map(str, self.reports), *(f"Note: {note}" for note in self.notes)]
+        parts = [*map(str, merged(self.reports)), *(f"Note: {note}" for note in self.notes)]
         if self.printed.strip():
             lines = self.printed.splitlines()[:10]
             parts.append("\n  ".join(["The code's printed output begins:", *lines]))

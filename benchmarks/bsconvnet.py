@@ -29,7 +29,7 @@ def torch_layer(layer: layers.Layer, x: Any, params: list[Any], folded: bool) ->
         case layers.BSMaxPool():
             return functional.max_pool2d(torch.cat([x, -x], dim=1), layer.config["size"])
         case layers.BatchNorm():
-            return functional.batch_norm(x, None, None, *params, training=True)
+            return functional.batch_norm(x, None, None, params[0], params[1], training=True)
         case layers.ReLU():
             return x.relu_()
         case layers.Shift():

@@ -15,6 +15,7 @@ from scratchnet.layers.init import Seed, glorot_uniform, new_array
 from scratchnet.ops.activations import activation_named
 
 InputGrad: TypeAlias = bool | Literal["signals"]
+_Arguments: TypeAlias = tuple[Array, Array, list[Array], list[Array], Array, Array, str | None]
 
 
 def grid(*shape: int, extent: float = 1.0) -> np.ndarray:
@@ -100,7 +101,9 @@ class CWNL(Layer):
         """A layer with other output positions that shares this one's parameters."""
         p_out = _positions("p_out", p_out)
         expect.shape("p_out", p_out, "I", self.state["p_out"].shape[1])
-        other = CWNL(**self.config | {"p_out": p_out}, dtype=self.state["p_in"].dtype)
+        config = dict(self.config)
+        config["p_out"] = p_out
+        other = CWNL(**config, dtype=self.state["p_in"].dtype)
         other.params = self.params
         return other.to(self.backend)
 
@@ -113,7 +116,7 @@ class CWNL(Layer):
             self.state[name] = to_backend(self.config[name], self.backend)
         return super().astype(dtype)
 
-    def _arguments(self, x: Array, s: Array | None, p_out: ArrayLike | None) -> tuple[Any, ...]:
+    def _arguments(self, x: Array, s: Array | None, p_out: ArrayLike | None) -> _Arguments:
         p_in, n_signals = self.state["p_in"], self.config["n_signals"]
         expect.floats(**{"the layer": p_in, "x": x})
         if s is None:

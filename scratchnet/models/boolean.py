@@ -68,7 +68,10 @@ def bsconvnet(
     dense = functools.partial(BSDense, negation=negation) if boolean else Dense
 
     def block(n_in: int, kernel: tuple[int, int], padding: str) -> list[Layer]:
-        layers = [conv(n_in, CHANNELS, kernel, 1, padding, rng=rng, dtype=dtype), ReLU()]
+        layers: list[Layer] = [
+            conv(n_in, CHANNELS, kernel, 1, padding, rng=rng, dtype=dtype),
+            ReLU(),
+        ]
         if batch_norm:
             layers.append(BatchNorm(CHANNELS, norm_momentum, norm_eps, dtype=dtype))
         return layers

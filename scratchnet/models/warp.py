@@ -52,7 +52,9 @@ class WarpNet(Group):
             y = y.reshape(len(y), 1, *self.config["size_out"])
         return y, WarpCache(images.shape, y.shape, controls_cache, cache)
 
-    def backward(self, dy: Array, cache: WarpCache, input_grad: InputGrad = True) -> tuple[Any, Grads]:
+    def backward(
+        self, dy: Array, cache: WarpCache, input_grad: InputGrad = True
+    ) -> tuple[Any, Grads]:
         """The input gradient is (dimages, dcontrols). `input_grad="signals"` skips dimages."""
         expect.shape("dy", dy, *cache.y_shape)
         dinputs, grads = self.cwnl.backward(dy.reshape(len(dy), -1), cache.cwnl, input_grad)

@@ -10,5 +10,5 @@ def flip_and_shift(images: np.ndarray, rng: np.random.Generator, most: int = 2) 
     flipped = np.where(rng.random((n, 1, 1, 1)) < 0.5, images[..., ::-1], images)
     padded = np.pad(flipped, ((0, 0), (0, 0), (most, most), (most, most)), mode="reflect")
     top, left = rng.integers(2 * most + 1, size=(2, n))
-    crops = sliding_window_view(padded, images.shape[2:], axis=(2, 3))  # type: ignore[call-overload]
+    crops = sliding_window_view(padded, images.shape[2:], axis=(2, 3))
     return crops[np.arange(n), :, top, left]

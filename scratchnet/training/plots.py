@@ -71,8 +71,8 @@ def confusion_matrix(path: Path, counts: np.ndarray, classes: Sequence[str]) -> 
     ax.set(xlabel="predicted class", ylabel="true class", title="Test images")
     if len(classes) <= MOST_NAMED_CLASSES:
         names = [_literal(name) for name in classes]
-        slant = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 2 else {}
-        ax.set_xticks(range(len(names)), names, **slant)
+        angle, side = (45, "right") if max(map(len, names)) > 2 else (0, "center")
+        ax.set_xticks(range(len(names)), names, rotation=angle, ha=side)
         ax.set_yticks(range(len(names)), names)
         for (row, column), count in np.ndenumerate(counts):
             colour = "white" if count > counts.max() / 2 else "black"

@@ -50,7 +50,7 @@ def train(
     if model not in JOBS:
         raise InputError(f"Unknown model {model!r}. Choose from {list(JOBS)}.")
     make_job, default_data = JOBS[model]
-    given = {
+    given: dict[str, Any] = {
         "recipe": recipe,
         "data": _source(data),
         "seed": seed,
@@ -61,7 +61,12 @@ def train(
 
     folder = Path(out) if out is not None else folders.latest_folder(model) if resume else None
     if resume and folder and (folder / folders.CHECKPOINT).exists():
-        settings = _resumed_settings(folder, given)
+        with open_archive(folder / folders.CHECKPOINT) as (header, _):
+            began, began_on = (
+                Settings(**header["notes"]["settings"]),
+                header["notes"]["fingerprint"],
+            )
+        settings = _resumed_settings(folder, began, given)
     else:
         if folder:
             folders.refuse_if_used(folder)
@@ -70,13 +75,14 @@ def train(
         settings, resume = _checked(Settings(**{"data": default_data} | given)), False
 
     dataset = datasets.resolve(settings.data)
-    job, fingerprint = make_job(settings, dataset), _fingerprint(dataset)
+    fingerprint = _fingerprint(dataset)
+    if resume and fingerprint != began_on:
+        raise InputError(f"The run in {folder} began on other data than {settings.data} holds.")
+    job = make_job(settings, dataset)
     folder = folder or folders.new_folder(model)
     checkpoint = folder / folders.CHECKPOINT
     if resume:
         notes = restore_checkpoint(checkpoint, job.model, job.optimizer, job.rng)
-        if notes["fingerprint"] != fingerprint:
-            raise InputError(f"The run in {folder} began on other data than {settings.data} holds.")
         if (folder / folders.METRICS).exists():
             return folder, json.loads((folder / folders.METRICS).read_bytes())
     else:
@@ -134,9 +140,7 @@ def _checked(settings: Settings) -> Settings:
     return settings
 
 
-def _resumed_settings(folder: Path, given: dict[str, Any]) -> Settings:
-    with open_archive(folder / folders.CHECKPOINT) as (header, _):
-        stored = Settings(**header["notes"]["settings"])
+def _resumed_settings(folder: Path, stored: Settings, given: dict[str, Any]) -> Settings:
     for name, value in given.items():
         began = getattr(stored, name)
         if name != "data" and value != began:  # data may move: its fingerprint is compared instead

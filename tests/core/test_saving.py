@@ -1,0 +1,133 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import scratchnet
+from scratchnet import layers, models, ops
+from scratchnet.errors import CheckpointError, DivergedError, InputError
+from scratchnet.training import batch_gradient, restore_checkpoint, save_checkpoint
+from tests.core.test_layers import every_image_layer
+from tests.core.test_optim import EVERY_OPTIMIZER
+from tests.twins import assert_same, upstream
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "modèle 1.npz"
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_model_saved_on_either_backend_opens_on_the_host(backend, path, dtype):
+    x = upstream((3, 2, 4, 4), dtype)
+    model = every_image_layer().astype(dtype)
+    model.forward(scratchnet.to_backend(x))
+    scratchnet.save(model, path)
+    assert scratchnet.load(path).backend == backend
+    expected = model.predict(x)
+    scratchnet.set_backend("numpy")
+    assert scratchnet.load(path).dtype == dtype
+    assert_same([scratchnet.load(path).predict(x)], [expected], 1e-6)
+
+
+def test_shared_folded_and_resized_models_keep_their_structure(path):
+    dense = layers.Dense(np.int64(2), 2)
+    for model in (
+        layers.Sequential(dense, layers.ReLU(), dense),
+        models.fold(models.bsconvnet()),
+        models.cwnl_warp(size=3).drawing_at(2, 5),
+    ):
+        scratchnet.save(model, path)
+        loaded = scratchnet.load(path)
+        assert type(loaded) is type(model) and list(loaded.params) == list(model.params)
+        assert_same(
+            [*loaded.params.values(), *loaded.state.values()],
+            [*model.params.values(), *model.state.values()],
+            0,
+        )
+
+
+class Scale(layers.Layer):
+    def __init__(self, size, tell=True):
+        super().__init__(**{"size": size} if tell else {})
+        self.params["a"] = np.random.default_rng().random(size)
+
+
+def test_a_users_layer_is_saved_only_if_it_can_be_loaded(path):
+    scratchnet.save(layer := Scale(3), path)
+    with pytest.raises(InputError, match="constructor's arguments"):
+        scratchnet.save(Scale(3, tell=False), path)
+    assert_same(scratchnet.load(path).params.values(), layer.params.values(), 0)
+
+
+def test_ruined_weights_do_not_replace_a_good_file(path):
+    scratchnet.save(model := layers.Dense(2, 2), path)
+    before = path.read_bytes()
+    model.params["b"][0] = np.nan
+    with pytest.raises(DivergedError, match="params/b"):
+        scratchnet.save(model, path)
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def rewritten_header(arrays, **changes):
+    return arrays | {"header": np.array(json.dumps(json.loads(arrays["header"].item()) | changes))}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda a: rewritten_header(a, version=2), "newer scratchnet"),
+        (lambda a: rewritten_header(a, model={"layer": "X", "args": [], "config": {}}), "'X'"),
+        (lambda a: {"x": np.zeros(2)}, "no scratchnet header"),
+        (lambda a: {k: v for k, v in a.items() if k != "params/b"}, "'params/b' is missing"),
+        (lambda a: a | {"params/b": np.zeros(3, "f")}, "params/b to have shape"),
+        (lambda a: a | {"params/b": np.full(2, np.nan, "f")}, "finite floats"),
+        (lambda a: a | {"params/b": np.array([{}, {}])}, "Object arrays"),
+    ],
+)
+def test_a_file_that_cannot_be_opened_names_the_cause(path, change, message):
+    scratchnet.save(layers.Dense(2, 2), path)
+    with np.load(path) as archive:
+        arrays = change(dict(archive))
+    np.savez(path, **arrays)
+    with pytest.raises(CheckpointError, match=message):
+        scratchnet.load(path)
+
+
+@settings(max_examples=200)
+@given(st.floats(0, 0.999), st.integers(0, 255))
+def test_a_damaged_file_is_refused_or_unharmed(path, where, flip):
+    scratchnet.save(model := layers.Dense(2, 2, rng=0), path)
+    content = bytearray(path.read_bytes())
+    content[int(where * len(content))] ^= flip
+    path.write_bytes(content if flip else content[: int(where * len(content))])
+    try:
+        loaded = scratchnet.load(path)
+    except CheckpointError as error:
+        assert path.name in str(error)
+    else:
+        assert_same(loaded.params.values(), model.params.values(), 0)
+
+
+@pytest.mark.parametrize("name", EVERY_OPTIMIZER)
+def test_a_checkpoint_continues_exactly(backend, path, name):
+    def build(seed):
+        model = layers.Sequential(layers.BSDense(3, 2, rng=seed), layers.BatchNorm(2))
+        return model, EVERY_OPTIMIZER[name](model), np.random.default_rng(seed)
+
+    def take_steps(model, optimizer, rng):
+        for _ in range(3):
+            x, labels = rng.random((4, 3), "f"), rng.integers(2, size=4)
+            optimizer.step(batch_gradient(model, ops.softmax_cross_entropy, [x], labels)[1])
+        return model.predict(x)
+
+    first, second = build(0), build(1)
+    take_steps(*first)
+    save_checkpoint(path, *first, notes={"epoch": 7})
+    assert restore_checkpoint(path, *second) == {"epoch": 7}
+    assert_same([take_steps(*second)], [take_steps(*first)], 0)
+    other = layers.Dense(3, 2)
+    with pytest.raises(CheckpointError, match="another model"):
+        restore_checkpoint(path, other, EVERY_OPTIMIZER[name](other), first[2])

@@ -11,6 +11,7 @@ from scratchnet.gradcheck.subject import Subject, Variable
 
 SMALL = 300  # inputs, and outputs, up to which every entry is compared at once
 MEDIUM = 1200  # and up to which that is done to explain a failed projection
+ATTEMPTS = 4  # points nearby that may be tried, for an input that could not be measured
 PATIENCE = 6.0  # seconds that comparing every entry may take to explain a failure
 
 
@@ -32,7 +33,9 @@ def compare(subject: Subject, variables: list[Variable], explain: bool) -> Compa
     size = max(subject.x.size, subject.y.size)
     seconds = (7 * subject.x.size + 3 * subject.y.size) * subject.seconds_per_call
     affordable = size <= MEDIUM and seconds < PATIENCE
-    if not (affordable and (explain or (size <= SMALL and seconds < PATIENCE / 6))):
+    # A problem brings several examples, so each of them is given less time.
+    small = SMALL if subject.truth is subject.pair else SMALL // 4
+    if not (affordable and (explain or (size <= small and seconds < PATIENCE / 6))):
         comparison = _by_projections(subject, variables)
         if not affordable or all(a.verdict == "pass" for a in comparison.arguments.values()):
             return comparison
@@ -45,15 +48,21 @@ def _by_entries(subject: Subject, variables: list[Variable]) -> Comparison:
         judged[variable.part] = True
     here = compare_jacobians(subject, subject.point(), judged)
     # At a kink many answers are valid, so those inputs are also checked just beside it.
-    awkward = here.kinked | ~here.measured
-    x = subject.nudged(awkward) if awkward.any() else None
-    beside = here if x is None else compare_jacobians(subject, subject.point(x), judged)
+    found, measured, awkward = [here], here.measured, here.kinked | ~here.measured
+    for _ in range(ATTEMPTS):
+        x = subject.nudged(awkward) if awkward.any() else None
+        if x is None:
+            break
+        found.insert(0, compare_jacobians(subject, subject.point(x), judged))
+        measured = measured | found[0].measured
+        if (measured | ~judged).all() or found[0].failed.any():
+            break
 
     comparison = Comparison(at_arguments=here)
     for variable in variables:
         part = variable.part
-        evidence = beside if beside.failed[part].any() else here
-        unmeasured = int((~here.measured & ~beside.measured)[part].sum())
+        evidence = next((jacobians for jacobians in found if jacobians.failed[part].any()), here)
+        unmeasured = int((~measured[part]).sum())
         kinks, failed = int(here.kinked[part].sum()), int(evidence.failed[part].sum())
         if failed:
             verdict, note = "fail", f"{failed} of {variable.size} entries are wrong"

@@ -35,12 +35,7 @@ def _judge(name: str, pair: Pair, truth: Pair, slack: float) -> Report:
         pair.find_generators()
         values = pair.values(NO_INPUTS)
         if not _repeatable(pair, values):
-            message = (
-                "forward gives a different output when it is called again with the same arguments"
-                " and the same random seeds. Does it add to an array that outlives the call?"
-                " Random numbers must come from numpy.random or random."
-            )
-            return unchecked(name, leaves, "fail", Finding("state", message))
+            return unchecked(name, leaves, *_unrepeatable(pair))
     size = sum(value.size for value in values)
     if size == 0 or not all(np.isfinite(value).all() for value in values):
         message = (
@@ -96,6 +91,17 @@ def _repeatable(pair: Pair, values: list[Any]) -> bool:
         if len(again) != len(values) or not all(map(behaviour.repeats, values, again)):
             return False
     return True
+
+
+def _unrepeatable(pair: Pair) -> tuple[str, Finding]:
+    """An output that drifts one way comes from hidden state. One that scatters is just random."""
+    start = "forward gives a different output when it is called again with the same arguments."
+    sums = [sum(float(np.abs(v).sum()) for v in pair.values(NO_INPUTS)) for _ in range(12)]
+    if (np.diff(sums) >= 0).all() or (np.diff(sums) <= 0).all():
+        question = "Does it add to an array that outlives the call, without clearing it first?"
+        return "fail", Finding("state", f"{start} {question}")
+    advice = "If it is random, draw from numpy.random, whose numbers the checker can repeat."
+    return "inconclusive", Finding("state", f"{start} {advice}")
 
 
 def _subject(

@@ -51,6 +51,7 @@ RULES: list[Callable[[Case], Finding | None]] = [
     windows.borders,
     order.same_slopes,
     windows.wrong_windows,
+    windows.misplaced,
     windows.last_step_only,
     terms.tiny_mismatch,
     upstream.right_for_ones,
@@ -59,10 +60,12 @@ RULES: list[Callable[[Case], Finding | None]] = [
     factors.some_factor,
     branches.raw_array,
     terms.normalisation_mismatch,
+    shapes.mixed_rows,
     windows.wiped,
     terms.dropped_links,
     factors.factor_in_part,
     terms.simple_residual,
+    terms.path_through_another,
 ]
 
 
@@ -120,7 +123,11 @@ def _explain(subject: Subject, comparison: Comparison, variable: Variable) -> tu
         entry = int(np.argwhere(~np.isfinite(case.claimed))[0, 0])
         where = f"{place(case.name, case.shape, entry)} = {case.x[entry]:.4g}"
         return -1, Finding("non_finite", f"{case.d} is NaN or infinite at {where}.")
+    # A difference this faint would be fitted by most of the guesses, by accident.
+    faint = 0 < np.abs(case.residual).max() < 3 * case.precision * np.abs(case.true).max()
     for rank, rule in enumerate(RULES):
+        if faint and rule not in (terms.penalty, terms.through_time, terms.tiny_mismatch):
+            continue
         if (case.wrong.any() or rule is branches.ties) and (finding := rule(case)):
             return rank, finding
     return len(RULES), _unknown(comparison.arguments[variable.index])

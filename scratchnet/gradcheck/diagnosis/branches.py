@@ -48,10 +48,10 @@ def at_kinks(case: Case) -> Finding | None:
 
 def wrong_variable(case: Case) -> Finding | None:
     """The slope's formula is right, but is given the output for the input, or vice versa."""
-    dy, x = case.subject.dy, case.name
+    x = case.name
     if case.y.size == case.x.size and case.distinct(case.true[case.links]).size > 2:
         swapped = case.with_values(case.y)
-        if case.close(case.gradient_at(swapped), case.true @ dy):
+        if case.repaired_at(swapped):
             return Finding(
                 "wrong_variable",
                 f"{case.d} would be right if {x} were the output. Your formula for the slope is"
@@ -115,8 +115,15 @@ def threshold(case: Case) -> Finding | None:
     if errors[entries].min() < (10 if case.point.noise.coarse else 300):
         return None
     keys = list(_keys(case, entries)) if case.one_to_one or _is_activation(case) else []
-    if case.y.size > 1:
+    # Where the function is flat, a slope of zero is too easy to get right to prove anything.
+    if case.links[:, ~outputs].any():
         keys.append(("the output", case.y, outputs))
+    if not case.links[:, outputs].any() and not case.y[outputs].any() and not outputs.all():
+        return Finding(
+            "wrong_branch",
+            f"{case.d} is wrong only where the output is 0 and does not move.{_sample(case)}"
+            " Is a mask left out, such as that of a ReLU, a hinge or dropout?",
+        )
     for name, key, wrong in keys:
         count = min(wrong.sum(), (~wrong).sum())
         if (
@@ -141,16 +148,12 @@ def swapped_branches(case: Case) -> Finding | None:
     disjoint = case.claimed_links.any() and not (case.links & case.claimed_links).any()
     dead, claimed_dead = ~case.links.any(axis=0), ~case.claimed_links.any(axis=0)
     inverted = disjoint and dead.any() and np.array_equal(dead, ~claimed_dead)
-    if not inverted and case.one_to_one:
-        inverted = case.close(
-            case.gradient_at(case.with_values(-case.x)), case.true @ case.subject.dy
-        )
-    if not inverted:
+    if not (inverted or case.repaired_at(case.with_values(-case.x))):
         return None
     return Finding(
         "wrong_branch",
-        f"{case.d} is wrong on both sides of a threshold.{_sample(case)} Is the mask the wrong way"
-        " round?",
+        f"{case.d} is wrong on both sides of a threshold.{_sample(case)} Is a mask or a"
+        " comparison the wrong way round?",
     )
 
 
@@ -177,7 +180,8 @@ def hidden_branch(case: Case) -> Finding | None:
 
 def _is_gradient_at(case: Case, x: np.ndarray) -> bool:
     """Whether backward's gradient is the true one of the point x."""
-    if not np.isfinite(case.subject.outputs(x[None])).all():
+    again = case.subject.outputs(x[None])[0]
+    if not np.isfinite(again).all() or case.close(again, case.y):  # as for a normalisation
         return False
     direction = np.zeros((1, x.size))
     direction[0, case.variable.part] = move = case.subject.rng.standard_normal(case.x.size)

@@ -34,7 +34,9 @@ class Case:
         self.residual = np.where(self.wrong, self.true - self.claimed, 0)
         # Which outputs each entry really reaches, and which ones backward thinks it does.
         self.links = np.abs(self.true) > self.tolerance
-        self.claimed_links = np.abs(self.claimed) > self.tolerance
+        size = np.abs(self.claimed)
+        faint = max(1e-4 * size.max(), 1e-10 * np.abs(self.true).max())
+        self.claimed_links = (size > self.tolerance) | (self.wrong & (size > faint))
 
     def slopes_of(self, variable: Variable, near: np.ndarray) -> np.ndarray:
         low, high, _ = self.jacobians.slopes
@@ -76,8 +78,7 @@ class Case:
     @cached_property
     def sharp(self) -> np.ndarray:
         """Where both slopes are known well enough to divide one by the other."""
-        smaller = np.minimum(np.abs(self.true), np.abs(self.claimed))
-        return self.tolerance < self.precision / 2 * smaller
+        return (self.tolerance < self.precision / 2 * np.abs(self.true)) & self.claimed_links
 
     @cached_property
     def ratios(self) -> np.ndarray:
@@ -115,10 +116,20 @@ class Case:
         del arrays[self.name]
         return arrays
 
-    def with_values(self, values: np.ndarray) -> np.ndarray:
-        """All the inputs, with `values` in the place of this array."""
+    @cached_property
+    def others(self) -> list[Variable]:
+        """The other arrays that have a gradient."""
+        return [other for other in self.subject.variables if other != self.variable]
+
+    @cached_property
+    def invented(self) -> np.ndarray:
+        """Where backward has a slope and the function has none."""
+        return self.wrong & ~self.links
+
+    def with_values(self, values: np.ndarray | float, of: Variable | None = None) -> np.ndarray:
+        """All the inputs, with `values` in the place of this array, or of another."""
         x = self.point.x.copy()
-        x[self.variable.part] = values
+        x[(of or self.variable).part] = np.ravel(values)
         return x
 
     def gradient_at(self, x: np.ndarray) -> np.ndarray:
@@ -128,13 +139,17 @@ class Case:
         except Exception:
             return np.full(self.x.size, np.nan)
 
-    def ratio_at(self, x: np.ndarray) -> float:
+    def repaired_at(self, x: np.ndarray) -> bool:
+        """Whether backward, given the inputs x, returns what it should have for the real ones."""
+        return self.close(self.gradient_at(x), self.true @ self.subject.dy)
+
+    def ratio_at(self, x: np.ndarray, within: float = 0.03) -> float:
         """claimed / true along a random direction at other inputs. NaN if that is not known."""
         try:
             projection = project(self.subject, self.subject.point(x), self.variable)[-1]
         except Exception:
             return np.nan
-        if abs(projection.numerical) < 30 * projection.tolerance:
+        if not projection.tolerance < within * abs(projection.numerical):
             return np.nan
         return projection.claimed / projection.numerical if projection.wrong else 1.0
 

@@ -26,9 +26,13 @@ def constant_factor(case: Case) -> Finding | None:
     if abs(ratio - 1) < 0.02:
         return None  # a detail, which `small_mismatch` describes
     other = case.subject.nudged(np.ones(case.point.x.size))
-    if other is not None and abs(case.ratio_at(other) / ratio - 1) > 10 * case.precision:
+    if (
+        other is not None
+        and abs(case.ratio_at(other, case.precision) / ratio - 1) > 10 * case.precision
+    ):
         return None
-    linear = case.close(case.x @ case.true, case.y)
+    centred = np.abs(case.true.sum(axis=0)).max() < 1e-3 * np.abs(case.true).max()
+    linear = case.close(case.x @ case.true, case.y) and not centred  # dropout has no N - 1
     for count, meaning in _counts(case.subject, case.variable):
         if count > 2 and not linear and abs(min(ratio, 1 / ratio) * count / (count - 1) - 1) < 1e-4:
             return Finding(

@@ -39,6 +39,12 @@ def permuted(case: Case) -> Finding | None:
     for how, moved in rearrangements(dy.reshape(case.y_shape)):
         if case.close(claimed, case.true @ moved.ravel()):
             return Finding("rearranged", f"{case.d} is the gradient for dout {how}, not for dout.")
+    if case.x.size == case.y.size and case.close(case.claimed, case.true.T):
+        return Finding(
+            "rearranged",
+            f"{case.d} applies the function's own linear map to dout, where backward needs the"
+            " transpose of that map. Is a .T missing, or a permutation not inverted?",
+        )
     return None
 
 
@@ -60,6 +66,10 @@ def shuffled(case: Case) -> Finding | None:
 
 def other_argument_rearranged(case: Case) -> Finding | None:
     """Backward uses a weight matrix without its transpose, or a kernel the wrong way round."""
+    for other in case.others:
+        for how, moved in rearrangements(case.arrays[other.name]):
+            if case.repaired_at(case.with_values(moved, other)):
+                return _uses_rearranged(case, other.name, how)
     ratios = case.distinct(case.ratios)
     for name, array in case.arrays.items():
         for how, moved in rearrangements(array):
@@ -69,19 +79,16 @@ def other_argument_rearranged(case: Case) -> Finding | None:
             # In a recurrence only the slopes that span a single step have these ratios.
             some = case.same_links and found >= 3 + 3 * chance * ratios.size
             if some or (found == ratios.size and chance**found < 1e-3):
-                return Finding(
-                    "rearranged",
-                    f"{case.d} is computed with {name} {how}, compared with what it needs. Write"
-                    " out one entry with its indices. A square or symmetric shape hides this"
-                    " mistake from NumPy.",
-                )
-    if case.x.size == case.y.size and case.close(case.claimed, case.true.T):
-        return Finding(
-            "rearranged",
-            f"{case.d} applies the function's own linear map to dout, where backward needs the"
-            " transpose of that map. Is a .T missing, or a permutation not inverted?",
-        )
+                return _uses_rearranged(case, name, how)
     return None
+
+
+def _uses_rearranged(case: Case, name: str, how: str) -> Finding:
+    return Finding(
+        "rearranged",
+        f"{case.d} would be right if backward used {name} {how}. Write out one entry with its"
+        " indices: equal sizes hide this mistake from NumPy.",
+    )
 
 
 def same_slopes(case: Case) -> Finding | None:

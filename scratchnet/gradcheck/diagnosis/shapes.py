@@ -74,6 +74,22 @@ def wrong_axis(case: Case) -> Finding | None:
     return None
 
 
+def mixed_rows(case: Case) -> Finding | None:
+    """Forward keeps the rows apart, and backward does not."""
+    shared = range(min(len(case.shape), len(case.y_shape)))
+    for axis in (k for k in shared if case.shape[k] == case.y_shape[k] > 1):
+        rows = np.indices(case.shape)[axis].reshape(-1, 1)
+        across = rows != np.indices(case.y_shape)[axis].ravel()
+        own_too = (case.claimed_links & case.links).sum() > 0.9 * case.links.sum()
+        if own_too and (case.invented & across).any() and not (case.links & across).any():
+            return Finding(
+                "shape",
+                f"Forward treats each index along axis {axis} separately, but {case.d} mixes them."
+                " Check the axis of each sum and mean, and keepdims.",
+            )
+    return None
+
+
 def _repairs(gradient: np.ndarray, shape: tuple[int, ...]) -> Iterator[tuple[str, np.ndarray]]:
     yield "The values are right: reshape it, or check keepdims.", gradient
     if gradient.ndim == len(shape) <= 5:

@@ -17,7 +17,11 @@ def all_zero(case: Case) -> Finding | None:
 def through_time(case: Case) -> Finding | None:
     """Each step's output depends on the earlier ones, and backward has lost that."""
     axis = time_axis(case)
-    if axis is None or not (case.links & ~case.claimed_links & case.wrong).any():
+    if (
+        axis is None
+        or case.invented.any()
+        or not (case.links & ~case.claimed_links & case.wrong).any()
+    ):
         return None
     return _missing(
         case,
@@ -56,10 +60,9 @@ def penalty(case: Case) -> Finding | None:
 
 
 def minute_mismatch(case: Case) -> Finding | None:
-    """A difference so small that any of the other explanations would fit it by accident."""
-    size = np.abs(case.residual).max() / np.abs(case.true).max()
-    widespread = case.wrong.sum() > case.links.sum() / 2
-    return tiny_mismatch(case) if size < (1e-3 if widespread else 3e-5) else None
+    """As `tiny_mismatch`, and so small that no other explanation could be told from it."""
+    small = np.abs(case.residual).max() < 1e-3 * np.abs(case.true).max()
+    return tiny_mismatch(case) if small and case.wrong.sum() > case.links.sum() / 2 else None
 
 
 def tiny_mismatch(case: Case) -> Finding | None:
@@ -102,7 +105,7 @@ def normalisation_mismatch(case: Case) -> Finding | None:
 def dropped_links(case: Case) -> Finding | None:
     """Backward knows nothing of some of the outputs that an entry reaches."""
     lost = case.wrong & ~case.claimed_links
-    if not lost.any() or (case.wrong & ~case.links).any():
+    if not lost.any() or case.invented.any():
         return None
     if (
         case.x.size == case.y.size
@@ -128,7 +131,7 @@ def known_term(case: Case) -> Finding | None:
         partial = (case.wrong & case.links & case.claimed_links).any()
         if partial and amounts.size > 2 and case.among(amounts, np.abs(array)).all():
             return _missing(case, f"lacks a term that is dout times {name}.")
-    if not case.one_to_one or (case.wrong & ~case.links).any():
+    if not case.one_to_one or case.invented.any():
         return None
     residual, claimed = case.residual.sum(axis=1), case.claimed.sum(axis=1)
     if case.x.size == case.y.size:
@@ -137,8 +140,8 @@ def known_term(case: Case) -> Finding | None:
         if any(case.close(term[known], quotient[known]) for term in (residual, claimed)):
             return _missing(case, "has only one of the two terms of the product rule.")
     varies = case.distinct(case.true[case.wrong]).size > 1
-    if varies and case.distinct(case.residual[case.wrong]).size == 1:
-        amount, count = case.residual[case.wrong][0], case.wrong.sum()
+    amount, count = np.median(case.residual[case.wrong]), case.wrong.sum()
+    if varies and case.fits(case.true - amount * case.wrong):
         return _missing(case, f"lacks the same amount, {amount:.3g} * dout, in {count} entries.")
     levels = case.residual.sum(axis=0) / np.maximum(case.links.sum(axis=0), 1)
     if case.wrong.sum() > 2 * case.y.size and case.close(case.links * levels, case.residual):
@@ -152,12 +155,26 @@ def known_term(case: Case) -> Finding | None:
     return None
 
 
+def path_through_another(case: Case) -> Finding | None:
+    """Setting another argument to zero cuts a path, and backward has no other fault."""
+    if any(case.jacobians.failed[other.part].any() for other in case.others):
+        return None
+    for other in case.others:
+        if case.ratio_at(case.with_values(0.0, other)) == 1:
+            return Finding(
+                "missing_term",
+                f"{case.d} is wrong here, but right if {other.name} is zero. Is the term that"
+                f" involves {other.name} left out?",
+            )
+    return None
+
+
 def simple_residual(case: Case) -> Finding | None:
     """The difference is much simpler than the gradient, as one term of several is."""
     floor = 3 * np.linalg.norm(case.tolerance[np.isfinite(case.tolerance)], 2)
     rank, full = (np.linalg.matrix_rank(a, tol=floor) for a in (case.residual, case.true))
     affected = min(case.wrong_outputs.sum(), case.wrong_entries.sum())
-    if (case.wrong & ~case.links).any():
+    if case.invented.sum() > 0.3 * case.wrong.sum():
         return None
     if 0 < rank < min(full, affected):
         return _missing(

@@ -120,6 +120,20 @@ def wrong_windows(case: Case) -> Finding | None:
     return None
 
 
+def misplaced(case: Case) -> Finding | None:
+    """The slopes are the kernel's own entries, but some land outside their window."""
+    claimed = case.distinct(case.claimed[case.claimed_links])
+    images = min(len(case.shape), len(case.y_shape)) >= 3 and case.invented.any()
+    if images and claimed.size > 2 and case.among(claimed, case.true).all():
+        return Finding(
+            "position",
+            f"{case.d} is made of the right slopes, but some land on entries of {case.name} that"
+            " the output never saw. Compare backward's windows with forward's: stride, padding"
+            " and spacing.",
+        )
+    return None
+
+
 def borders(case: Case) -> Finding | None:
     """The inside of the image is right."""
     if len(case.y_shape) < 3:

@@ -1,6 +1,6 @@
 """2-D convolution and its transpose.
 
-    y[n, f, i, j] = b[f] + sum over c, a, b of w[f, c, a, b] * x[n, c, i s + a, j s + b]
+    y[n, f, i, j] = b[f] + sum over c, u, v of w[f, c, u, v] * x[n, c, i s + u, j s + v]
 
 for stride s and zero-padded x. As in every deep learning library, the kernel is not flipped.
 Once `im2col` has laid each window out as a column, this is a dense layer applied to every column.

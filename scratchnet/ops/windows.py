@@ -52,24 +52,24 @@ class Windows(NamedTuple):
     cols: Axis
 
     def taps(self) -> Iterator[tuple[int, int, slice, slice]]:
-        """Each kernel entry (a, b), with the rows and columns of the padded image it visits."""
-        for a in range(self.rows.kernel):
-            for b in range(self.cols.kernel):
-                yield a, b, self.rows.tap(a), self.cols.tap(b)
+        """Each kernel entry (u, v), with the rows and columns of the padded image it visits."""
+        for u in range(self.rows.kernel):
+            for v in range(self.cols.kernel):
+                yield u, v, self.rows.tap(u), self.cols.tap(v)
 
 
 def im2col(x: Array, windows: Windows, fill: float = 0.0) -> Array:
     """x (N, C, H, W) -> cols (N, C, KH, KW, OH, OW), with `fill` in the padding.
 
-    cols[n, c, a, b, i, j] = padded x[n, c, i * stride + a, j * stride + b]
+    cols[n, c, u, v, i, j] = padded x[n, c, i * stride + u, j * stride + v]
     """
     xp = array_module(x)
     h, w = windows
     padded = xp.full((*x.shape[:2], h.padded, w.padded), fill, dtype=x.dtype)
     padded[:, :, h.inside, w.inside] = x
     cols = xp.empty((*x.shape[:2], h.kernel, w.kernel, h.out, w.out), dtype=x.dtype)
-    for a, b, rows, columns in windows.taps():
-        cols[:, :, a, b] = padded[:, :, rows, columns]
+    for u, v, rows, columns in windows.taps():
+        cols[:, :, u, v] = padded[:, :, rows, columns]
     return cols
 
 
@@ -77,8 +77,8 @@ def col2im(dcols: Array, windows: Windows) -> Array:
     """dcols (N, C, KH, KW, OH, OW) -> dx (N, C, H, W)."""
     h, w = windows
     dpadded = array_module(dcols).zeros((*dcols.shape[:2], h.padded, w.padded), dtype=dcols.dtype)
-    for a, b, rows, columns in windows.taps():
-        dpadded[:, :, rows, columns] += dcols[:, :, a, b]  # windows overlap, so add
+    for u, v, rows, columns in windows.taps():
+        dpadded[:, :, rows, columns] += dcols[:, :, u, v]  # windows overlap, so add
     return dpadded[:, :, h.inside, w.inside]
 
 

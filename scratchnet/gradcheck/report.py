@@ -66,7 +66,7 @@ class Argument:
         """The figures and the note, in a line."""
         if self.difference is None:
             return self.note
-        figures = f"differs by {self.difference:.0e}, allowed {self.tolerance:.0e}"
+        figures = f"differs by {self.difference:.1g}, allowed {self.tolerance:.1g}"
         return f"{figures}; {self.note}" if self.note else figures
 
     def __repr__(self) -> str:

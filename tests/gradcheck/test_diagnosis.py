@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from benchmarks.checker import check
 from benchmarks.mistakes import samples
@@ -54,3 +56,39 @@ def test_nonsense_is_not_given_a_name():
     report = check_gradients(lambda x: (np.sin(x), x), lambda dy, x: dy * np.cos(3 * x + 1), (x,))
     assert [finding.kind for finding in report.diagnosis] == ["unknown"]
     assert "largest difference is at dx[" in report.diagnosis[0].message
+
+
+SHAPES = st.lists(st.integers(1, 3), max_size=4).map(tuple)
+SPOILERS = [
+    lambda w, rng: 0 * w,
+    lambda w, rng: -w,
+    lambda w, rng: w + 1,
+    lambda w, rng: w + 1e-4,
+    lambda w, rng: w * (rng.random(w.shape) < 0.5),
+    lambda w, rng: w * rng.random((len(w), 1)),
+    lambda w, rng: w * rng.random(w.shape[1]),
+    lambda w, rng: np.roll(w, 1, axis=0),
+    lambda w, rng: rng.permutation(w, axis=1),
+]
+
+
+@settings(max_examples=60)
+@given(SHAPES, SHAPES, st.sampled_from(SPOILERS), st.sampled_from([0, 0.3, 1]), st.integers(0, 99))
+def test_any_wrong_jacobian_fails_with_a_diagnosis(x_shape, y_shape, spoil, density, seed):
+    rng = np.random.default_rng(seed)
+    x, scale = rng.standard_normal(x_shape), 1 + rng.random(y_shape)
+    w = rng.standard_normal((x.size, np.size(scale)))
+    w *= rng.random(w.shape) < density
+    claimed = spoil(w, rng)
+
+    def forward(x, scale):
+        z = (x.ravel() @ w).reshape(y_shape)
+        return z * scale, (z, scale)
+
+    def backward(dy, cache):
+        return (claimed @ np.ravel(dy * cache[1])).reshape(x_shape), dy * cache[0]
+
+    report = check_gradients(forward, backward, (x, scale))
+    right = np.array_equal(claimed, w)
+    assert [a.verdict for a in report.arguments] == ["pass" if right else "fail", "pass"]
+    assert bool(report.diagnosis) != right

@@ -161,6 +161,9 @@ def _counts(subject: Subject, variable: Variable) -> Iterator[tuple[int, str]]:
     first = subject.variables[0]
     if len(first.shape) > 1 and first.shape[0] > 1:
         yield first.shape[0], f"your batch has {first.shape[0]} rows"
+    uses, rest = divmod(subject.y.size, variable.size)
+    if uses > 1 and not rest:
+        yield uses, f"the output has {uses} entries for each one of {variable.name}"
     shapes = [(v.name, v.shape) for v in (variable, first)]
     shapes += [("the output", value.shape) for value in subject.values]
     for name, shape in shapes:

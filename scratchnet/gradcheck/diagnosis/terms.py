@@ -193,7 +193,7 @@ def simple_residual(case: Case) -> Finding | None:
 
 def time_axis(case: Case) -> int | None:
     """An axis along which each output depends on all earlier entries and no later one."""
-    links = case.links.reshape(*case.shape, *case.y_shape)
+    links = case.links.reshape(case.shape + case.y_shape)
     for axis, (steps, y_steps) in enumerate(zip(case.shape, case.y_shape, strict=False)):
         if steps == y_steps >= 3:
             others = tuple(k for k in range(links.ndim) if k not in (axis, axis + len(case.shape)))

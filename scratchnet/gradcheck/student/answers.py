@@ -82,7 +82,10 @@ def _decide(
         message = f"The checker could not use what the code gave it ({error!r})."
         seen.append(failure(name, StudentError(message[:500])))
     order = ["fail", "error", "missing", "inconclusive", "pass"]
-    return min(seen, key=lambda report: order.index(report.verdict))
+    report = min(seen, key=lambda report: order.index(report.verdict))
+    if report and len(seen) > 1:
+        report.inputs += f", and {len(seen) - 1} more like it"
+    return report
 
 
 def _check_pair(process: StudentProcess, problem: Problem, args: tuple[Any, ...]) -> Report:

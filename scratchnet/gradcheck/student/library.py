@@ -1,7 +1,7 @@
 """The library's ops as problems, with inputs that give a mistake nowhere to hide.
 
-No two sizes are equal unless they have to be, strides and padding are tried, gamma is far from 1,
-maxima are tied, and some inputs are large enough to overflow a careless exp.
+Batches, channels, heights and widths all differ, strides and padding are tried, gamma is far from
+1, maxima are tied, and some inputs are large enough to overflow a careless exp.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -43,14 +43,14 @@ def _dense(n: Normal, copies: int = 1) -> list[Case]:
 
 def _conv(n: Normal, copies: int = 1) -> list[Case]:
     return [
-        ((n(2, 2, h, w), n(3, 2 * copies, 3, 3), n(3)), {"stride": stride, "padding": padding})
+        ((n(2, 3, h, w), n(4, 3 * copies, 3, 3), n(4)), {"stride": stride, "padding": padding})
         for h, w, stride, padding in [(4, 5, 1, 0), (3, 4, 1, 1), (5, 7, 2, 0), (4, 5, 2, 1)]
     ]
 
 
 def _conv_transpose(n: Normal) -> list[Case]:
     return [
-        ((n(2, 3, 2, 3), n(3, 2, 3, 3), n(2)), {"stride": stride, "padding": padding})
+        ((n(2, 3, 2, 3), n(3, 4, 3, 3), n(4)), {"stride": stride, "padding": padding})
         for stride, padding in [(1, 0), (2, 0), (2, 1)]
     ]
 

@@ -1,4 +1,4 @@
-"""The exercises. Each file is the only source of its starter, its solution, its hints and its check.
+"""The exercises. One file is the only source of each one's starter, solution, hints and check.
 
 Above the line `# THE CHECK`, a file is the solution. The starter is the same text, except that
 
@@ -6,7 +6,8 @@ Above the line `# THE CHECK`, a file is the solution. The starter is the same te
 - a line that ends in `# STARTER: other code` becomes that other code.
 
 Below that line come HINTS, weakest first, and STAGES, which `scratchnet.course.kit` helps to write.
-Students see neither that part nor the import of `kit`.
+HINTS is a list, or a dict with a list for each stage under the name of its last function. Students
+see neither that part nor the imports that only it uses.
 
 Workspaces store the names below, and answers rely on the signatures. Add, but never rename.
 """

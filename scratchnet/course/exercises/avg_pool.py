@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 from scratchnet.course.given import col2im, im2col
 
 
@@ -28,3 +29,15 @@ def avg_pool_backward(dy: Array, cache: Any) -> Array:
     x_shape, cols_shape, size, stride = cache
     dcols = np.broadcast_to(dy[:, :, None, None] / size**2, cols_shape)
     return col2im(dcols, x_shape, stride, 0)
+
+
+# THE CHECK
+
+HINTS = [
+    "After im2col, each window lies along axes 2 and 3. Take the mean over both.",
+    "Every pixel of a window moves its mean with the same slope. What is it?",
+    "Each pixel gets dy / size^2. Spread that to (N, C, size, size, OH, OW) with np.broadcast_to,"
+    " and let col2im add up the overlaps.",
+]
+
+STAGES = [kit.pair(avg_pool_forward, kit.poolings, reference=kit.ops.avg_pool_forward)]

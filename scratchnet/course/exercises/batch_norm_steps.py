@@ -11,9 +11,10 @@ Each stage goes back through one of these lines, from the bottom up. The stages 
 order, each on right inputs, so write one and run the check before you go on.
 """
 
-import numpy as np  # noqa: F401
+import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def scale_shift_backward(dy: Array, x_hat: Array, gamma: Array) -> tuple[Array, Array, Array]:
@@ -49,3 +50,77 @@ def centre_backward(dcentred_x_hat: Array, dcentred_var: Array) -> tuple[Array, 
     dcentred = dcentred_x_hat + dcentred_var
     dmean = -dcentred.sum(axis=0)
     return dmean, dcentred + dmean / len(dcentred)
+
+
+# THE CHECK
+
+HINTS = {
+    "scale_shift_backward": [
+        "This line is a product and then a sum. gamma and beta are broadcast over the N cases.",
+        "Each factor of a product gets dy times the other. What was broadcast is summed over"
+        " axis 0.",
+        "dx_hat is dy * gamma. dgamma sums dy * x_hat over the cases, and dbeta sums dy.",
+    ],
+    "divide_backward": [
+        "Treat centred and std as two separate inputs. Write the line as centred * std^-1.",
+        "The slope for std is -centred / std^2. Each std is used by all N cases of its column.",
+        "dcentred is dx_hat / std. dstd is the sum over axis 0 of -dx_hat * centred / std^2.",
+    ],
+    "sqrt_backward": [
+        "What is the derivative of a square root? eps is a constant.",
+        "The slope is 1 / (2 sqrt(var + eps)), and you already have that square root.",
+        "Divide dstd by 2 * std.",
+    ],
+    "variance_backward": [
+        "centred[n, c] appears in just one of the N terms of var[c].",
+        "That term is centred[n, c]^2 / N, and N is len(centred).",
+        "Multiply dvar by 2 * centred / N. Broadcasting gives the shape (N, C).",
+    ],
+    "centre_backward": [
+        "centred was used twice, so first add its two gradients. Then undo centred = x - mean.",
+        "mean was broadcast with a minus sign. x was used twice too: in centred, and in the mean.",
+        "dmean is minus the sum of dcentred over the cases. dx is dcentred + dmean / N.",
+    ],
+}
+
+STAGES = [
+    kit.values(
+        scale_shift_backward,
+        lambda n: [(n(6, 3), n(6, 3), 2 * n(3))],
+        "dx_hat, dgamma, dbeta",
+    ),
+    kit.values(
+        divide_backward,
+        lambda n: [(n(6, 3), n(6, 3), 1.5 + n(3) ** 2)],
+        "dcentred, dstd",
+        mistakes={
+            "The derivative of 1 / std has std^2 below the line.": (
+                lambda dx_hat, centred, std: (dx_hat / std, -(dx_hat * centred).sum(axis=0) / std)
+            )
+        },
+    ),
+    kit.values(
+        sqrt_backward,
+        lambda n: [(n(3), 1.5 + n(3) ** 2)],
+        "dvar",
+        mistakes={
+            "std is the square root already. Do not take its root again.": (
+                lambda dstd, std: dstd / (2 * np.sqrt(std))
+            )
+        },
+    ),
+    kit.values(variance_backward, lambda n: [(n(3), n(7, 3))], "dcentred"),
+    kit.values(
+        centre_backward,
+        lambda n: [(n(6, 3), n(6, 3))],
+        "dmean, dx",
+        mistakes={
+            "x also reaches the loss through the mean, and that path is missing from dx.": (
+                lambda a, b: (-(a + b).sum(axis=0), a + b)
+            ),
+            "The mean divides by N, so each case gets only that share of dmean.": (
+                lambda a, b: (-(a + b).sum(axis=0), a + b - (a + b).sum(axis=0))
+            ),
+        },
+    ),
+]

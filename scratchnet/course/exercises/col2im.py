@@ -8,6 +8,7 @@
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def col2im(dcols: Array, x_shape: tuple[int, ...], stride: int, padding: int) -> Array:
@@ -20,3 +21,36 @@ def col2im(dcols: Array, x_shape: tuple[int, ...], stride: int, padding: int) ->
         rows, columns = slice(u, u + out_h * stride, stride), slice(v, v + out_w * stride, stride)
         dpadded[:, :, rows, columns] += dcols[:, :, u, v]
     return dpadded[:, :, padding : padding + height, padding : padding + width]
+
+
+# THE CHECK
+
+HINTS = [
+    "im2col only copies. What is the gradient of a value that was copied to several places?",
+    "Run im2col's loop with its assignment turned round, into zeros with the padded image's shape."
+    " KH, KW, OH and OW can be read from dcols.shape.",
+    "Add dcols[:, :, u, v] to the rows u : u + OH * stride : stride, and likewise the columns, with"
+    " +=. Then cut the border off with p : p + H, since p : -p is empty when p is 0.",
+]
+
+
+def _overwriting(dcols: Array, x_shape: tuple[int, ...], s: int, p: int) -> Array:
+    n, c, height, width = x_shape
+    padded = np.zeros((n, c, height + 2 * p, width + 2 * p))
+    for u, v, i, j in np.ndindex(dcols.shape[2:]):
+        padded[:, :, i * s + u, j * s + v] = dcols[:, :, u, v, i, j]
+    return padded[:, :, p : p + height, p : p + width]
+
+
+STAGES = [
+    kit.values(
+        col2im,
+        lambda n: [
+            (n(*kit.given.im2col(x, w.shape[2:], stride, pad).shape), x.shape, stride, pad)
+            for x, w, _, stride, pad in kit.convolutions(n)
+        ],
+        "dx",
+        mistakes={"Where windows overlap, one overwrites another. Use +=.": _overwriting},
+        convention="A pixel's gradient is the sum over all its copies. The padding's is dropped.",
+    )
+]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np  # noqa: F401
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 from scratchnet.ops import (
     cwnl_backward,
     cwnl_forward,
@@ -39,3 +40,23 @@ def controller_backward(
     dx_cwnl, ds, domega, dbeta = cwnl_backward(dy, cwnl_cache)
     dx_controller, dw, db = dense_backward(tanh_backward(ds, tanh_cache), dense_cache)
     return dx_cwnl + dx_controller, dw, db, domega, dbeta
+
+
+# THE CHECK
+
+HINTS = [
+    "Go back through the three lines in reverse. The CWNL's ds is the controller's upstream"
+    " gradient.",
+    "ds goes through tanh_backward and then dense_backward. Now count the uses of x.",
+    "x feeds both the CWNL and the controller, so dx is the sum of the dx from cwnl_backward"
+    " and the dx from dense_backward.",
+]
+
+STAGES = [
+    kit.pair(
+        controller_forward,
+        lambda n: [(x, 0.4 * n(5, 3), 0.4 * n(3), *rest) for x, _, *rest, _ in kit.cwnls(n)[:1]],
+        constants=(5, 6),
+        forward_given=True,
+    )
+]

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np  # noqa: F401
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 from scratchnet.course.given import col2im, im2col
 
 
@@ -36,3 +37,24 @@ def conv2d_backward(dy: Array, cache: Any) -> tuple[Array, Array, Array]:
     dx = col2im(dcols.reshape(cols.shape), x_shape, stride, padding)
     dw = (dy @ cols.reshape(n, -1, out_h * out_w).transpose(0, 2, 1)).sum(axis=0)
     return dx, dw.reshape(w.shape), dy.sum(axis=(0, 2))
+
+
+# THE CHECK
+
+HINTS = [
+    "Reshape cols to (N, C KH KW, OH OW) and w to (F, C KH KW). Now it is a dense layer, and `@`"
+    " repeats it for every case.",
+    "With dy as (N, F, OH OW), the dense layer's rules give dcols = w^T dy and dw = dy cols^T. The"
+    " cases share w, so dw is summed over them.",
+    "Give dcols its six axes back and pass it to col2im. Reshape dw to w.shape. To transpose only"
+    " the last two axes of cols, use cols.transpose(0, 2, 1).",
+]
+
+STAGES = [
+    kit.pair(
+        conv2d_forward,
+        kit.convolutions,
+        reference=kit.ops.conv2d_forward,
+        forbidden=kit.CONVOLUTION,
+    )
+]

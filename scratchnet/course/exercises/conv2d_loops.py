@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def conv2d_loops_forward(
@@ -41,3 +42,24 @@ def conv2d_loops_backward(dy: Array, cache: Any) -> tuple[Array, Array, Array]:
     height, width = padded.shape[2:]
     dx = dpadded[:, :, padding : height - padding, padding : width - padding]
     return dx, dw, dy.sum(axis=(0, 2, 3))
+
+
+# THE CHECK
+
+HINTS = [
+    "Pad first, with np.pad on the last two axes. Then loop over n, f, i and j. The window starts"
+    " at row i * stride and column j * stride.",
+    "Use the same loops going back. dy[n, f, i, j] times the kernel is added to the window's place"
+    " in the gradient, and dy[n, f, i, j] times the window is added to dw[f].",
+    "Collect the gradient of the padded image, then cut the border off with p : p + H. The slice"
+    " p : -p is empty when p is 0. db sums dy over every axis but the filters'.",
+]
+
+STAGES = [
+    kit.pair(
+        conv2d_loops_forward,
+        kit.convolutions,
+        reference=kit.ops.conv2d_forward,
+        forbidden=kit.CONVOLUTION,
+    )
+]

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 from scratchnet.course.given import col2im, im2col
 
 
@@ -40,3 +41,26 @@ def conv_transpose2d_backward(dy: Array, cache: Any) -> tuple[Array, Array, Arra
     dx = np.einsum("nfuvij,cfuv->ncij", dstamps, w)
     dw = np.einsum("nfuvij,ncij->cfuv", dstamps, x)
     return dx, dw, dy.sum(axis=(0, 2, 3))
+
+
+# THE CHECK
+
+HINTS = [
+    "This forward pass is what a convolution's backward pass does to find dx, with x as its dy.",
+    "Make all the stamps, (N, F, KH, KW, H, W), by summing x times w over c. col2im adds them into"
+    " an image of shape (N, F, OH, OW), and cuts the padding off.",
+    "The backward pass of col2im is im2col, so the stamps' gradient is im2col(dy, ...). Multiply it"
+    " by w and sum over f, u, v for dx. Multiply it by x and sum over n, i, j for dw.",
+]
+
+STAGES = [
+    kit.pair(
+        conv_transpose2d_forward,
+        lambda n: [
+            (n(2, 3, 2, 3), n(3, 2, *kernel), n(2), stride, padding)
+            for kernel, stride, padding in [((3, 2), 1, 0), ((3, 2), 2, 0), ((3, 4), 2, 1)]
+        ],
+        reference=kit.ops.conv_transpose2d_forward,
+        forbidden=kit.CONVOLUTION,
+    )
+]

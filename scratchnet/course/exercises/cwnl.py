@@ -17,10 +17,14 @@ cache.f. You also have
 The stages are checked in order, each on right inputs, so write one and run the check.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np  # noqa: F401
 
 from scratchnet.backend import Array
-from scratchnet.ops import cwnl_forward, subnet_backward  # noqa: F401
+from scratchnet.course import kit
+from scratchnet.ops import cwnl_forward, subnet_backward
 from scratchnet.ops.activations import activation_named
 from scratchnet.ops.cwnl import CWNLCache
 
@@ -70,3 +74,87 @@ def cwnl_backward(dy: Array, cache: CWNLCache) -> tuple[Array, Array, list[Array
     dpairs, domega = omega_backward(dweights, cache)
     doutputs, dbeta = beta_backward(dbiases, cache)
     return dx, signals_backward(dpairs, doutputs, cache), domega, dbeta
+
+
+# THE CHECK
+
+HINTS = {
+    "activation_backward": [
+        "y = f(z) is an ordinary activation, and its backward pass exists already.",
+        "cache.activation is its name, and cache.f is the cache that it made.",
+        "Call activation_named(cache.activation).backward with dy and cache.f.",
+    ],
+    "weighted_sum_backward": [
+        "This is a dense layer in which every case has its own weights and biases.",
+        "weights[n, i, j] is used once, so its gradient has no sum. x[n, j] is used by every i.",
+        "dweights[n, i, j] = dz[n, i] x[n, j], and dx[n, j] sums dz[n, i] weights[n, i, j] over i."
+        " Line the axes up with dz[:, :, None] and x[:, None, :]. dbiases is dz.",
+    ],
+    "omega_backward": [
+        "The weights are omega's output, so dweights is omega's upstream gradient.",
+        "Omega gave one column, with a row for each pair. Undo the reshape that followed.",
+        "Call subnet_backward with dweights.reshape(-1, 1) and cache.omega.",
+    ],
+    "beta_backward": [
+        "The biases are beta's output, just as the weights are omega's.",
+        "Beta gave one column, with a row for each case and output. Nothing is summed here.",
+        "Call subnet_backward with dbiases.reshape(-1, 1) and cache.beta.",
+    ],
+    "signals_backward": [
+        "s[n] was copied into every row of case n, in both tables. Copies' gradients add up.",
+        "Reshape each table's gradient to (N, rows, columns), with N = len(cache.x). The signals"
+        " are the last E columns.",
+        "Take the columns from `columns - E` on, since `-E:` takes all of them when E is 0."
+        " Sum over the rows, and add the results of the two tables.",
+    ],
+    "cwnl_backward": [
+        "There is no new mathematics. Call your five stages.",
+        "Stage 2 feeds stages 3 and 4, and both of those feed stage 5.",
+        "dx comes from stage 2, ds from stage 5, domega from stage 3 and dbeta from stage 4.",
+    ],
+}
+
+
+def _run(answer: Callable[..., Any], *args: Any) -> Any:
+    *gradients, layer = args
+    return answer(*gradients, cwnl_forward(*layer)[1])
+
+
+def _stage(function: Callable[..., Any], takes: str, returns: str, **more: Any) -> kit.Stage:
+    """A stage that is given random gradients, named in `takes`, and a real cache."""
+
+    def examples(n: kit.Normal) -> list[tuple[Any, ...]]:
+        cases = []
+        for layer in kit.cwnls(n):
+            x, _, omega, beta, _, p_out, _ = layer
+            outputs = len(x), len(p_out)
+            shapes = {
+                "dweights": (*outputs, x.shape[1]),
+                "dpairs": (x.size * len(p_out), len(omega[0])),
+                "doutputs": (len(x) * len(p_out), len(beta[0])),
+            }
+            cases.append((*(n(*shapes.get(name, outputs)) for name in takes.split()), layer))
+        return cases
+
+    forbidden = ["cwnl_backward", "signal_gradient"]
+    return kit.values(function, examples, returns, call=_run, forbidden=forbidden, **more)
+
+
+STAGES = [
+    _stage(activation_backward, "dy", "dz"),
+    _stage(weighted_sum_backward, "dz", "dx, dweights, dbiases"),
+    _stage(omega_backward, "dweights", "dpairs, domega"),
+    _stage(beta_backward, "dbiases", "doutputs, dbeta"),
+    _stage(
+        signals_backward,
+        "dpairs doutputs",
+        "ds",
+        mistakes={
+            "The signals are in beta's table too, and that path is missing.": (
+                lambda dpairs, doutputs, cache: signals_backward(dpairs, 0 * doutputs, cache)
+            )
+        },
+        convention="The signals are the last E columns. When E is 0, `-E:` takes every column.",
+    ),
+    kit.pair(cwnl_forward, kit.cwnls, constants=(4, 5), forward_given=True),
+]

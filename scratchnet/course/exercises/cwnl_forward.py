@@ -11,9 +11,13 @@ table. Build on the imported functions:
     activation_named(activation).forward(z) -> (y, cache)
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np  # noqa: F401
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 from scratchnet.course.given import output_table, pair_table
 from scratchnet.ops import subnet_forward
 from scratchnet.ops.activations import activation_named
@@ -45,3 +49,40 @@ def cwnl_forward(
     z = (weights * x[:, None, :]).sum(axis=2) + biases.reshape(n, n_out)
     y, f_cache = activation_named(activation).forward(z)
     return y, CWNLCache(x, weights, s.shape[1], omega_cache, beta_cache, activation, f_cache)
+
+
+# THE CHECK
+
+HINTS = [
+    "Run omega on the pair table and beta on the output table. Each gives a single long column.",
+    "The rows are in the order n, i, j, so a plain reshape gives weights (N, I, J) and biases"
+    " (N, I). Every case has its own weight matrix.",
+    "Multiply the weights by x[:, None, :], sum over the last axis and add the biases. Keep the"
+    " caches of both subnets and of the activation for the CWNLCache.",
+]
+
+
+def _run(answer: Callable[..., Any], *args: Any) -> Any:
+    y, cache = kit.with_cache(answer, *args)
+    kit.require(isinstance(cache, CWNLCache), "Expected the cache to be a CWNLCache.")
+    for field in "omega", "beta":
+        kit.require(
+            isinstance(getattr(cache, field), kit.SubnetCache),
+            f"Expected cache.{field} to be the cache that the imported subnet_forward returned.",
+        )
+    kit.require(
+        isinstance(cache.f, kit.ActivationCache),
+        "Expected cache.f to be the cache that the activation returned.",
+    )
+    return y, *cache[:3], cache.omega.last.x, cache.beta.last.x, cache.activation, cache.f.y
+
+
+STAGES = [
+    kit.values(
+        cwnl_forward,
+        kit.cwnls,
+        "y, cache.x, cache.weights, cache.n_signals, the last input in cache.omega,"
+        " the last input in cache.beta, cache.activation, cache.f.y",
+        call=_run,
+    )
+]

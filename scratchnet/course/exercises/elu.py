@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def elu_forward(x: Array) -> tuple[Array, Any]:
@@ -19,3 +20,20 @@ def elu_backward(dy: Array, cache: Any) -> Array:
     # SOLUTION
     y = cache
     return dy * (np.minimum(y, 0) + 1)  # the slope is 1 on the right, and y + 1 on the left
+
+
+# THE CHECK
+
+HINTS = [
+    "Find the slope of each piece separately. np.where(x > 0, right, left) joins two pieces.",
+    "exp(800) is infinity, and a mask cannot remove it, since 0 times infinity is NaN. Give exp"
+    " np.minimum(x, 0), in both passes.",
+    "The slope is 1 on the right. On the left it is exp(x), which is y + 1.",
+]
+
+STAGES = [
+    kit.pair(
+        elu_forward,
+        lambda n: [(2 * n(4, 5),), (n(2, 3, 2),), (n(2, 3) + np.array([-800.0, 0, 800]),)],
+    )
+]

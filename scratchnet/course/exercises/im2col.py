@@ -9,6 +9,7 @@ numbers. OH = (H + 2 padding - KH) // stride + 1, and OW likewise.
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def im2col(x: Array, kernel: tuple[int, int], stride: int, padding: int) -> Array:
@@ -22,3 +23,23 @@ def im2col(x: Array, kernel: tuple[int, int], stride: int, padding: int) -> Arra
         rows, columns = slice(u, u + out_h * stride, stride), slice(v, v + out_w * stride, stride)
         cols[:, :, u, v] = padded[:, :, rows, columns]
     return cols
+
+
+# THE CHECK
+
+HINTS = [
+    "Pad with np.pad, work out OH and OW, and make an empty array of six axes to fill.",
+    "Loop over the kernel's entries (u, v), which are few, and not over the pixels. As i"
+    " runs, which rows of the padded image does entry u visit?",
+    "It visits the rows u : u + OH * stride : stride, and likewise the columns. That slice of the"
+    " padded image is all of cols[:, :, u, v].",
+]
+
+STAGES = [
+    kit.values(
+        im2col,
+        lambda n: [(x, w.shape[2:], stride, pad) for x, w, _, stride, pad in kit.convolutions(n)],
+        "cols",
+        convention="The axes of cols are (N, C, KH, KW, OH, OW).",
+    )
+]

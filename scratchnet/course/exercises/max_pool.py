@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 from scratchnet.course.given import col2im, im2col
 
 
@@ -30,3 +31,16 @@ def max_pool_backward(dy: Array, cache: Any) -> Array:
     places = np.arange(size * size).reshape(size, size, 1, 1)
     dcols = dy[:, :, None, None] * (winners[:, :, None, None] == places)
     return col2im(dcols, x_shape, stride, 0)
+
+
+# THE CHECK
+
+HINTS = [
+    "Nudge a pixel that is not its window's maximum. Does y move? Cache who won.",
+    "Reshape cols to (N, C, size * size, OH, OW). argmax over axis 2 finds the first maximum."
+    " A mask such as `cols == maximum` would give the whole gradient to every tied pixel.",
+    "Make dcols zero, except that each window's winner holds that window's dy: np.put_along_axis"
+    " does this. Reshape it to six axes and call col2im.",
+]
+
+STAGES = [kit.pair(max_pool_forward, kit.poolings, reference=kit.ops.max_pool_forward)]

@@ -7,6 +7,7 @@ each case's signals. E may be 0.
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def pair_table(p_out: Array, p_in: Array, s: Array) -> Array:
@@ -24,3 +25,32 @@ def output_table(p_out: Array, s: Array) -> Array:
     # SOLUTION
     n, i = np.indices((len(s), len(p_out))).reshape(2, -1)
     return np.concatenate([p_out[i], s[n]], axis=1)
+
+
+# THE CHECK
+
+HINTS = [
+    "Think of an array (N, I, J, columns), reshaped at the end. j changes fastest and n slowest.",
+    "Three nested loops would pass, but lesson 12 trains on this function. Try to build each block"
+    " of columns whole, and join the blocks with np.concatenate.",
+    "`n, i, j = np.indices((N, I, J)).reshape(3, -1)` gives the three indices of every row. Then"
+    " p_out[i] is the first block of columns.",
+]
+
+STAGES = [
+    kit.values(
+        pair_table,
+        lambda n: [(n(4, 1), n(5, 2), n(2, signals)) for signals in (3, 0)],
+        "the table",
+        convention="The columns are p_out, p_in, s. Down the rows, j changes fastest and"
+        " n slowest.",
+        forbidden=["join"],
+    ),
+    kit.values(
+        output_table,
+        lambda n: [(n(4, 2), n(3, signals)) for signals in (5, 0)],
+        "the table",
+        convention="The columns are p_out, s. Down the rows, i changes faster than n.",
+        forbidden=["join"],
+    ),
+]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def relu_forward(x: Array) -> tuple[Array, Any]:
@@ -18,3 +19,14 @@ def relu_backward(dy: Array, cache: Any) -> Array:
     # SOLUTION
     x = cache
     return dy * (x > 0)
+
+
+# THE CHECK
+
+HINTS = [
+    "There are two straight pieces. What is the slope of each?",
+    "np.maximum(x, 0) works entry by entry; np.max does not. Cache what tells the pieces apart.",
+    "`x > 0` is an array of True and False, which multiply as 1 and 0. Multiply dy by it.",
+]
+
+STAGES = [kit.library("relu")]

@@ -6,6 +6,7 @@ The imported `rprop_step(w, dw, size, sign)` is a right answer to the exercise o
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 from scratchnet.course.given import rprop_step
 
 
@@ -22,3 +23,28 @@ def rprop_backtracking(
     flipped = np.sign(dw) * sign < 0
     moved, size, sign = rprop_step(w, dw, size, sign)
     return np.where(flipped, previous, moved), size, sign, w
+
+
+# THE CHECK
+
+HINTS = [
+    "Only the weights whose sign has flipped are treated differently from rprop_step.",
+    "Find the flips before you call rprop_step, because the sign that it returns is 0 there.",
+    "np.where(flipped, previous, moved) gives the new weights. The new `previous` is the w that"
+    " you were given.",
+]
+
+STAGES = [
+    kit.values(
+        rprop_backtracking,
+        lambda n: [(*kit.rprop_state(n, 0.1), n(3, 3))],
+        "the new w, the new size, the new sign, the new previous",
+        in_place=True,
+        inputs="w dw size sign previous",
+        mistakes={
+            "No weight is taken back. Are the flips found after their signs were set to 0?": (
+                lambda w, dw, size, sign, previous: (*rprop_step(w, dw, size, sign), w)
+            ),
+        },
+    )
+]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 SHRINK, GROW = 0.5, 1.2
 SMALLEST, LARGEST = 1e-6, 50.0
@@ -27,3 +28,27 @@ def rprop_step(w: Array, dw: Array, size: Array, sign: Array) -> tuple[Array, Ar
     size = np.clip(size, SMALLEST, LARGEST)
     sign = np.where(flipped, 0, np.sign(dw))
     return w - sign * size, size, sign
+
+
+# THE CHECK
+
+HINTS = [
+    "np.sign(dw) * sign is 1, -1 or 0: the three cases. The magnitude of dw is never used.",
+    "Work in this order: the new size (np.where, then np.clip), the new sign, and last"
+    " the weights.",
+    "Once the sign has been set to 0 where it flipped, w - sign * size is right in all"
+    " three cases.",
+]
+
+STAGES = [
+    kit.values(
+        rprop_step,
+        lambda n: [kit.rprop_state(n, size) for size in (0.1, 45.0, 1.3e-6)],
+        "the new w, the new size, the new sign",
+        in_place=True,
+        inputs="w dw size sign",
+        convention="Every pair of signs is tried, zeros included, and so are sizes near each limit."
+        " The weights move by the new size, after it has been limited.",
+        forbidden=["update"],
+    )
+]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def sigmoid_forward(x: Array) -> tuple[Array, Any]:
@@ -19,3 +20,16 @@ def sigmoid_backward(dy: Array, cache: Any) -> Array:
     # SOLUTION
     y = cache
     return dy * y * (1 - y)
+
+
+# THE CHECK
+
+HINTS = [
+    "Differentiate (1 + exp(-x))^-1, then try to write the result in terms of y alone.",
+    "exp(800) is infinity, and infinity over infinity is NaN. A slope written with y has no such"
+    " trouble, so cache y.",
+    "The slope is y (1 - y). For a forward pass with no overflow at all, use exp(x) / (1 + exp(x))"
+    " where x is negative.",
+]
+
+STAGES = [kit.library("sigmoid")]

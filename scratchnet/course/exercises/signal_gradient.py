@@ -11,6 +11,7 @@ omega_w1 is (D_out + D_in + E, M) and beta_w1 is (D_out + E, M'). E is `n_signal
 import numpy as np  # noqa: F401
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def signal_gradient(
@@ -21,3 +22,28 @@ def signal_gradient(
     through_omega = dz_omega.sum(axis=(1, 2)) @ omega_w1[-n_signals:].T
     through_beta = dz_beta.sum(axis=1) @ beta_w1[-n_signals:].T
     return through_omega + through_beta
+
+
+# THE CHECK
+
+HINTS = [
+    "Only the last E rows of each first layer's weights ever meet the signals.",
+    "s[n] adds the same term to z_omega[n, i, j] for every i and j. So sum the gradient over those"
+    " first, and what remains is the dx of a small dense layer.",
+    "Multiply dz_omega.sum(axis=(1, 2)) by the transpose of omega_w1[-E:]. Do the like for"
+    " beta, and add the two.",
+]
+
+STAGES = [
+    kit.values(
+        signal_gradient,
+        lambda n: [(n(2, 4, 5, 6), n(2, 4, 7), n(3 + e, 6), n(1 + e, 7), e) for e in (3, 1)],
+        "ds",
+        mistakes={
+            "The signals also enter beta, and that path is missing.": (
+                lambda dz_omega, dz_beta, *rest: signal_gradient(dz_omega, 0 * dz_beta, *rest)
+            )
+        },
+        convention="The signals meet the last E rows of each w1.",
+    )
+]

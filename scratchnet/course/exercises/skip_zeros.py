@@ -1,10 +1,12 @@
 """A CWNL's weighted sum for one case, without computing weights that would be multiplied by 0."""
 
 from collections.abc import Callable
+from typing import Any
 
-import numpy as np  # noqa: F401
+import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def skip_zeros(weights_at: Callable[[Array], Array], x: Array, p_in: Array) -> Array:
@@ -16,3 +18,47 @@ def skip_zeros(weights_at: Callable[[Array], Array], x: Array, p_in: Array) -> A
     # SOLUTION
     needed = x != 0
     return weights_at(p_in[needed]) @ x[needed]
+
+
+# THE CHECK
+
+HINTS = [
+    "A term whose x[j] is 0 adds nothing, whatever its weight. A negative x[j] does count.",
+    "A mask such as `x != 0` selects entries of x, and also rows of p_in.",
+    "Call weights_at once, on p_in[mask]. Multiply the (I, K) result by x[mask] with `@`.",
+]
+
+
+def _run(answer: Callable[..., Any], x: Array, p_in: Array) -> Any:
+    asked = []
+
+    def weights_at(positions: Array) -> Array:
+        asked.append(len(positions))
+        return np.sin(np.arange(1, 4)[:, None] * np.sum(positions, axis=1))
+
+    z, needed = answer(weights_at, x, p_in), np.count_nonzero(x)
+    kit.require(
+        sum(asked) <= needed,
+        f"weights_at was asked about {sum(asked)} inputs, but only {needed} are not 0.",
+    )
+    return z
+
+
+STAGES = [
+    kit.values(
+        skip_zeros,
+        lambda n: [
+            (np.array([0, 0.8, 0, 0, -0.5, 0.001, 0]), n(7, 2)),
+            (n(4), n(4, 2)),
+            (np.zeros(5), n(5, 2)),
+        ],
+        "z",
+        call=_run,
+        inputs="x p_in",
+        mistakes={
+            "Negative inputs are skipped too. Only zeros may be.": (
+                lambda weights_at, x, p_in: skip_zeros(weights_at, np.maximum(x, 0), p_in)
+            )
+        },
+    )
+]

@@ -8,6 +8,7 @@ p_out is (I, D_out), p_in is (J, D_in) and s is (N, E). E may be 0.
 import numpy as np
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def split_first_layer(
@@ -24,3 +25,24 @@ def join_terms(from_out: Array, from_in: Array, from_signals: Array) -> Array:
     """The three terms -> the layer's output before its ELU, (N, I, J, M)."""
     # SOLUTION
     return from_out[None, :, None] + from_in[None, None, :] + from_signals[:, None, None]
+
+
+# THE CHECK
+
+HINTS = [
+    "A row times w1 is a sum over the row's columns. Break that sum into three stretches.",
+    "The first D_out rows of w1 meet p_out, the next D_in meet p_in, and the rest meet s."
+    " Count from the top, since `-E:` goes wrong when E is 0.",
+    "Each term is one matrix product. To join them, give each an axis of length 1 for every index"
+    " that it lacks, as in from_out[None, :, None, :], and add.",
+]
+
+STAGES = [
+    kit.values(
+        split_first_layer,
+        lambda n: [(n(4, 1), n(5, 2), n(2, e), n(3 + e, 6), n(6)) for e in (3, 0)],
+        "from_out, from_in, from_signals",
+        convention="The rows of w1 are in the order p_out, p_in, s. b1 is added to from_signals.",
+    ),
+    kit.values(join_terms, lambda n: [(n(4, 6), n(5, 6), n(2, 6))], "the output"),
+]

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np  # noqa: F401
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 
 
 def square_forward(x: Array) -> tuple[Array, Any]:
@@ -26,3 +27,14 @@ def square_backward(dy: Array, cache: Any) -> Array:
     # SOLUTION
     x = cache
     return dy * 2 * x
+
+
+# THE CHECK
+
+HINTS = [
+    "Nudge x by a small h. How far does y move? The loss then moves dy times as far as y did.",
+    "The slope of x^2 depends on x, which the backward pass is not given. Put x in the cache.",
+    "Return `x**2, x`. The backward pass then multiplies dy by the slope 2x, entry by entry.",
+]
+
+STAGES = [kit.pair(square_forward, lambda n: [(n(5),), (n(4, 3),)])]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np  # noqa: F401
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 from scratchnet.ops import dense_backward, dense_forward, elu_backward, elu_forward
 
 
@@ -34,3 +35,16 @@ def subnet_backward(dout: Array, cache: Any) -> tuple[Array, list[Array]]:
         dh, dw, db = dense_backward(elu_backward(dh, elu_cache), dense_cache)
         dsubnet = [dw, db, *dsubnet]
     return dh, dsubnet
+
+
+# THE CHECK
+
+HINTS = [
+    "This is two_layer with a loop. Keep every layer's caches in a list as you go forward.",
+    "Go back through the last dense layer first, which has no ELU. Then take the other layers in"
+    " reverse, each with elu_backward and then dense_backward.",
+    "The gradients arrive last layer first, so put each new pair at the front of the list:"
+    " `dsubnet = [dw, db, *dsubnet]`.",
+]
+
+STAGES = [kit.pair(subnet_forward, kit.subnets, reference=kit.ops.subnet_forward)]

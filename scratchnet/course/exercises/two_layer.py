@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np  # noqa: F401
 
 from scratchnet.backend import Array
+from scratchnet.course import kit
 from scratchnet.ops import dense_backward, dense_forward, relu_backward, relu_forward
 
 
@@ -29,3 +30,15 @@ def two_layer_backward(dlogits: Array, cache: Any) -> tuple[Array, Array, Array,
     dz = relu_backward(dh, relu)
     dx, dw1, db1 = dense_backward(dz, first)
     return dx, dw1, db1, dw2, db2
+
+
+# THE CHECK
+
+HINTS = [
+    "There is nothing to derive. Each forward call gives a cache, and your cache holds all three.",
+    "Go back in reverse order. The dx of each layer is the dy of the one before it.",
+    "`dh, dw2, db2 = dense_backward(dlogits, second_cache)` comes first. Then relu_backward on dh,"
+    " then the first dense layer. No ReLU follows the logits.",
+]
+
+STAGES = [kit.pair(two_layer_forward, lambda n: [(n(6, 4), n(4, 5), n(5), n(5, 3), n(3))])]

@@ -1,0 +1,183 @@
+"""`scratchnet learn`: the course's workspace and exercises."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from scratchnet.cli.check import EXIT_STATUS, add_limits, show
+from scratchnet.errors import InputError
+
+if TYPE_CHECKING:
+    from scratchnet.course.catalogue import Exercise
+    from scratchnet.course.progress import Progress
+
+EPILOG = """\
+examples:
+  scratchnet learn init my-course
+  cd my-course
+  scratchnet learn status
+  scratchnet learn check --watch
+"""
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "learn",
+        help="take the course: lessons, and exercises that check themselves",
+        description="Take the course: lessons, and exercises that check themselves.",
+        epilog=EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    actions = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(run: Callable[..., int], text: str, inside: bool = True, named: bool = False) -> Any:
+        action = actions.add_parser(run.__name__, help=text, description=f"{text.capitalize()}.")
+        action.set_defaults(run=run)
+        if named:
+            about = "an exercise (default: the first that does not pass)"
+            action.add_argument("name", metavar="NAME", nargs="?", help=about)
+        if inside:
+            about = "the workspace (default: the one that holds the current folder)"
+            action.add_argument("--workspace", metavar="DIR", default=".", help=about)
+            add_limits(action)
+        else:
+            action.add_argument("folder", metavar="DIR")
+        return action
+
+    add(init, "make a workspace, or add what one lacks; no file is changed", inside=False)
+    action = add(status, "show your progress, and what is next")
+    action.add_argument("--json", action="store_true", help="print it as JSON")
+    action = add(check, "check an answer, and explain any mistake", named=True)
+    action.epilog = "exit status: 0 pass, 1 fail, 2 not written or could not run, 3 inconclusive"
+    output = action.add_mutually_exclusive_group()
+    output.add_argument("--watch", action="store_true", help="check again whenever you save")
+    output.add_argument("--json", action="store_true", help="print the report as JSON")
+    add(hint, "give one more hint each time", named=True)
+    add(solution, "print an answer, and leave your file alone", named=True)
+    add(reset, "put the starter back, and keep a copy of your file", named=True)
+    action = add(train, "train a real network on your own functions")
+    action.add_argument("network", choices=["digits", "warp", "bsconvnet"])
+    action.add_argument("--steps", type=int, metavar="N", help="train for this many steps")
+    action.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    add(notebooks, "write the lessons as Jupyter notebooks; none is replaced", inside=False)
+
+
+def init(args: argparse.Namespace) -> int:
+    from scratchnet.course import export, feedback
+    from scratchnet.course.workspace import Workspace
+
+    workspace, added = Workspace.create(args.folder)
+    if export.can_export():
+        added += export.export_notebooks(workspace.root / "notebooks")[0]
+    else:
+        show(f"{export.NEEDS_JUPYTEXT}, and then this command again. All else works without.\n")
+    where = feedback.near(workspace.root)
+    count = f"{len(added)} file{'s' * (len(added) != 1)}"
+    show(f"Added {count} to the workspace {where}." if added else f"Nothing to add to {where}.")
+    show("Go into that folder, and see what is next with: scratchnet learn status")
+    return 0
+
+
+def status(args: argparse.Namespace) -> int:
+    from scratchnet.course import feedback
+
+    progress = _progress(args)
+    found = progress.workspace, progress.verdicts()
+    show(
+        json.dumps(feedback.status_json(*found), indent=2) if args.json else feedback.status(*found)
+    )
+    return 0
+
+
+def check(args: argparse.Namespace) -> int:
+    from scratchnet.course import feedback
+    from scratchnet.course.catalogue import EXERCISES, exercise_named
+
+    progress = _progress(args)
+    first = exercise_named(args.name) if args.name else progress.next()
+
+    def once(exercise: "Exercise | None") -> int:
+        if exercise is None:
+            nothing = {"version": 1, "verdict": "pass", "arguments": [], "diagnosis": []}
+            show(
+                json.dumps(nothing) if args.json else feedback.whats_next(progress.workspace, None)
+            )
+            return 0
+        result = progress.check(exercise)
+        if args.json:
+            show(json.dumps({"exercise": exercise.name} | result.to_dict(), indent=2))
+        else:
+            show(feedback.verdict(exercise, result))
+            if result.verdict == "pass":
+                show(f"\n{feedback.whats_next(progress.workspace, progress.next())}")
+        return EXIT_STATUS[result.verdict]
+
+    if not args.watch:
+        return once(first)
+    saves = progress.saves([first] if args.name and first else EXERCISES.values())
+    while True:
+        once(first)
+        print("\nSave a file to check it. Ctrl-C stops.", flush=True)
+        first = next(saves)
+        print(f"\n{f' {first.name} ':-^{feedback.WIDTH}}\n", flush=True)
+
+
+def hint(args: argparse.Namespace) -> int:
+    from scratchnet.course import feedback
+
+    progress = _progress(args)
+    exercise = _chosen(args, progress)
+    show(feedback.hints(exercise, *progress.hints(exercise)))
+    return 0
+
+
+def solution(args: argparse.Namespace) -> int:
+    sys.stdout.write(_chosen(args, _progress(args)).solution)
+    return 0
+
+
+def reset(args: argparse.Namespace) -> int:
+    from scratchnet.course.feedback import near
+
+    progress = _progress(args)
+    exercise = _chosen(args, progress)
+    backup = progress.workspace.reset(exercise)
+    kept = f"Your version is in {near(backup)}" if backup else "There was no work in it to keep."
+    show(f"{near(progress.workspace.path(exercise))} is the starter again.\n{kept}")
+    return 0
+
+
+def train(args: argparse.Namespace) -> int:
+    from scratchnet.course.feedback import near
+    from scratchnet.course.rewards import claim
+
+    summary, picture = claim(_progress(args), args.network, args.steps, args.seed)
+    show(f"{summary}\nSaved {near(picture)}")
+    return 0
+
+
+def notebooks(args: argparse.Namespace) -> int:
+    from scratchnet.course.export import export_notebooks
+
+    written, kept = export_notebooks(args.folder)
+    show(f"Notebooks in {args.folder}: {len(written)} written, {len(kept)} there already and kept.")
+    return 0
+
+
+def _progress(args: argparse.Namespace) -> "Progress":
+    from scratchnet.course.progress import Progress
+    from scratchnet.course.workspace import Workspace
+    from scratchnet.gradcheck.student import Limits
+
+    return Progress(Workspace.find(args.workspace), Limits(args.timeout, args.memory))
+
+
+def _chosen(args: argparse.Namespace, progress: "Progress") -> "Exercise":
+    from scratchnet.course.catalogue import exercise_named
+
+    exercise = exercise_named(args.name) if args.name else progress.next()
+    if exercise is None:
+        raise InputError("Every exercise passes, so none is next. Name the one that you mean.")
+    return exercise

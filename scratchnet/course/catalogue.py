@@ -1,0 +1,91 @@
+"""The list of exercises, and the starter, solution, hints and stages of each."""
+
+import difflib
+import functools
+import importlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from scratchnet.course import exercises
+from scratchnet.errors import InputError
+
+if TYPE_CHECKING:
+    from scratchnet.course.stages import Stage
+
+
+@dataclass(frozen=True)
+class Exercise:
+    """A view of one file in `scratchnet.course.exercises`, which describes the format."""
+
+    name: str
+    lesson: str  # "03_dense"
+
+    @property
+    def lesson_number(self) -> int:
+        return int(self.lesson[:2])
+
+    @property
+    def file(self) -> str:
+        """Where the answer is in a workspace."""
+        return f"exercises/{self.lesson}/{self.name}.py"
+
+    @functools.cached_property
+    def source(self) -> str:
+        return Path(exercises.__file__).with_name(f"{self.name}.py").read_text("utf-8")
+
+    @functools.cached_property
+    def starter(self) -> str:
+        body = r"^    # SOLUTION\n(?:\n*    .*\n)+"
+        text = re.sub(body, "    raise NotImplementedError\n", self._for_students(), flags=re.M)
+        return re.sub(r"^( *)\S.*  # STARTER: ", r"\1", text, flags=re.M)
+
+    @functools.cached_property
+    def solution(self) -> str:
+        return re.sub(r"^    # SOLUTION\n|  # STARTER: .*", "", self._for_students(), flags=re.M)
+
+    @property
+    def stages(self) -> list["Stage"]:
+        return list(self._module().STAGES)
+
+    @property
+    def hints_by_stage(self) -> bool:
+        return isinstance(self._module().HINTS, dict)
+
+    def hints(self, stage: int = 0) -> list[str]:
+        """The hints for someone who is stuck at this stage, weakest first."""
+        hints = self._module().HINTS
+        return list(hints[self.stages[stage].functions[-1]] if self.hints_by_stage else hints)
+
+    def _module(self) -> ModuleType:
+        return importlib.import_module(f"{exercises.__name__}.{self.name}")
+
+    def _for_students(self) -> str:
+        text = self.source.partition("\n# THE CHECK\n")[0].rstrip() + "\n"
+        text = re.sub(r"from scratchnet\.course import kit\n|  # noqa.*", "", text)
+        for module, name in ("collections.abc", "Callable"), ("typing", "Any"):
+            if len(re.findall(rf"\b{name}\b", text)) == 1:
+                text = text.replace(f"from {module} import {name}\n", "")
+        return text.replace('"""\n\n\nimport', '"""\n\nimport')
+
+
+EXERCISES = {
+    name: Exercise(name, lesson)
+    for lesson, names in exercises.LESSONS.items()
+    for name in names.split()
+}
+"""By name, in the order of the course."""
+
+
+def exercise_named(name: str) -> Exercise:
+    """The exercise with this name, which may also be given as the path of its file."""
+    stem = Path(name).name.removesuffix(".py")
+    if stem not in EXERCISES:
+        close = difflib.get_close_matches(stem.lower(), EXERCISES)
+        guess = f" Did you mean {' or '.join(close)}?" if close else ""
+        raise InputError(
+            f"There is no exercise called {name!r}.{guess} `scratchnet learn status` lists them."
+        )
+    return EXERCISES[stem]

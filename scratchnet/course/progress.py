@@ -1,0 +1,105 @@
+"""How far a student has come: verdicts, what is next, hints, and watching for saved files.
+
+Verdicts are remembered in the workspace, to keep these commands quick. Grading never reads them.
+"""
+
+import functools
+import hashlib
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from tqdm import tqdm
+
+from scratchnet.course.catalogue import EXERCISES, Exercise
+from scratchnet.course.stages import check_exercise
+from scratchnet.course.workspace import Workspace
+from scratchnet.gradcheck.student import FileReport, Limits
+
+VERDICTS = ("pass", "fail", "inconclusive", "missing", "error")
+POLL_SECONDS = 0.25
+
+
+class Progress:
+    def __init__(self, workspace: Workspace, limits: Limits | None = None) -> None:
+        self.workspace, self.limits = workspace, limits or Limits()
+
+    def check(self, exercise: Exercise) -> FileReport:
+        """Run the check, whatever is remembered."""
+        before = self._fingerprint(exercise)
+        result = check_exercise(exercise, self.workspace.path(exercise), self.limits)
+        if before == self._fingerprint(exercise):  # it was not saved again in the meantime
+            self.workspace.remember("verdicts", {exercise.name: [before, result.verdict]})
+        return result
+
+    def verdict(self, exercise: Exercise) -> str:
+        """The verdict, from a check only if the answer is new."""
+        if self.workspace.untouched(exercise) or not self.workspace.path(exercise).exists():
+            return "missing"
+        match self.workspace.recall("verdicts").get(exercise.name):
+            case [key, verdict] if key == self._fingerprint(exercise) and verdict in VERDICTS:
+                return str(verdict)
+        return self.check(exercise).verdict
+
+    def verdicts(self, exercises: Iterable[Exercise] = EXERCISES.values()) -> dict[Exercise, str]:
+        bar = tqdm(list(exercises), "Checking", unit="file", delay=1, leave=False, disable=None)
+        return {exercise: self.verdict(exercise) for exercise in bar}
+
+    def next(self) -> Exercise | None:
+        """The first exercise that does not pass."""
+        return next((e for e in EXERCISES.values() if self.verdict(e) != "pass"), None)
+
+    def hints(self, exercise: Exercise) -> tuple[int, list[str]]:
+        """The stage at which the student is stuck, and its hints so far, with one more."""
+        stage = 0
+        if exercise.hints_by_stage and not self.workspace.untouched(exercise):
+            stage = len(self.check(exercise).reports) - 1
+        key, hints = f"{exercise.name}/{stage}", exercise.hints(stage)
+        shown = self.workspace.recall("hints").get(key)
+        count = min(shown + 1, len(hints)) if isinstance(shown, int) and shown > 0 else 1
+        self.workspace.remember("hints", {key: count})
+        return stage, hints[:count]
+
+    def saves(self, exercises: Iterable[Exercise]) -> Iterator[Exercise]:
+        """From this call on, and for ever: each of these exercises whose file has changed."""
+        seen = {exercise: _stamp(self.workspace.path(exercise)) for exercise in exercises}
+
+        def changes() -> Iterator[Exercise]:
+            while True:
+                time.sleep(POLL_SECONDS)
+                for exercise, before in seen.items():
+                    # Some editors remove a file for a moment, or empty it, while they save it.
+                    if (now := _stamp(self.workspace.path(exercise))) and now != before:
+                        seen[exercise] = now
+                        yield exercise
+
+        return changes()
+
+    def _fingerprint(self, exercise: Exercise) -> str:
+        """Changes with the answer, any file beside it that it imports, the check or the library."""
+        digest = hashlib.sha256(f"{_library_version()} {exercise.source}".encode())
+        paths = [self.workspace.path(exercise)]
+        for path in paths:
+            with suppress(OSError):
+                code = path.read_bytes()
+                digest.update(code)
+                imported = re.findall(rb"(?m)^[^\w\n]*(?:from|import) +(\w+)", code)
+                beside = {path.with_name(f"{name.decode()}.py") for name in imported}
+                paths += sorted(p for p in beside.difference(paths) if p.is_file())
+        return digest.hexdigest()
+
+
+@functools.cache
+def _library_version() -> str:
+    return version("scratchnet-course")
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (status.st_mtime_ns, status.st_size) if status.st_size else None

@@ -42,20 +42,26 @@ def measure_noise(
 
     fine = line(1e-12)
     level, moved = 2 * _roughness(fine, 6).max(axis=0), np.ptp(fine, axis=0) > 0
-    # Steps that short are invisible to float32, and those of the next line to float16.
-    for spacing in 2e-7, 1e-3:
+    # Steps that short are invisible to float32. The longest ones are for float16.
+    for spacing in 2e-7, 6e-6, 1e-3:
+        if spacing == 1e-3:
+            if moved.any():
+                break
+            coarse = True
         values = line(spacing)
-        high, low = (np.median(_roughness(values, order), axis=0) for order in (6, 3))
-        zigzags = np.mean(np.diff(np.diff(values, 6, axis=0) > 0, axis=0), axis=0) > 0.5
-        jitters = zigzags & (high > 0.2 * low) & (high < 1e-3 * np.abs(values).max())
-        peak = _roughness(values, 6).max(axis=0)
-        rough = 2 * np.where(moved, jitters * np.minimum(peak, 8 * high), peak)
-        level, span = np.maximum(level, rough), np.ptp(values, axis=0)
+        peak, span = _roughness(values, 6).max(axis=0), np.ptp(values, axis=0)
+        jitter = _jitter(values)
+        # A large network's many kinks look like noise too, and so do the wiggles of a long
+        # recurrence. But those shrink with the steps.
+        suspects = moved & (jitter > 100 * level)
+        if suspects.any() and (x.size > 300 or jitter.max() > 1e-6 * np.abs(values).max()):
+            closer = _roughness(line(spacing / 32), 6).max(axis=0)
+            jitter *= (closer > 0.15 * peak)[suspects].any()
+        rough = 2 * np.where(moved, jitter, peak)
+        level, moved = np.maximum(level, rough), moved | (span > 0)
         if span.any():
             natural = np.abs(y) + span / (POINTS * spacing)
             coarse = coarse or bool(np.mean((rough > 1e-9 * natural)[span > 0]) > 0.3)
-            break
-        coarse = True  # nothing moved
 
     # An output that is small or at rest here may be what is left after larger numbers cancelled.
     eps = SINGLE if coarse else DOUBLE
@@ -68,6 +74,18 @@ def sizes(x: np.ndarray) -> np.ndarray:
     """|x|, with a typical size in the place of zeros and infinities."""
     usable = np.isfinite(x) & (x != 0)
     return np.where(usable, np.abs(x), np.median(np.abs(x[usable])) if usable.any() else 1.0)
+
+
+def _jitter(values: np.ndarray) -> np.ndarray:
+    """The size of each column's high differences if they behave as noise does, and otherwise 0.
+
+    Those of noise keep changing sign, and do not fade as the order rises. Medians are used so
+    that one kink on the line does not count.
+    """
+    high, low = (np.median(_roughness(values, order), axis=0) for order in (6, 3))
+    zigzags = np.mean(np.diff(np.diff(values, 6, axis=0) > 0, axis=0), axis=0) > 0.5
+    noisy = zigzags & (high > 0.2 * low) & (high < 1e-3 * np.abs(values).max())
+    return noisy * np.minimum(_roughness(values, 6).max(axis=0), 8 * high)
 
 
 def _roughness(values: np.ndarray, order: int) -> np.ndarray:

@@ -42,7 +42,7 @@ def project(subject: Subject, point: Point, variable: Variable) -> list[Projecti
 def _along(subject: Subject, point: Point, variable: Variable, move: np.ndarray) -> Projection:
     direction = np.zeros((1, point.x.size))
     direction[0, variable.part] = move
-    step = np.array([2.0**-4 if point.noise.coarse else 2.0**-15])
+    step = np.array([2.0**-4 if point.noise.coarse else 2.0**-18])
     slopes = point.slopes(direction, step)
     projection = _compare(subject, point, variable, move, slopes, 0.0)
     if not projection.wrong and not projection.complete and not slopes.kinked.any():

@@ -198,7 +198,7 @@ def test_large_arrays_take_no_more_calls_and_one_wrong_entry_is_found():
 
     for size in 2_000, 50_000:
         assert_gradients(elementwise(f, np.cos, normal(size)))
-        assert calls.count(size) < 100
+        assert calls.count(size) < 150
     spoiled = np.cos(normal(50_000))
     spoiled[12_345] = 0
     assert elementwise(np.sin, lambda x: spoiled, normal(50_000)).verdict == "fail"
@@ -234,3 +234,13 @@ def test_misuse_is_refused(forward, args, options, message):
 
 def test_nothing_to_check_is_not_a_pass():
     assert check_gradients(lambda k: (k * 2, None), lambda dy, _: None, (3,)).verdict != "pass"
+
+
+def test_the_many_kinks_of_a_large_network_are_not_taken_for_float32():
+    x = 1 + 0.5 * np.tanh(normal(20_000))
+    kinks = x * (1 + 3e-6 * normal(20_000, seed=1))
+
+    def f(points):
+        return np.abs(points - kinks).sum(axis=1, keepdims=True) / 100
+
+    assert not measure_noise(f, x, f(x[None])[0], np.random.default_rng(0)).coarse

@@ -68,7 +68,7 @@ class Exercise:
         for module, name in ("collections.abc", "Callable"), ("typing", "Any"):
             if len(re.findall(rf"\b{name}\b", text)) == 1:
                 text = text.replace(f"from {module} import {name}\n", "")
-        return text.replace('"""\n\n\nimport', '"""\n\nimport')
+        return re.sub(r"\n{3,}(?=import )", "\n\n", text).replace("\n\n\n\n", "\n\n\n")
 
 
 EXERCISES = {

@@ -6,11 +6,11 @@ Verdicts are remembered in the workspace, to keep these commands quick. Grading 
 import functools
 import hashlib
 import re
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from time import sleep
 
 from tqdm import tqdm
 
@@ -69,7 +69,7 @@ class Progress:
 
         def changes() -> Iterator[Exercise]:
             while True:
-                time.sleep(POLL_SECONDS)
+                sleep(POLL_SECONDS)
                 for exercise, before in seen.items():
                     # Some editors remove a file for a moment, or empty it, while they save it.
                     if (now := _stamp(self.workspace.path(exercise))) and now != before:

@@ -84,7 +84,9 @@ def check_exercise(
         return reports
 
     if not os.path.lexists(path):
-        message = f"{exercise.file} is not there. `scratchnet learn reset {exercise.name}` adds it."
+        message = (
+            f"{exercise.file} is not there. To add it:\nscratchnet learn reset {exercise.name}"
+        )
         return FileReport(str(path), [failure(exercise.name, StudentError(message, "missing"))])
     return run_file(path, limits, [exercise.name], work)
 

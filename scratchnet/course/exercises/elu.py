@@ -11,7 +11,7 @@ from scratchnet.course import kit
 def elu_forward(x: Array) -> tuple[Array, Any]:
     """x of any shape -> (y, cache). y must be right for x as far out as -800 and 800."""
     # SOLUTION
-    y = np.maximum(x, 0) + np.expm1(np.minimum(x, 0))
+    y = np.maximum(x, 0) + (np.exp(np.minimum(x, 0)) - 1)  # each term is 0 on the other side
     return y, y
 
 

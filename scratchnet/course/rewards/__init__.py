@@ -3,6 +3,7 @@
 import importlib
 import io
 import sys
+import textwrap
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -80,8 +81,9 @@ def claim(progress: Progress, name: str, steps: int | None, seed: int) -> tuple[
         score, figure = training.finish(losses)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110)
-    took = f"{steps} steps on your answers to {', '.join(reward.needs)}"
-    summary = f"{score}\nThat took {time.monotonic() - start:.0f} s: {took}."
+    answers = ", ".join(reward.needs)
+    took = f"{steps:,} steps took {time.monotonic() - start:.0f} s, on your answers to {answers}."
+    summary = f"{score}\n{textwrap.fill(took, 88)}"
     return summary, progress.workspace.save_new("results", name, ".png", picture.getvalue())
 
 

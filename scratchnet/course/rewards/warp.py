@@ -1,7 +1,8 @@
 """Lesson 12's reward: the student's CWNL learns to warp digits from 96 examples.
 
 The recipe is that of `scratchnet.training.warp`. The library supplies the blurring start and SOAP's
-rotations. Both passes, the loss and the Adam step inside SOAP are the student's.
+rotations. Both passes, the loss and the Adam step inside SOAP are the student's. Their Adam has
+a longer memory than the recipe's, and does better at twice its rate.
 """
 
 from typing import Any
@@ -17,7 +18,7 @@ from scratchnet.data.warp import warp_task
 from scratchnet.optim import SOAP, schedules
 from scratchnet.training.blur import blur_start
 
-BATCH, PIXELS, RATE, TEST_CASES = 8, 32, 0.03, 50
+BATCH, PIXELS, RATE, TEST_CASES = 8, 32, 0.06, 50
 START_STEPS = 1000
 
 

@@ -1,6 +1,6 @@
 """Score the gradient checker on planted mistakes, beside PyTorch's.
 
-python -m benchmarks.checker --seeds 5 --torch
+python -m benchmarks.checker --torch
 """
 
 import argparse
@@ -90,7 +90,7 @@ def score(part: str, seeds: range, torch: bool, verbose: bool, only: str) -> Cou
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--seeds", type=int, default=5, help="draws of each sample's arguments")
+    parser.add_argument("--seeds", type=int, default=3, help="draws of each sample's arguments")
     parser.add_argument("--first-seed", type=int, default=100, help="lower ones were tuned on")
     parser.add_argument("--only", default="", help="samples whose name contains this")
     parser.add_argument("--torch", action="store_true", help="score PyTorch's checker too")

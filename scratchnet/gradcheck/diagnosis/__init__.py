@@ -38,7 +38,9 @@ RULES: list[Callable[[Case], Finding | None]] = [
     order.permuted,
     branches.wrong_variable,
     terms.through_time,
+    windows.repeated_indices,
     windows.shifted,
+    factors.entry_by_entry_factor,
     order.other_argument_rearranged,
     branches.threshold,
     branches.swapped_branches,
@@ -123,6 +125,8 @@ def _explain(subject: Subject, comparison: Comparison, variable: Variable) -> tu
         entry = int(np.argwhere(~np.isfinite(case.claimed))[0, 0])
         where = f"{place(case.name, case.shape, entry)} = {case.x[entry]:.4g}"
         return -1, Finding("non_finite", f"{case.d} is NaN or infinite at {where}.")
+    if case.wrong.any() and not case.links.any():  # there is no pattern to compare with
+        return len(RULES) - 1, terms.not_zero(case)
     # A difference this faint would be fitted by most of the guesses, by accident.
     faint = 0 < np.abs(case.residual).max() < 3 * case.precision * np.abs(case.true).max()
     for rank, rule in enumerate(RULES):

@@ -68,6 +68,19 @@ def explain_ratio(subject: Subject, variable: Variable, ratio: float) -> Finding
     return Finding("constant_factor", f"{start} everywhere. {question}{two}{sign}")
 
 
+def entry_by_entry_factor(case: Case) -> Finding | None:
+    """An argument of the same shape is left out, such as labels of 1 and -1."""
+    for name, values in case.arrays.items():
+        factor = values.reshape(-1, 1)
+        if (
+            values.shape == case.shape
+            and factor.all()
+            and case.fits(case.true / factor, 1 / factor)
+        ):
+            return _factor_finding(case, name, "divided by")
+    return None
+
+
 def known_factor(case: Case) -> Finding | None:
     """The ratios are the entries of another argument, or of the output."""
     ratios = case.distinct(case.ratios)

@@ -72,6 +72,8 @@ def other_argument_rearranged(case: Case) -> Finding | None:
                 return _uses_rearranged(case, other.name, how)
     ratios = case.distinct(case.ratios)
     for name, array in case.arrays.items():
+        if np.array_equal(array, np.round(array)):
+            continue  # ratios of whole numbers turn up by themselves
         for how, moved in rearrangements(array):
             pool = (moved / array)[moved != array]
             chance = min(1.0, 4 * pool.size * case.precision)

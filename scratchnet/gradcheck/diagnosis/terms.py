@@ -14,6 +14,14 @@ def all_zero(case: Case) -> Finding | None:
     return _missing(case, f"is zero everywhere, but the output does depend on {case.name}.")
 
 
+def not_zero(case: Case) -> Finding:
+    return _missing(
+        case,
+        f"should be zero: the output does not depend on {case.name}, or its effects cancel. Is"
+        " the term that cancels yours left out?",
+    )
+
+
 def through_time(case: Case) -> Finding | None:
     """Each step's output depends on the earlier ones, and backward has lost that."""
     axis = time_axis(case)

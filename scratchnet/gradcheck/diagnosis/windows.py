@@ -31,6 +31,23 @@ def overwrite(case: Case) -> Finding | None:
     )
 
 
+def repeated_indices(case: Case) -> Finding | None:
+    """An entry that an index array picks several times gets the gradient of just one of them."""
+    indices = [leaf.value for leaf in case.subject.leaves if leaf.kind == "integers"]
+    if not any(np.unique(index).size < index.size for index in indices) or case.invented.any():
+        return None
+    reached = case.links.any(axis=1)
+    once = (case.claimed_links.sum(axis=1) == 1)[reached].all()
+    counts = case.true[case.claimed_links] / case.claimed[case.claimed_links]
+    if once and (counts > 0.5).all() and case.close(counts, np.round(counts)):
+        return Finding(
+            "overwrite",
+            f"{case.d} is wrong only where an index is repeated: it keeps one contribution and"
+            " loses the others. Even d[index] += g does that. Use np.add.at(d, index, g).",
+        )
+    return None
+
+
 def wiped(case: Case) -> Finding | None:
     """As `overwrite`, when the window that comes last also writes its zeros, as in max pooling."""
     pooled = len(case.shape) >= 3 and len(case.y_shape) == len(case.shape)
@@ -145,7 +162,7 @@ def borders(case: Case) -> Finding | None:
         spatial = wrong.shape[2:]
         if not spatial or min(spatial) < 3 or wrong.ndim != len(case.y_shape):
             continue
-        inside = wrong[(..., *[slice(1, -1)] * len(spatial))]
+        inside = wrong[(slice(None),) * 2 + (slice(1, -1),) * len(spatial)]
         anywhere = wrong.any(axis=(0, 1))
         edges = [np.take(anywhere, end, axis) for axis in range(len(spatial)) for end in (0, -1)]
         if not inside.any() and any(edge.all() for edge in edges):
@@ -219,5 +236,5 @@ def _right_at(case: Case, inputs: np.ndarray, axis: int, step: int) -> bool:
     if len(case.y_shape) != inputs.ndim or case.y_shape[:2] != inputs.shape[:2] or inputs.ndim > 3:
         return False
     wrong = np.moveaxis(case.wrong_outputs.reshape(case.y_shape), axis, 0)
-    wrong_steps = wrong.reshape(len(wrong), -1).any(axis=1)
+    wrong_steps = np.asarray(wrong.reshape(len(wrong), -1).any(axis=1))
     return bool(len(wrong) > 2 and not wrong_steps[step] and wrong_steps.sum() == len(wrong) - 1)

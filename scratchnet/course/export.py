@@ -36,7 +36,7 @@ def export_notebooks(folder: str | os.PathLike[str]) -> tuple[list[Path], list[P
 
 def to_notebook(lesson: str) -> str:
     """A lesson's Markdown as the text of an .ipynb file."""
-    import jupytext
+    import jupytext  # type: ignore[import-untyped]
 
     notebook = jupytext.reads(lesson, fmt="md")
     notebook.metadata.pop("jupytext", None)  # so that Jupyter pairs it with no other file

@@ -36,7 +36,7 @@ def _run(answer: Callable[..., Any], x: Array, p_in: Array) -> Any:
         asked.append(len(positions))
         return np.sin(np.arange(1, 4)[:, None] * np.sum(positions, axis=1))
 
-    z, needed = answer(weights_at, x, p_in), np.count_nonzero(x)
+    z, needed = answer(weights_at, x, p_in), int(np.count_nonzero(x))
     kit.require(
         sum(asked) <= needed,
         f"weights_at was asked about {sum(asked)} inputs, but only {needed} are not 0.",

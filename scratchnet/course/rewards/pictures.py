@@ -36,7 +36,8 @@ def warps(title: str, losses: list[float], images: Array, targets: Array, drawn:
 def _page(title: str, losses: list[float], loss: str, rows: list[str]) -> tuple[Figure, Any]:
     figure = Figure(figsize=(11, 4), layout="constrained")
     figure.suptitle(title.partition("\n")[0])
-    left, right = figure.subfigures(1, 2, width_ratios=[1, 2])
+    grid = figure.add_gridspec(1, 2, width_ratios=[1, 2])
+    left, right = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     curve, window = left.subplots(), max(len(losses) // 40, 1)
     steps = np.arange(1, len(losses) + 1)
     curve.plot(steps, losses, color="C0", alpha=0.25, linewidth=0.6)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from scratchnet.course import exercises
 from scratchnet.errors import InputError
+from scratchnet.gradcheck.student.source import read_pieces
 
 if TYPE_CHECKING:
     from scratchnet.course.stages import Stage
@@ -58,6 +59,13 @@ class Exercise:
         """The hints for someone who is stuck at this stage, weakest first."""
         hints = self._module().HINTS
         return list(hints[self.stages[stage].functions[-1]] if self.hints_by_stage else hints)
+
+    def is_starter(self, path: Path) -> bool:
+        """Whether a file is still the starter, however an editor has encoded it."""
+        try:
+            return read_pieces(path)[0].code == self.starter
+        except (InputError, OSError):
+            return False
 
     def _module(self) -> ModuleType:
         return importlib.import_module(f"{exercises.__name__}.{self.name}")

@@ -1,6 +1,7 @@
 """Checking an answer to an exercise, one stage after another, up to the first that is wrong."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ def check_exercise(
         reports = []
         for number, stage in enumerate(exercise.stages):
             if isinstance(stage, Problem):
-                reports.append(check_problem(process, stage))
+                reports.append(_check_gradients(process, stage))
             else:
                 reports.append(_check_values(process, stage, [exercise.name, number]))
             if not reports[-1]:
@@ -89,6 +90,16 @@ def check_exercise(
         )
         return FileReport(str(path), [failure(exercise.name, StudentError(message, "missing"))])
     return run_file(path, limits, [exercise.name], work)
+
+
+def _check_gradients(process: StudentProcess, stage: Problem) -> Report:
+    report = check_problem(process, stage)
+    # An exercise decides which arguments need a gradient, so a student cannot declare constants.
+    report.diagnosis = [
+        Finding(f.kind, re.sub(r" If \S+ is data that needs none.*", "", f.message))
+        for f in report.diagnosis
+    ]
+    return report
 
 
 def _check_values(process: StudentProcess, stage: Values, address: list[Any]) -> Report:

@@ -20,7 +20,6 @@ from typing import Any, Self
 from scratchnet.course.catalogue import EXERCISES, Exercise
 from scratchnet.errors import InputError
 from scratchnet.files import atomic_write, write_text
-from scratchnet.gradcheck.student.source import read_pieces
 
 MARKER = "scratchnet-workspace.json"
 VERSION = 1
@@ -97,11 +96,7 @@ class Workspace:
         return self.root / exercise.file
 
     def untouched(self, exercise: Exercise) -> bool:
-        """Whether the file is still the starter, however an editor has encoded it."""
-        try:
-            return read_pieces(self.path(exercise))[0].code == exercise.starter
-        except (InputError, OSError):
-            return False
+        return exercise.is_starter(self.path(exercise))
 
     def reset(self, exercise: Exercise) -> Path | None:
         """Put the starter back. Returns the copy of the old file, if there was work to keep."""

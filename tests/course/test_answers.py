@@ -232,6 +232,12 @@ def test_the_librarys_answer_is_not_the_students(judge, name, code):
     assert "Write your own" in " ".join(str(result).split())
 
 
+def test_a_forgotten_gradient_is_not_excused(judge):
+    code = EXERCISES["product"].solution.replace("dy * a\n", "None\nCONSTANTS = ['b']")
+    result = judge("product", code)
+    assert result.verdict == "fail" and "CONSTANTS" not in str(result)
+
+
 def test_the_first_wrong_stage_is_the_one_reported(judge):
     code = EXERCISES["batch_norm_steps"].solution
     code = code.replace("(2 * std)", "std").replace("-dcentred.sum", "dcentred.sum")

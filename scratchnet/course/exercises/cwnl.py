@@ -1,4 +1,4 @@
-"""The CWNL's backward pass, in six stages. The forward pass, which is imported, was
+"""The CWNL's backward pass, in six stages. The forward pass, imported for the check, was
 
     pairs   = rows of [p_out[i], p_in[j], s[n]]                    (N I J, D_out + D_in + E)
     outputs = rows of [p_out[i], s[n]]                             (N I, D_out + E)

@@ -1,4 +1,7 @@
-"""The loss for yes-or-no outputs, computed from logits. You may use the imported sigmoid."""
+"""The loss for yes-or-no outputs, computed from logits.
+
+You may use the imported `sigmoid_forward(z)`, which returns (p, cache).
+"""
 
 import numpy as np
 

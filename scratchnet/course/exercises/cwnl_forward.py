@@ -9,6 +9,8 @@ table. Build on the imported functions:
     output_table(p_out, s) -> (N I, D_out + E)
     subnet_forward(table, subnet) -> (out (rows, 1), cache)
     activation_named(activation).forward(z) -> (y, cache)
+
+`activation` is the name of f, or None for no activation. `activation_named` accepts both.
 """
 
 from collections.abc import Callable

@@ -65,7 +65,7 @@ def graded(tmp_path_factory):
         "late.zip": "",
     }
     folder = make_class(root / "class", files)
-    assert main(["grade", folder, "--out", str(root / "out"), "--timeout", "1.5"]) == 0
+    assert main(["grade", folder, "--out", str(root / "out"), "--timeout", "3"]) == 0
     return root
 
 

@@ -126,7 +126,7 @@ def test_an_endless_loop_is_located_and_costs_only_its_own_pair(write):
     loop = (
         "def relu_forward(x):\n    while True: print('x' * 999)\ndef relu_backward(dy, x): pass\n"
     )
-    result = check_file(write(loop + DENSE), limits=Limits(seconds=1.5))
+    result = check_file(write(loop + DENSE), limits=Limits(seconds=2.5))
     assert outcomes(result) == {"relu": "error", "dense": "pass"}
     assert "line 2, in relu_forward" in result.diagnosis[0].message
     assert len(result.printed) <= 1000

@@ -1,5 +1,6 @@
 """The main loop of a student's process: set the limits, then answer requests until told to stop."""
 
+import faulthandler
 import io
 import math
 import os
@@ -45,6 +46,8 @@ class Server:
         while True:
             request, args, seconds = wire.read(self.requests, lambda h: self.program.kept[h.number])
             self.deadline = time.monotonic() + seconds
+            # `watch` cannot interrupt a loop inside C. If the checker is gone too, this ends it.
+            faulthandler.dump_traceback_later(max(seconds, 0) + 10, exit=True, file=2)
             try:
                 self.reply("ok", getattr(self.program, request)(*args))
             except BaseException as error:
@@ -55,6 +58,7 @@ class Server:
         message = wire.encode([status, value, self.printed.text], self.program.keep)
         with self.replying:
             self.deadline = math.inf
+            faulthandler.cancel_dump_traceback_later()
             self.replies.write(message)
             self.replies.flush()
 

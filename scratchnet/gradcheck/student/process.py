@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 import time
+import weakref
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,6 +88,7 @@ class StudentProcess:
         """Grant a new time allowance, and load the file again if its process has ended."""
         if self._process is None:
             self._process = _start(self._scratch.name, self.limits)
+            self._kill = weakref.finalize(self, _kill, self._process)  # also runs after Ctrl-C
             self._seconds_left = START_UP
             self.request("keep", None)
             self._seconds_left = self.limits.seconds
@@ -154,7 +156,7 @@ class StudentProcess:
     def _stop(self) -> None:
         if process := self._process:
             self._process = None
-            _kill(process)
+            self._kill()
             with suppress(OSError), process:  # leaving closes the pipes and waits
                 pass
 

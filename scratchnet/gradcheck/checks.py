@@ -44,8 +44,8 @@ def check_gradients(
 def check_layer(layer: Layer, inputs: Any, *, constants: Sequence[str | int] = ()) -> Report:
     """Check a layer's or a model's gradients, for its inputs and for each entry of `params`.
 
-    `inputs` is an array or a tuple of arrays. The work is done on a float64 copy, so the layer
-    and its running statistics stay as they are.
+    `inputs` is an array, or a tuple or list of them. The work is done on a float64 copy, so the
+    layer and its running statistics stay as they are.
     """
     if not isinstance(layer, Layer):
         raise InputError(
@@ -55,7 +55,8 @@ def check_layer(layer: Layer, inputs: Any, *, constants: Sequence[str | int] = (
     twin = copy.deepcopy(layer).astype("float64")
     state = {name: array.copy() for name, array in twin.state.items()}
     keys = list(twin.params)
-    given = [_prepared(x, twin) for x in (inputs if isinstance(inputs, tuple) else (inputs,))]
+    several = isinstance(inputs, tuple) or (isinstance(inputs, list) and all(map(is_array, inputs)))
+    given = [_prepared(x, twin) for x in (inputs if several else (inputs,))]
     count = len(given)
 
     def load(params: Sequence[Any]) -> None:

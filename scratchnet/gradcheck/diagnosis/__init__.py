@@ -36,6 +36,7 @@ RULES: list[Callable[[Case], Finding | None]] = [
     factors.constant_factor,
     shapes.wrong_axis,
     order.permuted,
+    branches.skipped_zeros,
     branches.wrong_variable,
     terms.through_time,
     windows.repeated_indices,

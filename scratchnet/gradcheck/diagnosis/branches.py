@@ -46,6 +46,18 @@ def at_kinks(case: Case) -> Finding | None:
     )
 
 
+def skipped_zeros(case: Case) -> Finding | None:
+    """Entries that are zero get no gradient, and all the others get the right one."""
+    wrong = case.wrong_entries
+    if case.x[wrong].any() or case.claimed_links[wrong].any() or not case.x.any():
+        return None
+    return Finding(
+        "wrong_branch",
+        f"{case.d} is 0 where {case.name} is 0, and right elsewhere. An entry that is zero still"
+        " has a gradient: raising it would change the output.",
+    )
+
+
 def wrong_variable(case: Case) -> Finding | None:
     """The slope's formula is right, but is given the output for the input, or vice versa."""
     x = case.name

@@ -22,6 +22,8 @@ def wrong_shape(
         f"{name} has shape {gradient.shape}, but {variable.name} has shape {variable.shape}, and"
         " a gradient has exactly the shape of its array."
     )
+    if gradient.size == 0:
+        return Finding("shape", f"{start} It is empty: is there a slice [p:-p] with p = 0?")
     if jacobians is None:
         return Finding("shape", start)
     slopes = jacobians.slopes

@@ -14,6 +14,7 @@ examples:
   scratchnet grade submissions
   scratchnet grade submissions --require dense relu conv2d --out week3
   scratchnet grade submissions --assignment solution.py
+  scratchnet grade workspaces --require 1-5 conv1d
 """
 
 
@@ -30,8 +31,9 @@ def add_parser(commands: Any) -> None:
         "--require",
         nargs="+",
         default=[],
-        metavar="OP",
-        help="the library's ops that were set (default: what half of the class attempted)",
+        metavar="NAME",
+        help="the library's ops that were set or, for course workspaces, the exercises or lessons"
+        " (default: what half of the class attempted)",
     )
     parser.add_argument(
         "--assignment", metavar="FILE", help="your own exercises: NAME_forward and NAME_example"
@@ -49,31 +51,19 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from scratchnet.course.grade_assignment import Assignment
     from scratchnet.course.grade_files import results_folder, write_grades
     from scratchnet.course.grade_page import warnings
-    from scratchnet.course.grade_submissions import find_submissions
-    from scratchnet.course.grading import grade
+    from scratchnet.course.grading import grade, what_was_set
     from scratchnet.gradcheck.report import printable
     from scratchnet.gradcheck.student import Limits
 
-    limits, assignment = Limits(args.timeout, args.memory), Assignment()
-    if args.assignment:
-        assignment.read(args.assignment)
-    assignment.require(args.require)
-    find_submissions(args.folder)  # every refusal comes before the long wait
+    limits = Limits(args.timeout, args.memory)  # every refusal comes before the long wait
+    check, names = what_was_set(args.folder, args.require, args.assignment)
     out = results_folder(args.out)
-    grades = grade(
-        args.folder,
-        assignment.check,
-        list(assignment.exercises),
-        limits=limits,
-        jobs=args.jobs,
-        progress=True,
-    )
+    grades = grade(args.folder, check, names, limits=limits, jobs=args.jobs, progress=True)
     lines = [f"{grades.summary()}."]
     if grades.exercises:
-        why = "" if assignment.exercises else " (attempted by at least half of the class)"
+        why = "" if names else " (attempted by at least half of the class)"
         lines.append(f"Exercises{why}: {', '.join(grades.exercises)}.")
     if common := [f"{m.kind} ({len(m.students)})" for m in grades.mistakes()[:5]]:
         lines.append(f"Commonest mistakes: {', '.join(common)}.")

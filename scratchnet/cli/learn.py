@@ -75,8 +75,8 @@ def init(args: argparse.Namespace) -> int:
         show(f"{export.NEEDS_JUPYTEXT}, and then this command again. All else works without.\n")
     where = feedback.near(workspace.root)
     count = f"{len(added)} file{'s' * (len(added) != 1)}"
-    show(f"Added {count} to the workspace {where}." if added else f"Nothing to add to {where}.")
-    show("Go into that folder, and see what is next with: scratchnet learn status")
+    show(f"Added {count} to the workspace {where}" if added else f"Nothing to add to {where}")
+    show("From inside that folder, see what is next with: scratchnet learn status")
     return 0
 
 

@@ -1,13 +1,11 @@
 """The `scratchnet` command. Each subcommand's module has `add_parser`, which sets `run`."""
 
 import argparse
-import importlib
-import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from scratchnet import cli
+from scratchnet.cli import check, data, grade, learn, train
 from scratchnet.errors import ScratchnetError
 
 
@@ -18,9 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=version("scratchnet-course"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in pkgutil.iter_modules(cli.__path__):
-        if module.name != "main":
-            importlib.import_module(f"scratchnet.cli.{module.name}").add_parser(commands)
+    for command in learn, check, grade, train, data:
+        command.add_parser(commands)
     args = parser.parse_args(argv)
     try:
         return int(args.run(args))

@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,9 @@ from tqdm import tqdm
 from scratchnet import expect
 from scratchnet.course.grade_assignment import Assignment
 from scratchnet.course.grade_submissions import Submission, find_submissions, private_copy
+from scratchnet.course.handed_in import check_workspace, exercises_set, workspaces_in
+from scratchnet.course.workspace import MARKER
+from scratchnet.errors import InputError
 from scratchnet.gradcheck.report import Report
 from scratchnet.gradcheck.student import FileReport, Limits, StudentError
 from scratchnet.gradcheck.student.answers import failure
@@ -101,6 +105,27 @@ def grade(
     for _, result in rows:
         result.reports = _completed(result.reports, names)
     return Grades(names, rows, ignored)
+
+
+def what_was_set(
+    folder: str | os.PathLike[str], required: Sequence[str] = (), assignment: str | None = None
+) -> tuple[Check, list[str]]:
+    """The `check` and `exercises` for `grade`: the course's, if the class handed in workspaces."""
+    if Path(folder, MARKER).exists():
+        raise InputError(
+            f"{folder} is one student's workspace. Give the folder that holds the whole class's,"
+            " or run scratchnet learn status inside this one."
+        )
+    submissions, _ = find_submissions(folder)
+    workspaces = sum(bool(workspaces_in(submission.path)) for submission in submissions)
+    if assignment is None and 2 * workspaces >= len(submissions):
+        names = exercises_set(required)
+        return partial(check_workspace, names=names), names
+    own = Assignment()
+    if assignment:
+        own.read(assignment)
+    own.require(required)
+    return own.check, list(own.exercises)
 
 
 def _is_general(report: Report) -> bool:

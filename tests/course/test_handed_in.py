@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from scratchnet.cli.main import main
 from scratchnet.course.catalogue import EXERCISES
 from scratchnet.course.grading import grade
 from scratchnet.course.handed_in import check_workspace, exercises_set
@@ -51,6 +52,15 @@ def test_every_answer_is_run_whatever_the_workspace_says(students):
         "wrong": ["fail", "fail"],
     }
     assert "stage 3 of 5" in json.dumps(grades.rows[-1].result.to_dict())
+
+
+def test_the_command_recognises_workspaces(students, tmp_path, capsys):
+    out = tmp_path / "marks"
+    assert main(["grade", str(students), "--require", "square", "--out", str(out)]) == 0
+    rows = json.loads((out / "grades.json").read_bytes())["students"]
+    assert [row["verdict"] for row in rows] == ["pass", "missing", "pass", "error", "fail"]
+    assert main(["grade", str(students / "idle")]) == 2
+    assert "one student's workspace" in capsys.readouterr().err
 
 
 def test_only_what_was_set_is_graded(students):

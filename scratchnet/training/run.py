@@ -62,10 +62,8 @@ def train(
     folder = Path(out) if out is not None else folders.latest_folder(model) if resume else None
     if resume and folder and (folder / folders.CHECKPOINT).exists():
         with open_archive(folder / folders.CHECKPOINT) as (header, _):
-            began, began_on = (
-                Settings(**header["notes"]["settings"]),
-                header["notes"]["fingerprint"],
-            )
+            notes: dict[str, Any] = header["notes"]
+            began, began_on = Settings(**notes["settings"]), notes["fingerprint"]
         settings = _resumed_settings(folder, began, given)
     else:
         if folder:

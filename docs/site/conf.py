@@ -29,10 +29,12 @@ myst_heading_anchors = 3
 
 autodoc_member_order = "bysource"
 autodoc_default_options = {"members": True}
+autodoc_inherit_docstrings = False
 autodoc_typehints = "none"
 default_role = "literal"
 
 html_theme = "furo"
+html_static_path, html_css_files = ["static"], ["wide.css"]
 html_show_copyright = html_show_sourcelink = html_copy_source = False
 
 

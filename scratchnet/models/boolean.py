@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -54,8 +55,10 @@ def bsconvnet(
         batch_norm: False drops every batch norm.
         separable: False puts one 5 x 5 kernel in the place of each (5, 1) and (1, 5) pair.
         boolean: False gives ordinary layers; see `ordinary_convnet`.
-        pixel_mean, pixel_std: the model standardises its input with these, per channel or for all.
-        norm_momentum, norm_eps: the settings of every `BatchNorm`.
+        pixel_mean: the model subtracts this from its input: one number, or one per channel.
+        pixel_std: it then divides by this.
+        norm_momentum: the momentum of every `BatchNorm`.
+        norm_eps: their eps.
     """
     if len(image_shape) != 3 or min(image_shape[1:]) < POOL:
         raise InputError(
@@ -88,8 +91,9 @@ def bsconvnet(
     return Classifier(*layers[:-1], image_shape=image_shape)
 
 
-ordinary_convnet = functools.partial(bsconvnet, boolean=False)
-"""The ordinary network of the same shape: what `fold` makes of a BSconvnet, 17,754 parameters."""
+def ordinary_convnet(**options: Any) -> Classifier:
+    """The ordinary network of BSconvnet's shape, of 17,754 parameters. Same options as that."""
+    return bsconvnet(boolean=False, **options)
 
 
 def bsnet(

@@ -11,7 +11,7 @@ from scratchnet.layers.sequential import SequentialCache
 
 
 class Classifier(Sequential):
-    """Images (N, *image_shape) in [0, 1] -> logits (N, classes). `predict` applies the softmax."""
+    """Images (N, C, H, W) in [0, 1] -> logits (N, classes). `predict` applies the softmax."""
 
     def __init__(self, *layers: Layer, image_shape: Sequence[int]) -> None:
         super().__init__(*layers, image_shape=tuple(image_shape))

@@ -15,7 +15,7 @@ class ReshapeCache(NamedTuple):
 
 
 def reshape_forward(x: Array, shape: Sequence[int]) -> tuple[Array, ReshapeCache]:
-    """x (N, ...) -> y (N, *shape). One entry of `shape` may be -1, for "whatever is left"."""
+    """Give each case of x (N, ...) the new `shape`, where one -1 means "whatever is left"."""
     try:
         y = x.reshape(len(x), *shape)
     except ValueError as error:
@@ -27,6 +27,6 @@ def reshape_forward(x: Array, shape: Sequence[int]) -> tuple[Array, ReshapeCache
 
 
 def reshape_backward(dy: Array, cache: ReshapeCache) -> Array:
-    """dy (N, *shape) -> dx with the shape of x."""
+    """dy with the shape of y -> dx with the shape of x."""
     expect.shape("dy", dy, *cache.y_shape)
     return dy.reshape(cache.x_shape)

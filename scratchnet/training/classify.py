@@ -26,6 +26,9 @@ NETWORKS: dict[str, Callable[..., models.Classifier]] = {
 
 BATCH = {"quick": 128, "paper": 1000}
 EPOCHS = {"quick": 36, "paper": 170}
+FEWEST_STEPS = 500
+"""On a small data set, the quick recipe takes more epochs to reach this many steps."""
+
 VALIDATION_CASES = 2000
 """Held out of the training set, or a tenth of it if that is fewer."""
 
@@ -56,7 +59,8 @@ class ClassifyJob:
                 f" {self.batch}. Shrink them to {side} x {side} or less."
             )
         self.report_every = len(self.cases) // self.batch  # the steps in an epoch
-        epochs = settings.epochs or EPOCHS[settings.recipe]
+        enough = math.ceil(FEWEST_STEPS / self.report_every) if settings.recipe == "quick" else 0
+        epochs = settings.epochs or max(EPOCHS[settings.recipe], enough)
         self.steps = settings.steps or epochs * self.report_every
         self.augment = settings.recipe == "quick" and dataset.name == "cifar10"
         if settings.recipe == "quick":

@@ -11,7 +11,10 @@ ROOT = Path(__file__).parents[1]
 LESSONS = sorted(ROOT.glob("lessons/??_*.md"))
 PAGES = [
     ROOT / "README.md",
-    *(ROOT / f"docs/{name}.md" for name in ("library", "cwnl", "bsconvnet", "training")),
+    *(
+        ROOT / f"docs/{name}.md"
+        for name in ("library", "cwnl", "bsconvnet", "training", "data", "checking")
+    ),
 ]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 
-def flip_and_shift(images: np.ndarray, rng: np.random.Generator, most: int = 2) -> np.ndarray:
+def flip_and_shift(images: np.ndarray, rng: np.random.Generator, most: int) -> np.ndarray:
     """Mirror half of the images (N, C, H, W), and move each by up to `most` pixels on both axes."""
     n = len(images)
     flipped = np.where(rng.random((n, 1, 1, 1)) < 0.5, images[..., ::-1], images)

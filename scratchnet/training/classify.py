@@ -102,7 +102,8 @@ class ClassifyJob:
         batch = order[position * self.batch : (position + 1) * self.batch]
         images, labels = self.dataset.train.images[batch], self.dataset.train.labels[batch]
         if self.augment:
-            images = flip_and_shift(images, self.rng)
+            # So small a network underfits, so the last quarter of the run goes without shifts.
+            images = flip_and_shift(images, self.rng, most=2 if step < 0.75 * self.steps else 0)
         figures = {}
 
         def loss(logits: Array, targets: Array) -> tuple[Array, Array]:

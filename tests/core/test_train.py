@@ -12,6 +12,7 @@ from scratchnet import data, models, optim
 from scratchnet.cli.main import main
 from scratchnet.data.warp import warp_task
 from scratchnet.training import blur_start, plots
+from scratchnet.training.augment import flip_and_shift
 from tests.twins import assert_same
 
 DRAWINGS = ("warps", "excess_curve", "accuracy_curves", "confusion_matrix", "embedding")
@@ -169,3 +170,11 @@ def test_the_blur_start_makes_a_bump_around_each_output():
     picture = with_dot / blank
     row, column = np.unravel_index(picture.argmax(), picture.shape)
     assert abs(row - 9) <= 2 and abs(column - 17) <= 2
+
+
+def test_augmenting_only_mirrors_and_moves():
+    images = np.zeros((200, 1, 9, 9), np.float32)
+    images[:, 0, 4, 3] = 1
+    for most, rows, columns in (0, {4}, {3, 5}), (1, {3, 4, 5}, {2, 3, 4, 5, 6}):
+        case, _, row, column = flip_and_shift(images, np.random.default_rng(0), most).nonzero()
+        assert (case.tolist(), set(row), set(column)) == (list(range(200)), rows, columns)

@@ -27,7 +27,7 @@ def bsconvnet_steps(source: str, recipe: str) -> None:
     job = ClassifyJob(Settings("bsconvnet", source, recipe), data.resolve(source))
     for step in range(3):
         job.optimizer.step(job.gradient(step)[1])
-    job.validate()
+    job.validate([])
 
 
 def measure(title: str, work: Callable[..., None], *args: Any) -> None:

@@ -56,6 +56,13 @@ def synchronize() -> None:
         _module_named("cupy").cuda.Device().synchronize()
 
 
+def choose_gpu(number: int) -> None:
+    """Make this process use the machine's GPU of that number, counting round if it has fewer."""
+    if _current == "cupy":
+        cuda = _module_named("cupy").cuda
+        cuda.Device(number % cuda.runtime.getDeviceCount()).use()
+
+
 def _module_named(name: str) -> ModuleType:
     if name not in BACKENDS:
         raise BackendError(f"Unknown backend {name!r}. Choose 'numpy' or 'cupy'.")

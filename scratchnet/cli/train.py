@@ -5,12 +5,15 @@ from typing import Any
 
 from scratchnet.backend import BACKENDS, set_backend
 from scratchnet.training.run import JOBS, RECIPES, train
+from scratchnet.training.team import launched_team
 
 EXAMPLES = """examples:
   scratchnet train cwnl                       learn to warp digits, in about a minute
   scratchnet train bsconvnet --data digits    classify the embedded digits, offline
   scratchnet train bsconvnet                  classify CIFAR-10, which is downloaded first
-  scratchnet train bsconvnet --resume         continue the latest run in runs/"""
+  scratchnet train bsconvnet --resume         continue the latest run in runs/
+  scratchnet train dense-warp --cases 6000    one of the CWNL's baselines
+  mpiexec -n 2 scratchnet train cwnl          share each batch between two processes"""
 
 
 def add_parser(commands: Any) -> None:
@@ -28,7 +31,7 @@ def add_parser(commands: Any) -> None:
         "--data",
         metavar="PATH",
         help="a folder, an archive, an .npz, or a name: digits, mnist,"
-        " fashion-mnist, cifar10 (default: digits for cwnl, otherwise cifar10)",
+        " fashion-mnist, cifar10 (default: digits for the warp task, cifar10 for the classifiers)",
     )
     add(
         "--backend",
@@ -39,6 +42,9 @@ def add_parser(commands: Any) -> None:
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--steps", type=int, metavar="N", help="the run's length (default: the recipe's)")
     add("--epochs", type=int, metavar="N", help="the run's length, in passes over the data")
+    add("--cases", type=int, metavar="N", help="training cases (default: 96 warps, or every image)")
+    add("--lr", type=float, metavar="RATE", help="the peak learning rate (default: the recipe's)")
+    add("--variant", metavar="NAME", help="an ablation, such as random-start or no-batch-norm")
     add("--out", metavar="DIR", help="default: a new folder in runs/")
     add("--resume", action="store_true", help="continue from the folder's checkpoint")
     parser.set_defaults(run=run)
@@ -46,8 +52,11 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     set_backend(args.backend)
-    names = ("recipe", "data", "seed", "steps", "epochs", "out", "resume")
-    folder, metrics = train(args.model, **{name: getattr(args, name) for name in names})
+    names = ("recipe", "data", "seed", "steps", "epochs", "cases", "lr", "variant", "out", "resume")
+    team = launched_team()
+    folder, metrics = train(args.model, team=team, **{name: getattr(args, name) for name in names})
+    if team.rank > 0:
+        return 0
     if "excess_bce" in metrics:
         result = "BCE {test_bce:.4f} - floor {floor_bce:.4f} = excess {excess_bce:.4f}"
     else:

@@ -1,5 +1,7 @@
 """What every loader returns."""
 
+import functools
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +32,15 @@ class Dataset:
     test: Split
     classes: tuple[str, ...]
     description: str
+
+    @functools.cached_property
+    def fingerprint(self) -> int:
+        """A checksum of the arrays, by which a resumed run knows its data again."""
+        checksum = 0
+        for split in self.train, self.test:
+            for array in split.images, split.labels:
+                checksum = zlib.crc32(array.ravel().data, checksum)
+        return checksum
 
 
 def split_from_bytes(images: np.ndarray, labels: np.ndarray) -> Split:

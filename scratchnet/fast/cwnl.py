@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnet.backend import Array, array_module, to_host
+from scratchnet import expect
+from scratchnet.backend import Array, array_module, backend_of, to_host
 from scratchnet.fast.tiles import SumCache, input_gradient, sum_backward, sum_forward
 from scratchnet.ops.activations import ActivationCache, activation_named
 from scratchnet.ops.cwnl import check_arguments
 
-KEEP_BYTES = 160 * 2**20
+KEEP_BYTES = {"numpy": 160 * 2**20, "cupy": 2**30}
 """The most memory that a cache spends on omega's hidden layers, however large the batch."""
 
 
@@ -33,12 +34,17 @@ def cwnl_forward(
     p_in: Array,
     p_out: Array,
     activation: str | None = None,
-    keep_bytes: int = KEEP_BYTES,
+    keep_bytes: int | None = None,
+    nonzero: np.ndarray | None = None,
 ) -> tuple[Array, CWNLCache]:
     """x (N, J), signals s (N, E), positions p_in (J, D_in) and p_out (I, D_out) -> y (N, I)."""
     check_arguments(x, s, omega, beta, p_in, p_out)
     xp = array_module(x)
-    z, omega_cache = sum_forward(x, to_host(x != 0), s, omega, p_in, p_out, keep_bytes)
+    if nonzero is None or backend_of(x) == "numpy":
+        nonzero = to_host(x != 0)
+    expect.shape("nonzero", nonzero, *x.shape)
+    keep_bytes = KEEP_BYTES[backend_of(x)] if keep_bytes is None else keep_bytes
+    z, omega_cache = sum_forward(x, nonzero, s, omega, p_in, p_out, keep_bytes)
     one, nowhere = xp.ones((len(x), 1), x.dtype), xp.zeros((1, 0), x.dtype)
     biases, beta_cache = sum_forward(one, np.ones(one.shape, bool), s, beta, nowhere, p_out, 0)
     y, f_cache = activation_named(activation).forward(z + biases)

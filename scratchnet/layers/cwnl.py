@@ -77,10 +77,19 @@ class CWNL(Layer):
         self.params[f"omega.w{len(omega_sizes) - 1}"] /= len(p_in)
 
     def forward(
-        self, x: Array, s: Array | None = None, *, p_out: ArrayLike | None = None
+        self,
+        x: Array,
+        s: Array | None = None,
+        *,
+        p_out: ArrayLike | None = None,
+        nonzero: np.ndarray | None = None,
     ) -> tuple[Array, Any]:
-        """Pass `p_out` (I', D_out) to evaluate the layer at other output positions."""
-        return fast.cwnl_forward(*self._arguments(x, s, p_out))
+        """Pass `p_out` (I', D_out) to evaluate the layer at other output positions.
+
+        To skip zero inputs, the host must know where they are. If you have `x != 0` on the host,
+        pass it as `nonzero`, and it need not be fetched from a GPU.
+        """
+        return fast.cwnl_forward(*self._arguments(x, s, p_out), nonzero=nonzero)
 
     def backward(self, dy: Array, cache: Any, input_grad: InputGrad = True) -> tuple[Any, Grads]:
         """The input gradient is (dx, ds), or dx alone for a layer with no signals.

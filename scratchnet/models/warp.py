@@ -42,12 +42,21 @@ class WarpNet(Group):
         self.cwnl, self.controls = cwnl, controls
 
     def forward(
-        self, images: Array, controls: Array, *, pixels: np.ndarray | None = None
+        self,
+        images: Array,
+        controls: Array,
+        *,
+        pixels: np.ndarray | None = None,
+        nonzero: np.ndarray | None = None,
     ) -> tuple[Array, WarpCache]:
-        """With `pixels`, flat indices on the host, only those outputs are computed: (N, pixels)."""
+        """With `pixels`, flat indices on the host, only those outputs are computed: (N, pixels).
+
+        `nonzero` is `images != 0` on the host; see `CWNL.forward`.
+        """
         x, s, controls_cache = self._flatten(images, controls)
         p_out = None if pixels is None else self.cwnl.config["p_out"][pixels]
-        y, cache = self.cwnl.forward(x, s, p_out=p_out)
+        nonzero = None if nonzero is None else nonzero.reshape(len(nonzero), -1)
+        y, cache = self.cwnl.forward(x, s, p_out=p_out, nonzero=nonzero)
         if pixels is None:
             y = y.reshape(len(y), 1, *self.config["size_out"])
         return y, WarpCache(images.shape, y.shape, controls_cache, cache)
@@ -94,6 +103,10 @@ class WarpNet(Group):
 def cwnl_warp(*, size: int = 28, seed: Seed = 0, dtype: DTypeLike = "float32") -> WarpNet:
     """The paper's network for `size` x `size` images, untrained: 1,058 parameters."""
     cwnl = CWNL(grid(size, size, extent=EXTENT), n_signals=4, rng=seed, dtype=dtype)
+    return WarpNet(cwnl, standardised_controls(SIGNAL_STD, dtype), (size, size), (size, size))
+
+
+def standardised_controls(spread: float, dtype: DTypeLike) -> Standardise:
+    """The layer that gives each raw control a mean of 0 and this standard deviation."""
     mean, std = (CONTROL_LOW + CONTROL_HIGH) / 2, (CONTROL_HIGH - CONTROL_LOW) / np.sqrt(12)
-    controls = Standardise(mean, std / SIGNAL_STD, dtype=dtype)
-    return WarpNet(cwnl, controls, (size, size), (size, size))
+    return Standardise(mean, std / spread, dtype=dtype)

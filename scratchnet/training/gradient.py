@@ -23,12 +23,18 @@ def batch_gradient(
 
 
 def full_batch_gradient(
-    model: Layer, loss: Loss, inputs: Sequence[Array], targets: Array, chunk: int = 4
+    model: Layer,
+    loss: Loss,
+    inputs: Sequence[Array],
+    targets: Array,
+    chunk: int = 4,
+    **per_case: Array,
 ) -> tuple[float, Grads]:
     """The mean loss over all the cases and its gradient, in the memory that `chunk` cases need.
 
     A mean over cases is the weighted mean of the chunks' means, so this is exact unless the model
-    mixes cases: batch norm takes its statistics from each chunk.
+    mixes cases: batch norm takes its statistics from each chunk. `per_case` holds options of the
+    model's `forward` that have a row for each case.
     """
     n = len(targets)
     expect.counts(chunk=chunk, **{"the number of cases": n})
@@ -37,7 +43,10 @@ def full_batch_gradient(
     mean_loss, total = 0.0, dict.fromkeys(model.params, 0.0)
     for start in range(0, n, chunk):
         cases = slice(start, start + chunk)
-        value, grads = batch_gradient(model, loss, [x[cases] for x in inputs], targets[cases])
+        options = {name: array[cases] for name, array in per_case.items()}
+        value, grads = batch_gradient(
+            model, loss, [x[cases] for x in inputs], targets[cases], **options
+        )
         share = len(targets[cases]) / n
         mean_loss += share * value
         total = {name: total[name] + share * grads[name] for name in total}

@@ -2,8 +2,8 @@
 
 import dataclasses
 import json
+import math
 import sys
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,17 +15,19 @@ from scratchnet.errors import CheckpointError, InputError
 from scratchnet.files import write_text
 from scratchnet.training import folder as folders
 from scratchnet.training.archive import PathLike, open_archive
-from scratchnet.training.checkpoint import restore_checkpoint
+from scratchnet.training.baselines import BASELINES, BaselineJob
 from scratchnet.training.classify import NETWORKS, ClassifyJob
 from scratchnet.training.job import Job, Settings
-from scratchnet.training.loop import run_steps
+from scratchnet.training.loop import fit
 from scratchnet.training.saving import save
-from scratchnet.training.warp import WarpJob
+from scratchnet.training.team import Team
+from scratchnet.training.warp import CWNLJob
 
 RECIPES = ("quick", "paper")
 
 JOBS: dict[str, tuple[Callable[[Settings, datasets.Dataset], Job], str]] = {
-    "cwnl": (WarpJob, "digits"),
+    "cwnl": (CWNLJob, "digits"),
+    **dict.fromkeys(BASELINES, (BaselineJob, "digits")),
     **dict.fromkeys(NETWORKS, (ClassifyJob, "cifar10")),
 }
 """For each model's name, its job and its default data."""
@@ -34,60 +36,53 @@ JOBS: dict[str, tuple[Callable[[Settings, datasets.Dataset], Job], str]] = {
 def train(
     model: str,
     *,
-    recipe: str | None = None,
-    data: PathLike | None = None,
-    seed: int | None = None,
-    steps: int | None = None,
-    epochs: int | None = None,
     out: PathLike | None = None,
     resume: bool = False,
     progress: bool = True,
+    team: Team | None = None,
+    **options: Any,
 ) -> tuple[Path, dict[str, Any]]:
     """Do what `scratchnet train` does, on the current backend. Returns the folder and the metrics.
 
-    When resuming, a setting left as None keeps the value that the run began with.
+    The options are the command's: `recipe`, `data`, `seed`, `steps`, `epochs`, `cases`, `lr` and
+    `variant`. When resuming, one that is left out keeps the value that the run began with.
+    With `team=launched_team()`, the processes of an MPI job share the work.
     """
-    if model not in JOBS:
-        raise InputError(f"Unknown model {model!r}. Choose from {list(JOBS)}.")
-    make_job, default_data = JOBS[model]
-    given: dict[str, Any] = {
-        "recipe": recipe,
-        "data": _source(data),
-        "seed": seed,
-        "steps": steps,
-        "epochs": epochs,
-    }
-    given = {"model": model} | {name: value for name, value in given.items() if value is not None}
+    team = team or Team()
+    with team.at_work():
+        if team.rank == 0:
+            folder, metrics = _lead(_given(model, options), out, resume, progress, team)
+            team.announce({"folder": str(folder), "metrics": metrics})
+            return folder, metrics
+        while "metrics" not in (message := team.announce()):
+            _follow(message, team)
+        return Path(message["folder"]), message["metrics"]
 
+
+def _lead(
+    given: dict[str, Any], out: PathLike | None, resume: bool, progress: bool, team: Team
+) -> tuple[Path, dict[str, Any]]:
+    model = given["model"]
+    make_job, default_data = JOBS[model]
     folder = Path(out) if out is not None else folders.latest_folder(model) if resume else None
     if resume and folder and (folder / folders.CHECKPOINT).exists():
         with open_archive(folder / folders.CHECKPOINT) as (header, _):
-            notes: dict[str, Any] = header["notes"]
-            began, began_on = Settings(**notes["settings"]), notes["fingerprint"]
+            began = Settings(**header["notes"]["settings"])
         settings = _resumed_settings(folder, began, given)
     else:
         if folder:
             folders.refuse_if_used(folder)
         if resume and progress:
             print(f"{folder} has no checkpoint yet, so the run starts anew.", file=sys.stderr)
-        settings, resume = _checked(Settings(**{"data": default_data} | given)), False
+        settings, resume = Settings(**{"data": default_data} | given), False
+    _check(settings)
 
     dataset = datasets.resolve(settings.data)
-    fingerprint = _fingerprint(dataset)
-    if resume and fingerprint != began_on:
-        raise InputError(f"The run in {folder} began on other data than {settings.data} holds.")
     job = make_job(settings, dataset)
+    team.check_shares(job)
     folder = folder or folders.new_folder(model)
-    checkpoint = folder / folders.CHECKPOINT
-    if resume:
-        notes = restore_checkpoint(checkpoint, job.model, job.optimizer, job.rng)
-        if (folder / folders.METRICS).exists():
-            return folder, json.loads((folder / folders.METRICS).read_bytes())
-    else:
+    if not resume:
         folders.refuse_if_used(folder)  # again, since loading the data takes a while
-        notes = {"fingerprint": fingerprint, "seconds": 0.0, "history": [], "unreported": []}
-    notes["settings"] = dataclasses.asdict(settings)
-
     if progress:
         print(
             f"Training {model} ({job.model.n_params:,} parameters) on {dataset.description},"
@@ -95,7 +90,9 @@ def train(
             file=sys.stderr,
         )
     try:
-        run_steps(job, checkpoint, notes, progress)
+        notes = fit(job, settings, dataset, folder, progress, team)
+        if (folder / folders.METRICS).exists():
+            return folder, json.loads((folder / folders.METRICS).read_bytes())
         save(job.model, folder / folders.MODEL)
         results = job.finish(folder, notes["history"])
     except KeyboardInterrupt:
@@ -103,12 +100,14 @@ def train(
     metrics = {
         "model": model,
         "recipe": settings.recipe,
+        "variant": settings.variant,
         **results,
         "parameters": job.model.n_params,
         "steps": job.steps,
         "seconds": round(notes["seconds"], 1),
         "seed": settings.seed,
         "backend": job.model.backend,
+        "processes": team.size,
         "data": dataset.description,
         "history": notes["history"],
     }
@@ -117,25 +116,46 @@ def train(
     return folder, metrics
 
 
-def _source(data: PathLike | None) -> str | None:
+def _follow(plan: dict[str, Any], team: Team) -> None:
+    """Do one process's share of each step that the leader takes."""
+    settings = Settings(**plan["settings"])
+    dataset = datasets.resolve(settings.data)
+    if dataset.fingerprint != plan["fingerprint"]:
+        raise InputError(f"{settings.data} holds other data here than on the first process.")
+    job = JOBS[settings.model][0](settings, dataset)
+    job.rng.bit_generator.state = plan["rng"]
+    for step in range(plan["first"], job.steps):
+        team.gradient(job, step)
+
+
+def _given(model: str, options: dict[str, Any]) -> dict[str, Any]:
+    if model not in JOBS:
+        raise InputError(f"Unknown model {model!r}. Choose from {list(JOBS)}.")
+    if unknown := options.keys() - {field.name for field in dataclasses.fields(Settings)}:
+        raise InputError(f"Unknown training options: {sorted(unknown)}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    if "data" in given:
+        given["data"] = data_source(given["data"])
+    return {"model": model} | given
+
+
+def data_source(data: PathLike) -> str:
     """A path is made absolute, so that the run can be resumed from another directory."""
-    if data is None:
-        return None
     is_name = isinstance(data, str) and standard_name(data)
     return str(data) if is_name else str(Path(data).expanduser().resolve())
 
 
-def _checked(settings: Settings) -> Settings:
+def _check(settings: Settings) -> None:
     if settings.recipe not in RECIPES:
         raise InputError(f"Unknown recipe {settings.recipe!r}. Choose from {RECIPES}.")
     if settings.seed < 0:
         raise InputError(f"Expected a seed of 0 or more, got {settings.seed}.")
-    lengths = {"steps": settings.steps, "epochs": settings.epochs}
-    lengths = {name: value for name, value in lengths.items() if value is not None}
-    if len(lengths) > 1:
+    if settings.lr is not None and not 0 < settings.lr < math.inf:
+        raise InputError(f"Expected a finite learning rate above 0, got {settings.lr}.")
+    if settings.steps is not None and settings.epochs is not None:
         raise InputError("Give the run's length in steps or in epochs, not both.")
-    expect.counts(**lengths)
-    return settings
+    counts = {"steps": settings.steps, "epochs": settings.epochs, "cases": settings.cases}
+    expect.counts(**{name: value for name, value in counts.items() if value is not None})
 
 
 def _resumed_settings(folder: Path, stored: Settings, given: dict[str, Any]) -> Settings:
@@ -147,11 +167,3 @@ def _resumed_settings(folder: Path, stored: Settings, given: dict[str, Any]) -> 
                 f" cannot continue with {value}. Resume it as it began, or choose another --out."
             )
     return dataclasses.replace(stored, **given)
-
-
-def _fingerprint(dataset: datasets.Dataset) -> int:
-    checksum = 0
-    for split in dataset.train, dataset.test:
-        for array in split.images, split.labels:
-            checksum = zlib.crc32(array.ravel().data, checksum)
-    return checksum

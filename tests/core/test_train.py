@@ -23,7 +23,8 @@ def small(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     digits = data.load("digits").train
     np.savez("own.npz", images=digits.images[:400, :, 2:26:3, 2:26:3], labels=digits.labels[:400])
-    few = functools.partial(warp_task, validation_cases=1, test_cases=2)
+    monkeypatch.setattr("scratchnet.training.warp.VALIDATION_CASES", 1)
+    few = functools.partial(warp_task, test_cases=2)
     monkeypatch.setattr("scratchnet.training.warp.warp_task", few)
     monkeypatch.setattr(
         "scratchnet.training.warp.blur_start", functools.partial(blur_start, steps=5)

@@ -1,5 +1,6 @@
 """The switch between NumPy and CuPy. No other module knows that CuPy exists."""
 
+import os
 import sys
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -13,7 +14,7 @@ Array: TypeAlias = Any
 
 BACKENDS = ("numpy", "cupy")
 
-_current = "numpy"
+_current = os.environ.get("SCRATCHNET_BACKEND") or "numpy"
 
 
 def set_backend(name: str) -> None:
@@ -61,6 +62,12 @@ def choose_gpu(number: int) -> None:
     if _current == "cupy":
         cuda = _module_named("cupy").cuda
         cuda.Device(number % cuda.runtime.getDeviceCount()).use()
+
+
+def gpu_name() -> str:
+    """The card that CuPy would use."""
+    cuda = _module_named("cupy").cuda
+    return str(cuda.runtime.getDeviceProperties(cuda.Device().id)["name"].decode())
 
 
 def _module_named(name: str) -> ModuleType:

@@ -58,9 +58,7 @@ def finite(name: str, array: Array) -> None:
 
 
 def between(name: str, array: Array, low: float, high: float) -> None:
-    """Require at least one value, and every value in [low, high]. Waits for a GPU."""
-    if array.size == 0:
-        raise InputError(f"Expected some {name}, got an empty array of shape {array.shape}.")
+    """Require every value to lie in [low, high]. Waits for a GPU."""
     if not ((array >= low) & (array <= high)).all():
         finite(name, array)
         raise InputError(

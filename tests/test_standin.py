@@ -119,7 +119,8 @@ def test_counts(standin):
     scratchnet.set_backend("cupy")
     a = scratchnet.to_backend(HOST)
     total = (a.T.reshape(-1)[1:] * 2).sum()
-    assert vars(standin.counts) == {"calls": 2, "uploads": 1, "downloads": 0, "syncs": 0}
+    expected = {"calls": 2, "uploads": 1, "downloads": 0, "syncs": 0}
+    assert vars(standin.counts) == expected | {"values_up": 6, "values_down": 0}
     assert float(total) == 30
     assert total > 0
     a[a > 1]

@@ -38,17 +38,17 @@ def batch_norm_forward(
     # mean that is close enough.
     sample = rows[:: max(1, len(rows) // 31)].mean(axis=0, dtype=np.float64)
     rough_mean = sample.reshape(len(gamma), -1).mean(axis=1).astype(x.dtype)
-    rough_row = _row(rough_mean, x)
+    rough_row = channel_row(rough_mean, x)
 
     def centre(block: slice) -> tuple[Array, Array]:
         d = np.subtract(rows[block], rough_row, out=centred[block])
-        return _column_sums(d, d)
+        return column_sums(d, d)
 
-    offset, mean_square = _channel_means(on_every_core(centre, row_blocks(rows)), x)
+    offset, mean_square = channel_means(on_every_core(centre, row_blocks(rows)), x)
     var = np.maximum(mean_square - offset**2, 0)
     std = np.sqrt(var + eps)
     d = from_pixel_rows(centred, x.shape)
-    y = _scale_and_shift(d, gamma / std, beta - offset * gamma / std)
+    y = scale_and_shift(d, gamma / std, beta - offset * gamma / std)
     mean = (rough_mean + offset).astype(x.dtype)
     return y, BatchNormCache(d, offset, gamma, std, mean, var.astype(x.dtype))
 
@@ -61,14 +61,14 @@ def batch_norm_backward(
         return plain.batch_norm_backward(dy, cache)
     expect.like("dy", dy, cache.centred)
     d, rows = pixel_rows(cache.centred), pixel_rows(dy)
-    sums = on_every_core(lambda block: _column_sums(rows[block], d[block]), row_blocks(d))
-    mean_dy, mean_dy_d = _channel_means(sums, dy)
+    sums = on_every_core(lambda block: column_sums(rows[block], d[block]), row_blocks(d))
+    mean_dy, mean_dy_d = channel_means(sums, dy)
     mean_dy_x_hat = (mean_dy_d - cache.offset * mean_dy) / cache.std
 
     # dx = gamma / std * (dy - mean_dy - mean_dy_x_hat * x_hat), with x_hat written out.
     slope = mean_dy_x_hat / cache.std
-    d_factor, constant = _row(-slope, dy), _row(slope * cache.offset - mean_dy, dy)
-    scale, dx = _row(cache.gamma / cache.std, dy), np.empty_like(rows)
+    d_factor, constant = channel_row(-slope, dy), channel_row(slope * cache.offset - mean_dy, dy)
+    scale, dx = channel_row(cache.gamma / cache.std, dy), np.empty_like(rows)
 
     def fill(block: slice) -> None:
         part = np.multiply(d[block], d_factor, out=scratch("part", d[block].shape, d.dtype))
@@ -89,13 +89,13 @@ def batch_norm_inference(
     if not is_cases_last(x):
         return plain.batch_norm_inference(x, gamma, beta, mean, var, eps)
     plain.check_channels(x, gamma, beta)
-    return _scale_and_shift(x, gamma / np.sqrt(var + eps), beta, centre=mean)
+    return scale_and_shift(x, gamma / np.sqrt(var + eps), beta, centre=mean)
 
 
-def _scale_and_shift(x: Array, scale: Array, shift: Array, centre: Array | None = None) -> Array:
+def scale_and_shift(x: Array, scale: Array, shift: Array, centre: Array | None = None) -> Array:
     """(x - centre) * scale + shift, with one of each per channel."""
-    rows, scale, shift = pixel_rows(x), _row(scale, x), _row(shift, x)
-    centre = None if centre is None else _row(centre, x)
+    rows, scale, shift = pixel_rows(x), channel_row(scale, x), channel_row(shift, x)
+    centre = None if centre is None else channel_row(centre, x)
     y = np.empty_like(rows)
 
     def fill(block: slice) -> None:
@@ -107,17 +107,18 @@ def _scale_and_shift(x: Array, scale: Array, shift: Array, centre: Array | None 
     return from_pixel_rows(y, x.shape)
 
 
-def _row(values: Array, x: Array) -> Array:
+def channel_row(values: Array, x: Array) -> Array:
     """One value per channel -> a row (C N,) that lines up with `pixel_rows(x)`."""
     return np.repeat(values.astype(x.dtype), len(x))
 
 
-def _column_sums(a: Array, b: Array) -> tuple[Array, Array]:
-    """The sums of a and of a * b down each column."""
-    return np.ones(len(a), a.dtype) @ a, np.einsum("pk,pk->k", a, b)
+def column_sums(a: Array, b: Array) -> tuple[Array, Array]:
+    """The sums of a and of a * b down each column of (..., pixels, C N)."""
+    a, b = a.reshape(-1, *a.shape[-2:]), b.reshape(-1, *b.shape[-2:])
+    return (np.ones(a.shape[1], a.dtype) @ a).sum(axis=0), np.einsum("rpk,rpk->k", a, b)
 
 
-def _channel_means(sums: list[tuple[Array, Array]], x: Array) -> Array:
-    """Each block's `_column_sums` -> the two means of each channel, (2, C), in float64."""
+def channel_means(sums: list[tuple[Array, Array]], x: Array) -> Array:
+    """Each block's `column_sums` -> the two means of each channel, (2, C), in float64."""
     by_channel = np.reshape(sums, (len(sums), 2, x.shape[1], len(x)))
     return by_channel.sum(axis=(0, 3), dtype=np.float64) / plain.values_per_channel(x)

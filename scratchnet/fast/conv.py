@@ -1,10 +1,11 @@
 """The tuned twin of `ops.conv`, built on `correlate.py`.
 
-A GPU, and a batch too small to make its matrices wide, are better served by the plain form.
+A GPU, and a batch too small to make its matrices wide, are better served by `whole.py`.
 """
 
 from scratchnet import expect
 from scratchnet.backend import Array, backend_of
+from scratchnet.fast import whole
 from scratchnet.fast.correlate import correlate, kernel_gradient, spread
 from scratchnet.fast.layout import cases_first, cases_last
 from scratchnet.ops import conv as plain
@@ -18,11 +19,11 @@ def conv2d_forward(
     x: Array, w: Array, b: Array, stride: Size = 1, padding: Padding = "valid"
 ) -> tuple[Array, ConvCache]:
     """x (N, C, H, W), w (F, C, KH, KW), b (F,) -> y (N, F, OH, OW)."""
-    if not _suits(x):
-        return plain.conv2d_forward(x, w, b, stride, padding)
     windows = plain.conv_windows(x, w, b, stride, padding)
+    if not suits(x):
+        return whole.correlate(x, w, windows) + b[:, None, None], ConvCache(x, w, windows)
     x = cases_first(cases_last(x))
-    return correlate(x, w, windows, b), ConvCache(x, w, windows)
+    return correlate(x, w, windows, b)[0], ConvCache(x, w, windows)
 
 
 def conv2d_backward(
@@ -32,9 +33,9 @@ def conv2d_backward(
     x, w, windows = cache
     expect.floats(dy=dy, x=x)
     expect.shape("dy", dy, len(x), len(w), windows.rows.out, windows.cols.out)
-    if not _suits(x):
-        dx = plain.spread(dy, w, windows) if input_grad else None
-        return dx, plain.kernel_gradient(x, dy, windows), dy.sum(axis=(0, 2, 3))
+    if not suits(x):
+        dx = whole.spread(dy, w, windows) if input_grad else None
+        return dx, whole.kernel_gradient(x, dy, windows), dy.sum(axis=(2, 3)).sum(axis=0)
     dy = cases_first(cases_last(dy))
     dw, db = kernel_gradient(x, dy, windows)
     return spread(dy, w, windows) if input_grad else None, dw, db
@@ -49,10 +50,8 @@ def conv_transpose2d_forward(
     output_padding: Size = 0,
 ) -> tuple[Array, ConvCache]:
     """x (N, C, H, W), w (C, F, KH, KW), b (F,) -> y (N, F, OH, OW)."""
-    if not _suits(x):
-        return plain.conv_transpose2d_forward(x, w, b, stride, padding, output_padding)
     windows = plain.conv_transpose_windows(x, w, b, stride, padding, output_padding)
-    y = spread(x, w, windows)
+    y = (spread if suits(x) else whole.spread)(x, w, windows)
     y += b[:, None, None]
     return y, ConvCache(x, w, windows)
 
@@ -62,16 +61,17 @@ def conv_transpose2d_backward(
 ) -> tuple[Array | None, Array, Array]:
     """dy (N, F, OH, OW) -> dx (N, C, H, W) or None, dw (C, F, KH, KW), db (F,)."""
     x, w, windows = cache
-    if not _suits(x):
-        dx, dw, db = plain.conv_transpose2d_backward(dy, cache)
-        return dx if input_grad else None, dw, db
     expect.floats(dy=dy, x=x)
     expect.shape("dy", dy, len(x), w.shape[1], windows.rows.length, windows.cols.length)
+    if not suits(x):
+        dx = whole.correlate(dy, w, windows) if input_grad else None
+        return dx, whole.kernel_gradient(dy, x, windows), dy.sum(axis=(2, 3)).sum(axis=0)
     dy = cases_first(cases_last(dy))
     dw, _ = kernel_gradient(dy, x, windows)
-    return correlate(dy, w, windows) if input_grad else None, dw, dy.sum(axis=(0, 2, 3))
+    return correlate(dy, w, windows)[0] if input_grad else None, dw, dy.sum(axis=(0, 2, 3))
 
 
-def _suits(x: Array) -> bool:
+def suits(x: Array) -> bool:
+    """Whether x is better served by `correlate.py`."""
     expect.floats(x=x)
     return backend_of(x) == "numpy" and x.ndim == 4 and len(x) >= FEWEST_CASES

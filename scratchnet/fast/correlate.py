@@ -5,7 +5,8 @@ one `matmul` over overlapping views convolves whole rows with no im2col copy. A 
 handled by swapping H and W. Each core takes a few rows at a time.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -16,6 +17,8 @@ from scratchnet.fast.layout import cases_first, cases_last
 from scratchnet.fast.threads import blocks, on_every_core, scratch
 from scratchnet.ops.windows import Axis, Windows
 
+Afterwards: TypeAlias = Callable[[Array], Any] | None
+
 
 class Slide(NamedTuple):
     """On one axis, output i sees `kernel` pixels from `first + i * stride`. Outside is zero."""
@@ -25,11 +28,16 @@ class Slide(NamedTuple):
     first: int
 
 
-def correlate(x: Array, w: Array, windows: Windows, b: Array | None = None) -> Array:
-    """`ops.conv.correlate`, which adds the bias while each block is still in the cache."""
+def correlate(
+    x: Array, w: Array, windows: Windows, b: Array | None = None, then: Afterwards = None
+) -> tuple[Array, list[Any]]:
+    """`ops.conv.correlate`, which adds the bias while each block is still in the cache.
+
+    That is also when `then` gets the block, as (rows, pixels, F N). Its results come back with y.
+    """
     y = np.empty((windows.rows.out, windows.cols.out, len(w), len(x)), x.dtype)
-    _correlate_into(y, cases_last(x), w, *_slides(windows), b)
-    return cases_first(y)
+    results = _correlate_into(y, cases_last(x), w, *_slides(windows), b, then)
+    return cases_first(y), results
 
 
 def spread(dy: Array, w: Array, windows: Windows) -> Array:
@@ -73,8 +81,14 @@ def kernel_gradient(x: Array, dy: Array, windows: Windows) -> tuple[Array, Array
 
 
 def _correlate_into(
-    y: Array, x: Array, w: Array, down: Slide, across: Slide, b: Array | None = None
-) -> None:
+    y: Array,
+    x: Array,
+    w: Array,
+    down: Slide,
+    across: Slide,
+    b: Array | None = None,
+    then: Afterwards = None,
+) -> list[Any]:
     """Fill y (OH, OW, F, N) from x (H, W, C, N) and w (F, C, KH, KW)."""
     if down.kernel > across.kernel:
         y, x, w, down, across = y.swapaxes(0, 1), x.swapaxes(0, 1), w.swapaxes(2, 3), across, down
@@ -82,12 +96,13 @@ def _correlate_into(
     matrix = np.ascontiguousarray(w.transpose(0, 2, 3, 1)).reshape(f, -1)
     bias = None if b is None else np.repeat(b[:, None], n, axis=1)
 
-    def fill(rows: slice) -> None:
+    def fill(rows: slice) -> Any:
         block = np.matmul(matrix, _columns(x, rows, out_w, down, across), out=y[rows])
         if bias is not None:
             block += bias
+        return then(block.reshape(-1, out_w, f * n)) if then else None
 
-    on_every_core(fill, _row_blocks(out_h, out_w * max(f, down.kernel * x.shape[2]) * n))
+    return on_every_core(fill, _row_blocks(out_h, out_w * max(f, down.kernel * x.shape[2]) * n))
 
 
 def _columns(x: Array, rows: slice, out_w: int, down: Slide, across: Slide) -> Array:

@@ -46,8 +46,8 @@ class TileGradient(NamedTuple):
     dlater: list[Array]
 
 
-def prepare(subnet: Sequence[Array], p_out: Array, largest_features: Array) -> PairNet:
-    """Rewrite a subnet. `largest_features` bounds the size of each of the sources' features."""
+def prepare(subnet: Sequence[Array], p_out: Array, p_in: Array, s: Array) -> PairNet:
+    """Rewrite a subnet for these positions and signals."""
     xp, axes = array_module(p_out), p_out.shape[1]
     a = subnet[0][:axes].T @ p_out.T + subnet[1][:, None]
     w_source = subnet[0][axes:].T
@@ -56,10 +56,12 @@ def prepare(subnet: Sequence[Array], p_out: Array, largest_features: Array) -> P
         for w, b in zip(subnet[2::2], subnet[3::2], strict=True)
     ]
     limits = np.finfo(a.dtype)
-    reach = (xp.abs(a).max(axis=1) + xp.abs(w_source) @ largest_features).max()
     a_sum = xp.stack([a + 1, xp.ones_like(a)], axis=1)
-    safe = bool(reach < -math.log(limits.tiny))
-    a_product = xp.stack([xp.zeros_like(a), xp.exp(a)], axis=1) if safe else None
+    a_product = None
+    if xp is np:  # on a GPU exp is cheap, and asking whether the product is safe would be a wait
+        largest = np.concatenate([np.abs(p_in).max(axis=0), np.abs(s).max(axis=0)])
+        if (np.abs(a).max(axis=1) + np.abs(w_source) @ largest).max() < -math.log(limits.tiny):
+            a_product = np.stack([np.zeros_like(a), np.exp(a)], axis=1)
     return PairNet(p_out, a, w_source, later, a_sum, a_product, math.log(limits.eps) - 2)
 
 

@@ -8,6 +8,7 @@ Tiles are small enough for the cache on a CPU, and large on a GPU. Their hidden 
 the backward pass within a fixed budget, and whatever does not fit is computed again.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -20,10 +21,10 @@ from scratchnet.fast.threads import blocks, on_every_core
 
 Result = TypeVar("Result")
 
-TILE_VALUES = {"numpy": 400_000, "cupy": 50_000_000}
+TILE_VALUES = {"numpy": 1_200_000, "cupy": 120_000_000}
 """Hidden values per tile. The paper's omega has 59 per pair."""
 
-MOST_OUTPUTS, MOST_SOURCES = 1024, 1024
+MOST_OUTPUTS, MOST_SOURCES = 1024, {"numpy": 1024, "cupy": 4096}
 """The longest sides of a tile."""
 
 
@@ -58,8 +59,7 @@ def sum_forward(
 ) -> tuple[Array, SumCache]:
     """z (N, I). `wanted` (N, J) is on the host, and is true at least wherever x is not zero."""
     xp = array_module(x)
-    largest = xp.concatenate([xp.abs(p_in).max(axis=0), xp.abs(s).max(axis=0)])
-    net = pairs.prepare(subnet, p_out, largest)
+    net = pairs.prepare(subnet, p_out, p_in, s)
     sources = _list_sources(x, s, p_in, wanted)
     tiles = _cut_tiles(net, len(sources.inputs), keep_bytes)
 
@@ -149,9 +149,13 @@ def _hidden_layers(net: PairNet, features: Array, tile: Tile, kept_are_filled: b
 
 def _cut_tiles(net: PairNet, n_sources: int, keep_bytes: int) -> list[Tile]:
     heights, n_outputs = net.heights, net.a.shape[1]
-    most_pairs = TILE_VALUES[backend_of(net.a)] // max(sum(heights), 1)
+    backend = backend_of(net.a)
+    most_pairs = TILE_VALUES[backend] // max(sum(heights), 1)
     output_blocks = blocks(n_outputs, MOST_OUTPUTS)
-    source_blocks = blocks(n_sources, min(most_pairs // output_blocks[0].stop, MOST_SOURCES))
+    most_sources = min(most_pairs // output_blocks[0].stop, MOST_SOURCES[backend])
+    source_blocks = blocks(n_sources, most_sources)
+    if backend == "numpy" and len(source_blocks) in (3, 5, 7):  # so few would leave a core idle
+        source_blocks = blocks(n_sources, math.ceil(n_sources / (len(source_blocks) + 1)))
 
     # If not everything fits, give up the first layer, which is the cheapest to compute again.
     room, n_pairs = keep_bytes // net.a.itemsize, n_sources * n_outputs

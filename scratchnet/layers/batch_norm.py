@@ -38,10 +38,14 @@ class BatchNorm(Layer):
 
     def forward(self, x: Array) -> tuple[Array, Any]:
         y, cache = fast.batch_norm_forward(x, eps=self.config["eps"], **self.params)
-        m, momentum = values_per_channel(x), self.config["momentum"]
-        self.state["mean"] += momentum * (cache.mean - self.state["mean"])
-        self.state["var"] += momentum * (cache.var * (m / (m - 1)) - self.state["var"])
+        self.track(x, cache.mean, cache.var)
         return y, cache
+
+    def track(self, x: Array, mean: Array, var: Array) -> None:
+        """Move the running statistics towards those of the batch x."""
+        m, momentum = values_per_channel(x), self.config["momentum"]
+        self.state["mean"] += momentum * (mean - self.state["mean"])
+        self.state["var"] += momentum * (var * (m / (m - 1)) - self.state["var"])
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:
         dx, dgamma, dbeta = fast.batch_norm_backward(dy, cache)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from scratchnet import expect, ops
-from scratchnet.backend import Array
+from scratchnet.backend import Array, to_host
 from scratchnet.data.warp import CONTROL_HIGH, CONTROL_LOW
 from scratchnet.layers import CWNL, Group, Standardise, grid
 from scratchnet.layers.base import Grads
@@ -89,6 +89,14 @@ class WarpNet(Group):
         """A model with the same parameters that draws its output on another grid."""
         cwnl = self.cwnl.at(grid(height, width, extent=EXTENT))
         return WarpNet(cwnl, self.controls, self.config["size_in"], (height, width))
+
+    def weights_into(self, row: int, column: int, controls: ArrayLike) -> np.ndarray:
+        """omega from every input pixel into one output pixel, for four raw controls: (H, W)."""
+        p_in, width = self.cwnl.config["p_in"], self.config["size_out"][1]
+        s = self.controls.predict(np.reshape(controls, (1, 4)))
+        pairs = ops.cwnl.join(self.cwnl.config["p_out"][[row * width + column]], p_in, s)
+        omega = [to_host(array) for array in self.cwnl.subnet("omega")]
+        return ops.subnet_forward(pairs.astype(s.dtype), omega)[0].reshape(self.config["size_in"])
 
     def _check_shapes(self, images: Array, controls: Array) -> None:
         expect.shape("images", images, "N", 1, *self.config["size_in"])

@@ -1,6 +1,7 @@
 """Losses. A loss ends the forward pass and starts the backward one, so it returns both.
 
 Each returns (loss, dy): the mean loss, and its gradient with respect to the first argument.
+The loss is a number on the host.
 The cross-entropies take logits, not probabilities, because log(sigmoid(y)) and log(softmax(y))
 can be computed safely only as a whole.
 """
@@ -8,7 +9,7 @@ can be computed safely only as a whole.
 import math
 
 from scratchnet import expect
-from scratchnet.backend import Array, array_module, backend_of, to_backend
+from scratchnet.backend import Array, array_module, backend_of, to_backend, to_host
 from scratchnet.errors import DivergedError, InputError
 from scratchnet.ops.activations import sigmoid_forward
 
@@ -26,13 +27,13 @@ def binary_cross_entropy(logits: Array, targets: Array) -> tuple[Array, Array]:
     `targets` has the shape of `logits` and lies in [0, 1].
     """
     expect.like("targets", targets, logits)
-    expect.between("targets", targets, 0, 1)
+    expect.counts(**{"the number of targets": targets.size})
     xp = array_module(logits)
     # With z for the logit, the loss is log(1 + exp(z)) - t z. Taking max(z, 0) out of the
     # logarithm leaves an exponent that is never positive.
     losses = xp.maximum(logits, 0) + xp.log1p(xp.exp(-xp.abs(logits))) - targets * logits
     p, _ = sigmoid_forward(logits)
-    return finite(losses.mean()), (p - targets) / logits.size
+    return checked(losses.mean(), "targets", targets, 1), (p - targets) / logits.size
 
 
 def log_softmax(logits: Array) -> Array:
@@ -55,18 +56,31 @@ def softmax_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     expect.shape("labels", labels, n)
     if labels.dtype.kind not in "iu":
         raise InputError(f"Expected labels to be whole class numbers, got {labels.dtype}.")
-    expect.between(f"labels for {classes} classes", labels, 0, classes - 1)
+    expect.counts(**{"the number of labels": n})
 
     xp = array_module(logits)
     labels = to_backend(labels, backend_of(logits))
     log_p = log_softmax(logits)
-    one_hot = (labels[:, None] == xp.arange(classes)).astype(logits.dtype)
-    return finite(-log_p[xp.arange(n), labels].mean()), (xp.exp(log_p) - one_hot) / n
+    one_hot = labels[:, None] == xp.arange(classes)
+    loss = -xp.where(one_hot, log_p, 0).sum() / n
+    return checked(loss, f"labels for {classes} classes", labels, classes - 1), (
+        xp.exp(log_p) - one_hot
+    ) / n
+
+
+def checked(loss: Array, name: str, targets: Array, highest: int) -> Array:
+    """`finite`, which also refuses targets outside [0, highest]. A GPU is asked only once."""
+    fine = ((targets >= 0) & (targets <= highest)).all()
+    loss = to_host(array_module(targets).where(fine, loss, math.nan))[()]
+    if math.isnan(loss):
+        expect.between(name, targets, 0, highest)
+    return finite(loss)
 
 
 def finite(loss: Array) -> Array:
-    """Pass a loss through, unless it is NaN or infinite: its gradient would ruin every weight."""
-    if not math.isfinite(float(loss)):
+    """The loss on the host, unless it is NaN or infinite: its gradient would ruin every weight."""
+    loss = to_host(loss)[()]
+    if not math.isfinite(loss):
         raise DivergedError(
             f"The loss is {float(loss)}, not a finite number. Either the data holds NaN or"
             " infinity, or training has diverged and needs a lower learning rate."

@@ -14,6 +14,7 @@ class Adam(Optimizer):
     """
 
     remembers = ("mean", "square")
+    entrywise = True
 
     def __init__(
         self,

@@ -1,5 +1,6 @@
 """What every optimiser does around its update rule."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import ClassVar, TypeAlias
 
@@ -27,6 +28,7 @@ class Optimizer:
     """
 
     remembers: ClassVar[tuple[str, ...]] = ()
+    entrywise: ClassVar[bool] = False  # does the rule treat each number alone? Not inherited.
 
     def __init__(
         self, params: Trainable, lr: float | Schedule, lr_scale: Mapping[str, float] | None = None
@@ -50,13 +52,40 @@ class Optimizer:
 
         lr = float(self.lr(self.steps) if callable(self.lr) else self.lr)
         self.steps += 1
+        alike = defaultdict(list)
         for name, w in self.params.items():
-            state = self.state[name]
-            for slot in state:  # follow a model that was moved or converted
-                state[slot] = to_backend(state[slot], backend_of(w)).astype(w.dtype, copy=False)
-            self.update(w, grads[name], state, lr * self.lr_scale.get(name, 1.0))
+            state, rate = self.state[name], lr * self.lr_scale.get(name, 1.0)
+            for slot, array in state.items():  # follow a model that was moved or converted
+                if (backend_of(array), array.dtype) != (backend_of(w), w.dtype):
+                    state[slot] = to_backend(array, backend_of(w)).astype(w.dtype)
+            if backend_of(w) == "cupy" and vars(type(self)).get("entrywise"):
+                alike[rate, w.dtype].append(name)
+            else:
+                self.update(w, grads[name], state, rate)
+        for (rate, _), names in alike.items():
+            self._update_as_one(names, grads, rate)
+        for name, w in self.params.items():
             if name.endswith("nonneg"):
                 array_module(w).maximum(w, 0, out=w)
+
+    def _update_as_one(self, names: list[str], grads: Mapping[str, Array], lr: float) -> None:
+        """A GPU pays for each call, so the rule is applied once, to the arrays laid end to end."""
+        xp = array_module(self.params[names[0]])
+        w, g = (
+            xp.concatenate([arrays[name].ravel() for name in names])
+            for arrays in (self.params, grads)
+        )
+        state = {
+            slot: xp.concatenate([self.state[name][slot].ravel() for name in names])
+            for slot in self.remembers
+        }
+        self.update(w, g, state, lr)
+        start = 0
+        for name in names:
+            own, shape = slice(start, start + self.params[name].size), self.params[name].shape
+            self.params[name][...] = w[own].reshape(shape)
+            self.state[name].update({slot: state[slot][own].reshape(shape) for slot in state})
+            start = own.stop
 
     def new_state(self, w: Array) -> dict[str, Array]:
         """What is remembered about a parameter before the first step."""

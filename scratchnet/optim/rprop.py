@@ -21,6 +21,7 @@ class RProp(Optimizer):
     """
 
     remembers = ("size", "sign", "previous")
+    entrywise = True
 
     def __init__(
         self,

@@ -14,6 +14,7 @@ class SGD(Optimizer):
     """
 
     remembers = ("velocity",)
+    entrywise = True
 
     def __init__(
         self,

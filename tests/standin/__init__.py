@@ -10,6 +10,7 @@ The fixtures in conftest.py install `cupy` below as sys.modules["cupy"]. `cupy.c
     uploads    copies from the host to the device
     downloads  copies from the device to the host: .get(), float(), bool(), printing, ...
     syncs      waits for the device: every download, synchronize(), nonzero(), a[mask], ...
+    values_up, values_down  the numbers in the arrays that were copied, index arrays apart
 
 and `cupy.counts.reset()` sets them to zero.
 """

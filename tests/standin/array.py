@@ -14,9 +14,13 @@ class Counts:
     uploads: int = 0
     downloads: int = 0
     syncs: int = 0
+    values_up: int = 0
+    values_down: int = 0
 
     def reset(self):
-        self.calls = self.uploads = self.downloads = self.syncs = 0
+        self.calls = self.uploads = self.downloads = self.syncs = self.values_up = (
+            self.values_down
+        ) = 0
 
 
 counts = Counts()
@@ -148,6 +152,7 @@ class ndarray:
 
     def get(self, stream=None, order="C", out=None, blocking=True):
         counts.downloads += 1
+        counts.values_down += self.size
         counts.syncs += 1
         if out is None:
             return self._host.copy(order)

@@ -120,6 +120,7 @@ def array(obj, dtype=None, copy=True, order="K", ndmin=0):
         counts.calls += 1
         return wrap(result)
     counts.uploads += 1
+    counts.values_up += np.size(obj)
     return wrap(np.array(obj, dtype, order=order, ndmin=ndmin))  # never shares the host's memory
 
 
@@ -228,6 +229,13 @@ class Device:
     def synchronize(self):
         counts.syncs += 1
 
+    def use(self):
+        runtime.in_use = self.id
+
+
+runtime = SimpleNamespace(
+    in_use=0, getDeviceCount=lambda: 2, getDeviceProperties=lambda device: {"name": b"a stand-in"}
+)
 
 cupy = ModuleType("cupy", "A strict stand-in for CuPy, for tests only.")
 vars(cupy).update(
@@ -245,7 +253,7 @@ vars(cupy).update(
             as_strided=as_strided, sliding_window_view=sliding_window_view
         )
     ),
-    cuda=SimpleNamespace(is_available=lambda: True, Device=Device),
+    cuda=SimpleNamespace(is_available=lambda: True, Device=Device, runtime=runtime),
     counts=counts,
     __version__="14.0.0+standin",
 )

@@ -1,0 +1,71 @@
+"""The fused convolution, ReLU and batch norm, against the three plain ops in a row."""
+
+import copy
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scratchnet import assert_gradients, check_gradients, layers, models, ops
+from scratchnet.fast import conv_block
+from scratchnet.layers.fused import ConvBlock, fuse
+from tests.twins import assert_same, run_pair, upstream
+
+
+class plain:
+    def conv_block_forward(x, w, b, gamma, beta):
+        z, conv = ops.conv2d_forward(x, w, b, 1, "same")
+        r, relu = ops.relu_forward(z)
+        y, norm = ops.batch_norm_forward(r, gamma, beta)
+        return y, (conv, relu, norm)
+
+    def conv_block_backward(dy, cache):
+        dr, dgamma, dbeta = ops.batch_norm_backward(dy, cache[2])
+        return *ops.conv2d_backward(ops.relu_backward(dr, cache[1]), cache[0]), dgamma, dbeta
+
+
+def arguments(n, c, f, height, width, kernel):
+    rng = np.random.default_rng(0)
+    return [rng.normal(size=s) for s in ((n, c, height, width), (f, c, *kernel), f, f, f)]
+
+
+@settings(max_examples=60)
+@given(st.tuples(st.integers(2, 4), *5 * [st.integers(1, 6)]), st.booleans(), st.booleans())
+def test_it_equals_the_plain_ops(monkeypatch, sizes, tall, in_pieces):
+    monkeypatch.setattr("scratchnet.fast.layout.BLOCK_VALUES", 40 if in_pieces else 10**6)
+    args = arguments(*sizes[:5], (sizes[5], 1) if tall else (1, sizes[5]))
+    assert_same(run_pair(conv_block, "conv_block", args), run_pair(plain, "conv_block", args), 1e-8)
+
+
+def test_its_gradients():
+    pair = conv_block.conv_block_forward, conv_block.conv_block_backward
+    assert_gradients(check_gradients(*pair, arguments(3, 2, 3, 4, 3, (4, 1))))
+
+
+def test_float32_stays_accurate_when_the_mean_dwarfs_the_spread():
+    args = [array.astype("f") for array in arguments(16, 2, 3, 8, 8, (1, 3))]
+    args[2] += 3000
+    exact = plain.conv_block_forward(*(array.astype(float) for array in args))[0]
+    assert_same([conv_block.conv_block_forward(*args)[0]], [exact], 1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"boolean": False}, {"negation": False}])
+def test_a_classifier_does_what_its_layers_do_one_by_one(options):
+    model = models.bsconvnet(image_shape=(2, 8, 4), dtype="float64", **options)
+    assert sum(isinstance(layer, ConvBlock) for layer in fuse(model.layers).layers) == 8
+    x, results = upstream((16, 2, 8, 4), float), []
+    for each in copy.deepcopy(model), layers.Sequential(*model.layers):
+        y, cache = each.forward(x)
+        dx, grads = each.backward(upstream(y.shape, float), cache)
+        assert list(grads) == list(model.params)
+        results.append([y, dx, each.infer(x), *grads.values(), *each.state.values()])
+    assert_same(*results)
+
+
+def test_a_students_subclass_is_never_fused_away():
+    class Mine(layers.ReLU):
+        pass
+
+    chain = layers.Conv2D(1, 2, (1, 3), padding="same"), Mine(), layers.BatchNorm(2)
+    assert fuse(chain).layers == chain

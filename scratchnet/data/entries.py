@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Self
 
 from scratchnet.errors import InputError
 
@@ -27,6 +27,17 @@ class Entry(NamedTuple):
     label: str  # what to call it in a message
     on_disk: Path  # the file itself, or the archive that holds it
     open: Callable[[], Any]
+
+
+class _Member(tarfile.TarInfo):
+    """tarfile reads a long name or an extended header whole, whatever size it claims."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        member = super().frombuf(buf, encoding, errors)
+        if not member.isfile() and member.size > 2**20:
+            raise ValueError(f"a header claims {member.size:,} bytes")
+        return member
 
 
 def folder_entries(root: Path) -> Iterator[Entry]:
@@ -65,7 +76,7 @@ def archive_entries(path: Path, stack: ExitStack) -> list[Entry]:
             infos = [info for info in zipped.infolist() if not info.is_dir()]
             return [entry(info.filename, partial(zipped.open, info)) for info in infos]
         try:
-            tar = stack.enter_context(tarfile.open(path))  # noqa: SIM115
+            tar = stack.enter_context(tarfile.open(path, tarinfo=_Member))  # noqa: SIM115
         except tarfile.ReadError:
             raise InputError(
                 f"Expected {path} to be a tar or zip archive, but it is another kind of file, or"

@@ -1,6 +1,7 @@
 """The file format of saved models and checkpoints: an .npz of plain arrays with a JSON header."""
 
 import json
+import math
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -38,6 +39,7 @@ def open_archive(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, np.
                 raise ValueError("it is not a complete .npz archive")
             file.seek(0)
             with np.load(file, allow_pickle=False) as archive:
+                _check_sizes(archive.zip, os.path.getsize(path))
                 if "header" not in archive:
                     raise ValueError("it has no scratchnet header")
                 header = json.loads(archive["header"].item())
@@ -60,3 +62,15 @@ def open_archive(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, np.
                 f"{path} is damaged, or is not a scratchnet file: {cause.rstrip('.')}."
                 " Use another copy of it, or train again."
             ) from error
+
+
+def _check_sizes(archive: zipfile.ZipFile, file_bytes: int) -> None:
+    """NumPy sets aside whatever memory an array's header asks for, so look at the headers first."""
+    if sum(member.file_size for member in archive.infolist()) > max(20 * file_bytes, 2**27):
+        raise ValueError("it claims to unpack to more than 20 times its size")
+    for member in archive.infolist():
+        with archive.open(member) as file:
+            np.lib.format.read_magic(file)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        if not 0 <= math.prod(shape) * dtype.itemsize <= member.file_size:
+            raise ValueError(f"{member.filename} claims shape {shape}, which it does not hold")

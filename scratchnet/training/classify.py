@@ -57,7 +57,7 @@ class ClassifyJob:
         settings.require_variant_in(VARIANTS[settings.model])
         self.settings, self.dataset, quick = settings, dataset, settings.recipe == "quick"
         self.rng = np.random.default_rng(settings.seed)
-        self.held_out, self.cases = _split(len(dataset.train), settings.cases)
+        self.held_out, self.cases = split_cases(len(dataset.train), settings.cases)
         self.batch = min(BATCH[settings.recipe], len(self.cases))
         _refuse_large_images(self.batch, *dataset.train.images.shape[2:])
         self.images, self.labels = map(to_backend, (dataset.train.images, dataset.train.labels))
@@ -167,7 +167,7 @@ def scores(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     }
 
 
-def _split(n: int, cases: int | None) -> tuple[np.ndarray, np.ndarray]:
+def split_cases(n: int, cases: int | None) -> tuple[np.ndarray, np.ndarray]:
     """The validation and the training images' numbers: the same for every seed."""
     if n < 10:
         raise InputError(f"Training needs at least 10 images outside the test set, got {n}.")

@@ -58,6 +58,10 @@ class Job(Protocol):
     def validate(self, earlier: History) -> dict[str, float]:
         """Figures on the validation data."""
 
+
+class ReportingJob(Job, Protocol):
+    """A job that `train` can run."""
+
     def finish(self, folder: Path, history: History) -> dict[str, Any]:
         """Draw the pictures and return the figures on the test data."""
 

@@ -30,7 +30,7 @@ def warps(path: Path, cases: WarpCases, outputs: np.ndarray) -> None:
             ax.set(xticks=[], yticks=[], frame_on=False)
     for ax, name in zip(axes[:, 0], ("input", "controls", "target", "output"), strict=True):
         ax.set_ylabel(name, rotation=0, ha="right", va="center", fontsize=11)
-    _save(figure, path)
+    save(figure, path)
 
 
 def excess_curve(path: Path, history: History) -> None:
@@ -45,7 +45,7 @@ def excess_curve(path: Path, history: History) -> None:
     ax.yaxis.set_minor_formatter(NullFormatter())
     ax.grid(alpha=0.3)
     ax.legend()
-    _save(figure, path)
+    save(figure, path)
 
 
 def accuracy_curves(path: Path, history: History, steps_per_epoch: int) -> None:
@@ -60,7 +60,7 @@ def accuracy_curves(path: Path, history: History, steps_per_epoch: int) -> None:
         ax.grid(alpha=0.3)
     axes[0].yaxis.set_major_formatter(PercentFormatter(1))
     axes[0].legend()
-    _save(figure, path)
+    save(figure, path)
 
 
 def confusion_matrix(path: Path, counts: np.ndarray, classes: Sequence[str]) -> None:
@@ -77,7 +77,7 @@ def confusion_matrix(path: Path, counts: np.ndarray, classes: Sequence[str]) -> 
         for (row, column), count in np.ndenumerate(counts):
             colour = "white" if count > counts.max() / 2 else "black"
             ax.text(column, row, str(count), ha="center", va="center", color=colour, fontsize=8)
-    _save(figure, path)
+    save(figure, path)
 
 
 def embedding(
@@ -97,7 +97,7 @@ def embedding(
     if len(classes) <= MOST_NAMED_CLASSES:
         dots = [axes[0].scatter([], [], color=palette(k)) for k in range(len(classes))]
         figure.legend(dots, map(_literal, classes), loc="outside right center", frameon=False)
-    _save(figure, path)
+    save(figure, path)
 
 
 def _series(history: History, key: str) -> np.ndarray:
@@ -109,6 +109,7 @@ def _literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path) -> None:
+    """Write a PNG atomically."""
     with atomic_write(path) as file:
         figure.savefig(file, format="png", dpi=110)

@@ -17,7 +17,7 @@ from scratchnet.training import folder as folders
 from scratchnet.training.archive import PathLike, open_archive
 from scratchnet.training.baselines import BASELINES, BaselineJob
 from scratchnet.training.classify import NETWORKS, ClassifyJob
-from scratchnet.training.job import Job, Settings
+from scratchnet.training.job import ReportingJob, Settings
 from scratchnet.training.loop import fit
 from scratchnet.training.saving import save
 from scratchnet.training.team import Team
@@ -25,7 +25,7 @@ from scratchnet.training.warp import CWNLJob
 
 RECIPES = ("quick", "paper")
 
-JOBS: dict[str, tuple[Callable[[Settings, datasets.Dataset], Job], str]] = {
+JOBS: dict[str, tuple[Callable[[Settings, datasets.Dataset], ReportingJob], str]] = {
     "cwnl": (CWNLJob, "digits"),
     **dict.fromkeys(BASELINES, (BaselineJob, "digits")),
     **dict.fromkeys(NETWORKS, (ClassifyJob, "cifar10")),
@@ -74,7 +74,7 @@ def _lead(
             folders.refuse_if_used(folder)
         if resume and progress:
             print(f"{folder} has no checkpoint yet, so the run starts anew.", file=sys.stderr)
-        settings, resume = Settings(**{"data": default_data} | given), False
+        settings, resume = dataclasses.replace(Settings(model, default_data), **given), False
     _check(settings)
 
     dataset = datasets.resolve(settings.data)

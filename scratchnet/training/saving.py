@@ -21,6 +21,7 @@ _BUILT_IN = {
     for name, value in vars(module).items()
     if isinstance(value, type) and issubclass(value, Layer)
 }
+_AXES = {"n_in", "n_out", "kernel", "channels", "n_signals", "omega_hidden", "beta_hidden"}
 
 
 def save(model: Layer, path: PathLike) -> None:
@@ -106,6 +107,11 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray], seen: list[Layer]) -> A
         return seen[node["same"]]
     args = _decode(node["args"], arrays, seen)
     config = {name: _decode(value, arrays, seen) for name, value in node["config"].items()}
+    if node["layer"] in _BUILT_IN:  # a wrong size must not be allocated before it is noticed
+        longest = max((max(array.shape, default=1) for array in arrays.values()), default=1)
+        for name in config.keys() & _AXES:
+            if np.max(config[name], initial=0) > longest:
+                raise InputError(f"a layer's {name} is {config[name]}, but no array is so long")
     seen.append(_class_named(node["layer"])(*args, **config))
     return seen[-1]
 

@@ -34,6 +34,24 @@ def has_gpu():
     return cupy is not standin_cupy and cupy.cuda.is_available()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run only the CuPy tests, on a real GPU")
+    parser.addoption("--all-lessons", action="store_true", help="run every lesson on CuPy too")
+
+
+def pytest_configure(config):
+    if config.option.gpu and not has_gpu():
+        raise pytest.UsageError("--gpu needs CuPy and a GPU. See: scratchnet doctor")
+
+
+def pytest_collection_modifyitems(config, items):
+    def on_cupy(item):
+        return hasattr(item, "callspec") and item.callspec.params.get("backend") == "cupy"
+
+    if config.option.gpu:
+        items[:] = filter(on_cupy, items)
+
+
 def pytest_sessionstart(session):
     """Say what "cupy" means in this run. pytest_report_header would be hidden by -q."""
     meaning = "real CuPy on a GPU" if has_gpu() else "the strict stand-in (no GPU found)"
@@ -60,6 +78,12 @@ def backend(request):
     scratchnet.set_backend(request.param)
     yield request.param
     scratchnet.set_backend(before)
+
+
+@pytest.fixture(autouse=True)
+def on_numpy(monkeypatch):
+    """Whatever the environment or an earlier test chose."""
+    monkeypatch.setattr("scratchnet.backend._current", "numpy")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -16,10 +16,24 @@ PAGES = [
         for name in ("library", "cwnl", "bsconvnet", "training", "data", "checking")
     ),
 ]
+BRIEF = ("05", "09", "10", "13")
+"""The lessons that are run on the stand-in too, unless all are asked for."""
 
 
-@pytest.mark.parametrize("page", LESSONS + PAGES, ids=lambda page: page.stem)
-def test_its_code_runs(page, monkeypatch, tmp_path):
+@pytest.mark.parametrize("page", LESSONS, ids=lambda page: page.stem)
+def test_a_lesson_runs(backend, page, monkeypatch, tmp_path, pytestconfig):
+    everything = pytestconfig.option.gpu or pytestconfig.option.all_lessons
+    if backend == "cupy" and not (everything or page.name.startswith(BRIEF)):
+        pytest.skip("needs --all-lessons or --gpu")
+    run_cells(page, monkeypatch, tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_manuals_code_runs(page, monkeypatch, tmp_path):
+    run_cells(page, monkeypatch, tmp_path)
+
+
+def run_cells(page, monkeypatch, tmp_path):
     def draw_and_close():
         plt.gcf().canvas.draw()
         plt.close("all")
@@ -37,5 +51,5 @@ def test_its_code_runs(page, monkeypatch, tmp_path):
 def test_the_course_is_complete_and_every_link_leads_somewhere():
     assert [int(lesson.name[:2]) for lesson in LESSONS] == list(range(1, 17))
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("lessons/*.md")]:
-        for target in re.findall(r"\]\(([\w./-]+\.(?:md|png))[#)]", page.read_text("utf-8")):
+        for target in re.findall(r"\]\(([\w./-]+\.(?:md|png|gif))[#)]", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

@@ -5,6 +5,8 @@ import json
 import sys
 from typing import Any
 
+from scratchnet.cli.options import add_backend, add_limits
+
 EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2, "missing": 2, "inconclusive": 3}
 
 EPILOG = """\
@@ -31,26 +33,9 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("file", metavar="FILE", help="a .py file or a notebook")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--plot", metavar="PNG", help="draw where the two gradients differ")
+    add_backend(parser)
     add_limits(parser)
     parser.set_defaults(run=run)
-
-
-def add_limits(parser: argparse.ArgumentParser) -> None:
-    """The options that limit a student's code."""
-    parser.add_argument(
-        "--timeout",
-        type=float,
-        default=20.0,
-        metavar="S",
-        help="seconds for loading a file, and for each pair (default: %(default)g)",
-    )
-    parser.add_argument(
-        "--memory",
-        type=int,
-        default=2048,
-        metavar="MB",
-        help="memory for the code, enforced on Linux only (default: %(default)d)",
-    )
 
 
 def show(text: str) -> None:

@@ -4,7 +4,8 @@ import argparse
 import os
 from typing import Any
 
-from scratchnet.cli.check import add_limits, show
+from scratchnet.cli.check import show
+from scratchnet.cli.options import add_limits
 
 EPILOG = """\
 Grading runs the students' code with your rights: it can read and change your files and use the

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from scratchnet.cli.check import EXIT_STATUS, add_limits, show
+from scratchnet.cli.check import EXIT_STATUS, show
+from scratchnet.cli.options import add_limits
 from scratchnet.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ def add_parser(commands: Any) -> None:
 
     def add(run: Callable[..., int], text: str, inside: bool = True, named: bool = False) -> Any:
         action = actions.add_parser(run.__name__, help=text, description=f"{text.capitalize()}.")
+        argument = " dense" if named else " my-course" if not inside else " digits" * (run is train)
+        action.epilog = f"example: scratchnet learn {run.__name__}{argument}"
         action.set_defaults(run=run)
         if named:
             about = "an exercise (default: the first that does not pass)"
@@ -50,7 +53,9 @@ def add_parser(commands: Any) -> None:
     action = add(status, "show your progress, and what is next")
     action.add_argument("--json", action="store_true", help="print it as JSON")
     action = add(check, "check an answer, and explain any mistake", named=True)
-    action.epilog = "exit status: 0 pass, 1 fail, 2 not written or could not run, 3 inconclusive"
+    action.description += (
+        " Exit status: 0 pass, 1 fail, 2 not written or could not run, 3 inconclusive."
+    )
     output = action.add_mutually_exclusive_group()
     output.add_argument("--watch", action="store_true", help="check again whenever you save")
     output.add_argument("--json", action="store_true", help="print the report as JSON")

@@ -5,21 +5,25 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from scratchnet.cli import check, data, grade, learn, train
+from scratchnet.backend import set_backend
+from scratchnet.cli import check, data, doctor, explore, grade, learn, reproduce, train
 from scratchnet.errors import ScratchnetError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 2 if it could not run, and 130 after Ctrl-C."""
     parser = argparse.ArgumentParser(
-        prog="scratchnet", description="Learn backpropagation by writing it."
+        prog="scratchnet",
+        description="Learn backpropagation by writing it.",
+        epilog="For examples, add --help to a command: scratchnet train --help",
     )
     parser.add_argument("--version", action="version", version=version("scratchnet-course"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in learn, check, grade, train, data:
+    for command in learn, check, grade, train, reproduce, explore, data, doctor:
         command.add_parser(commands)
     args = parser.parse_args(argv)
     try:
+        set_backend(getattr(args, "backend", "numpy"))
         return int(args.run(args))
     except (ScratchnetError, OSError, MemoryError) as error:
         print(f"scratchnet: error: {error}", file=sys.stderr)

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from scratchnet.backend import BACKENDS, set_backend
+from scratchnet.cli.options import add_backend
 from scratchnet.training.run import JOBS, RECIPES, train
 from scratchnet.training.team import launched_team
 
@@ -33,12 +33,7 @@ def add_parser(commands: Any) -> None:
         help="a folder, an archive, an .npz, or a name: digits, mnist,"
         " fashion-mnist, cifar10 (default: digits for the warp task, cifar10 for the classifiers)",
     )
-    add(
-        "--backend",
-        choices=BACKENDS,
-        default="numpy",
-        help="numpy (the default) or cupy, for a GPU",
-    )
+    add_backend(parser)
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--steps", type=int, metavar="N", help="the run's length (default: the recipe's)")
     add("--epochs", type=int, metavar="N", help="the run's length, in passes over the data")
@@ -51,7 +46,6 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    set_backend(args.backend)
     names = ("recipe", "data", "seed", "steps", "epochs", "cases", "lr", "variant", "out", "resume")
     team = launched_team()
     folder, metrics = train(args.model, team=team, **{name: getattr(args, name) for name in names})

@@ -11,6 +11,7 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
+from scratchnet.backend import get_backend
 from scratchnet.gradcheck.student import wire
 from scratchnet.gradcheck.student.program import Program
 
@@ -90,7 +91,8 @@ def set_limits(megabytes: int) -> None:
 
 
 def main() -> None:
-    set_limits(int(sys.argv[1]))
+    if get_backend() == "numpy":  # CUDA reserves far more address space than it uses
+        set_limits(int(sys.argv[1]))
     try:
         Server().serve()
     finally:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from scratchnet.backend import get_backend
 from scratchnet.errors import InputError, ScratchnetError
 from scratchnet.gradcheck.arguments import Leaf
 from scratchnet.gradcheck.student import wire
@@ -183,6 +184,7 @@ def _start(folder: str, limits: Limits) -> "subprocess.Popen[bytes]":
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, [library, os.environ.get("PYTHONPATH")])),
         "MPLBACKEND": "agg",
+        "SCRATCHNET_BACKEND": get_backend(),
         **dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
         **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], folder),
     }

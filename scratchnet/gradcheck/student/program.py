@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from scratchnet.backend import get_backend, to_backend
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.pair import Function, Pair
 from scratchnet.gradcheck.student.source import read_pieces
@@ -55,7 +56,7 @@ class Program:
     def call(self, name: str, args: list[Any], cache: bool) -> Any:
         """Call a function. With `cache`, the last of its results stays here."""
         with np.errstate(all="ignore"):
-            result = getattr(self.module, name)(*args)
+            result = getattr(self.module, name)(*_on_the_backend(args))
         if not cache:
             return result
         if not isinstance(result, tuple) or len(result) < 2:
@@ -71,7 +72,7 @@ class Program:
     def open_pair(self, forward: str, backward: str | None, args: Any, constants: Any) -> None:
         """Choose the pair that `ask_pair` is about."""
         back = None if backward is None else _taking_dy(getattr(self.module, backward))
-        self.pair = Pair(getattr(self.module, forward), back, args, constants)
+        self.pair = Pair(getattr(self.module, forward), back, _on_the_backend(args), constants)
         self.pair.find_generators()
 
     def ask_pair(self, method: str, args: list[Any]) -> Any:
@@ -137,6 +138,17 @@ class Program:
         frames = traceback.extract_tb(error.__traceback__)
         reached = next((f.lineno or 1 for f in frames if f.filename == label), 1)
         return any(line.startswith("def ") for line in self.lines[label][reached - 1 :])
+
+
+def _on_the_backend(value: Any) -> Any:
+    """Host arrays, also inside lists, tuples and dicts, go where `--backend` says."""
+    if get_backend() == "numpy":
+        return value
+    if type(value) in (list, tuple):
+        return type(value)(map(_on_the_backend, value))
+    if type(value) is dict:
+        return {key: _on_the_backend(item) for key, item in value.items()}
+    return to_backend(value) if isinstance(value, np.ndarray) else value
 
 
 def _parameters(function: Function) -> list[tuple[str, bool]]:

@@ -1,0 +1,121 @@
+"""The use that the CWNL paper only proposes: a network that chooses the layer's controls.
+
+A locator looks at a distorted digit and sets the controls of the shipped CWNL, which stays frozen.
+A classifier sees what the layer draws. Locator and classifier learn together from the labels alone.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from scratchnet import ops
+from scratchnet.backend import Array
+from scratchnet.data import Dataset
+from scratchnet.data.warp import CONTROL_HIGH, CONTROL_LOW, warp_cases
+from scratchnet.layers import (
+    ELU,
+    AvgPool,
+    Dense,
+    Group,
+    Layer,
+    Reshape,
+    Sequential,
+    Standardise,
+    Tanh,
+)
+from scratchnet.layers.base import Grads
+from scratchnet.models import WarpNet
+from scratchnet.optim import SOAP, Optimizer, schedules
+from scratchnet.training import batch_gradient, pretrained
+from scratchnet.training.classify import split_cases
+from scratchnet.training.job import WHOLE, History, Settings, batch_order
+
+GLIMPSE = np.arange(784).reshape(28, 28)[4:25:2, 4:25:2].ravel()
+"""The 11 x 11 pixels that the classifier sees. Drawing only these is six times cheaper."""
+
+
+class Straightener(Group):
+    """Images (N, 1, 28, 28) -> class logits. Its backward pass gives no input gradient."""
+
+    def __init__(self, locator: Layer, warper: WarpNet, classifier: Layer) -> None:
+        parts = {"locator": locator, "classifier": classifier}  # the warper is not trained
+        super().__init__(parts, **parts, warper=warper)
+        self.locator, self.warper, self.classifier = locator, warper, classifier
+
+    def forward(self, images: Array) -> tuple[Array, Any]:
+        controls, locator_cache = self.locator.forward(images)
+        logits, warper_cache = self.warper.forward(images, controls, pixels=GLIMPSE)
+        glimpse, sigmoid_cache = ops.sigmoid_forward(logits)
+        y, classifier_cache = self.classifier.forward(glimpse)
+        return y, (locator_cache, warper_cache, sigmoid_cache, classifier_cache)
+
+    def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[None, Grads]:
+        locator_cache, warper_cache, sigmoid_cache, classifier_cache = cache
+        grads = {}
+        dglimpse, grads["classifier"] = self.classifier.backward(dy, classifier_cache)
+        dlogits = ops.sigmoid_backward(dglimpse, sigmoid_cache)
+        (_, dcontrols), _ = self.warper.backward(dlogits, warper_cache, input_grad="signals")
+        _, grads["locator"] = self.locator.backward(dcontrols, locator_cache, input_grad=False)
+        return None, self.gather(grads)
+
+
+def locator(rng: np.random.Generator) -> Sequential:
+    """Images -> controls within the ranges that the warper knows. It starts by changing nothing."""
+    middle, reach = (CONTROL_HIGH + CONTROL_LOW) / 2, (CONTROL_HIGH - CONTROL_LOW) / 2
+    last = Dense(64, 4, rng=rng)
+    last.params["w"] *= 0
+    body = AvgPool(2), Reshape([-1]), Dense(196, 64, rng=rng), ELU(), last, Tanh()
+    return Sequential(*body, Standardise(-middle / reach, 1 / reach))  # middle + reach * tanh
+
+
+class StraightenJob:
+    """See `Job`. The variant says what the classifier sees: "cwnl", "glimpse" or "whole"."""
+
+    batch, smallest_share = 16, 1
+    optimizer: Optimizer
+
+    def __init__(self, settings: Settings, dataset: Dataset) -> None:
+        self.settings, self.train = settings, dataset.train
+        self.rng = rng = np.random.default_rng(settings.seed)
+        self.held_out, self.cases = split_cases(len(self.train), None)
+        n_in = 784 if settings.variant == "whole" else len(GLIMPSE)
+        layers = Dense(n_in, 128, rng=rng), ELU(), Dense(128, len(dataset.classes), rng=rng)
+        self.model: Layer = Sequential(*layers)
+        if settings.variant == "cwnl":
+            self.model = Straightener(locator(rng), shipped_warper(), self.model)
+        self.steps = self.report_every = settings.steps or 1000
+        rate = schedules.linear(settings.lr or 0.01, self.steps, warmup=0.05)
+        self.optimizer = SOAP(self.model, rate, refresh=20)
+
+    def start(self) -> None:
+        """Nothing comes before the first step."""
+
+    def gradient(self, step: int, share: slice = WHOLE) -> tuple[dict[str, float], Grads]:
+        batch = batch_order(self.cases, self.batch, step, [3, self.settings.seed])
+        distorted = warp_cases(self.train.images[batch], self.rng).targets[share]
+        inputs, labels = [seen_by(self.settings, distorted)], self.train.labels[batch[share]]
+        loss, grads = batch_gradient(self.model, ops.softmax_cross_entropy, inputs, labels)
+        return {"loss": loss}, grads
+
+    def validate(self, earlier: History) -> dict[str, float]:
+        some = self.held_out[:1000]
+        distorted = warp_cases(self.train.images[some], 5).targets
+        return {
+            "error": 1 - accuracy(self.model, self.settings, distorted, self.train.labels[some])
+        }
+
+
+def shipped_warper() -> WarpNet:
+    model = pretrained("cwnl")
+    assert isinstance(model, WarpNet)
+    return model
+
+
+def seen_by(settings: Settings, images: np.ndarray) -> np.ndarray:
+    """The input of that variant's model."""
+    flat = images.reshape(len(images), -1)
+    return {"cwnl": images, "glimpse": flat[:, GLIMPSE], "whole": flat}[str(settings.variant)]
+
+
+def accuracy(model: Layer, settings: Settings, images: np.ndarray, labels: np.ndarray) -> float:
+    return float((model.predict(seen_by(settings, images)).argmax(axis=1) == labels).mean())

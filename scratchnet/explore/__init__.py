@@ -1,0 +1,1 @@
+"""`scratchnet explore`: steering a trained CWNL by hand."""

@@ -1,6 +1,6 @@
 """BSconvnet, forward plus backward, beside PyTorch in its channels-last layout.
 
-python -m benchmarks.bsconvnet [--batch 128] [--rounds 9]
+python -m benchmarks.bsconvnet [--batch 128] [--rounds 15]
 """
 
 import argparse
@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from benchmarks.timing import race
-from scratchnet import layers, models, ops
+from benchmarks.timing import Contenders, race
+from scratchnet import layers, models, ops, to_backend, to_host
 
 
 def torch_layer(layer: layers.Layer, x: Any, params: list[Any], folded: bool) -> Any:
@@ -39,15 +39,12 @@ def torch_layer(layer: layers.Layer, x: Any, params: list[Any], folded: bool) ->
     return x  # Standardise, with the default mean of 0 and std of 1
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batch", type=int, default=128)
-    parser.add_argument("--rounds", type=int, default=9)
-    args = parser.parse_args()
+def contenders(batch: int, backend: str = "numpy", device: str = "cpu") -> Contenders:
+    """Ours on `backend` and PyTorch on `device`, having checked that their losses agree."""
     rng = np.random.default_rng(0)
-    images = rng.random((args.batch, 3, 32, 32), dtype=np.float32)
-    labels = rng.integers(10, size=args.batch)
-    model = models.bsconvnet()
+    images = to_backend(rng.random((batch, 3, 32, 32), dtype=np.float32), backend)
+    labels = to_backend(rng.integers(10, size=batch), backend)
+    model = models.bsconvnet().to(backend)
 
     def ours() -> float:
         y, cache = model.forward(images)
@@ -55,8 +52,8 @@ def main() -> None:
         model.backward(dy, cache, input_grad=False)
         return float(loss)
 
-    def tensor(array: np.ndarray) -> Any:
-        t = torch.tensor(array)
+    def tensor(array: Any) -> Any:
+        t = torch.tensor(to_host(array), device=device)
         return t.contiguous(memory_format=torch.channels_last) if t.ndim == 4 else t
 
     params = [[tensor(p).requires_grad_() for p in layer.params.values()] for layer in model.layers]
@@ -71,15 +68,24 @@ def main() -> None:
         return float(loss.detach())
 
     np.testing.assert_allclose([pytorch(False), pytorch(True)], ours(), rtol=1e-3)
-    print(f"Batch of {args.batch}; losses agree")
-    race(
-        {
-            "scratchnet": ours,
-            "PyTorch, as the paper has it": lambda: pytorch(folded=False),
-            "PyTorch, folded": lambda: pytorch(folded=True),
-        },
-        args.rounds,
-    )
+    return {
+        f"scratchnet on {backend}": ours,
+        "PyTorch, as the paper has it": lambda: pytorch(folded=False),
+        "PyTorch, folded": lambda: pytorch(folded=True),
+    }
+
+
+def flops(batch: int) -> float:
+    """The eight large convolutions, folded: three products each, and two for the first."""
+    return batch * 32 * 32 * 2.0 * 5 * 16 * (7 * 3 * 16 + 2 * 3)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--batch", type=int, default=128)
+    parser.add_argument("--rounds", type=int, default=15)
+    args = parser.parse_args()
+    race(contenders(args.batch), args.rounds, flops(args.batch))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The paper's CWNL, forward plus backward on real digits, beside PyTorch.
 
-python -m benchmarks.cwnl [--cases 8] [--rounds 5]
+python -m benchmarks.cwnl [--cases 8] [--rounds 7]
 """
 
 import argparse
@@ -10,61 +10,77 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from benchmarks.timing import race
-from scratchnet import data, models, ops
+from benchmarks.timing import Contenders, race
+from scratchnet import data, models, ops, to_backend, to_host
 from scratchnet.data.warp import warp_cases
+
+
+def contenders(cases: int, backend: str = "numpy", device: str = "cpu") -> Contenders:
+    """Ours on `backend` and PyTorch on `device`, having checked that their gradients agree."""
+    on_host = warp_cases(data.load("digits").train.images[:cases], 0)
+    images, controls, targets = (to_backend(array, backend) for array in on_host)
+    model, nonzero = models.cwnl_warp().to(backend), on_host.images != 0
+
+    def ours() -> list[Any]:
+        y, cache = model.forward(images, controls, nonzero=nonzero)
+        _, dy = ops.binary_cross_entropy(y, targets)
+        return list(model.backward(dy, cache, input_grad=False)[1].values())
+
+    def tensor(array: Any) -> Any:
+        return torch.tensor(to_host(array), device=device)
+
+    omega, beta = (
+        [tensor(p).requires_grad_() for p in model.cwnl.subnet(name)] for name in ("omega", "beta")
+    )
+    positions, signals = tensor(model.cwnl.state["p_in"]), tensor(model.controls.infer(controls))
+    xs, ts = tensor(images).flatten(1), tensor(targets).flatten(1)
+
+    def subnet(parts: list[Any], arrays: list[Any]) -> Any:
+        """A value for each row of the parts and each output position."""
+        rows, outputs = len(parts[0]), len(positions)
+        parts = [
+            positions.expand(rows, -1, -1),
+            *(p[:, None].expand(-1, outputs, -1) for p in parts),
+        ]
+        h = torch.cat(parts, dim=2).flatten(0, 1)
+        for w, b in zip(arrays[:-2:2], arrays[1:-2:2], strict=True):
+            h = functional.elu(torch.addmm(b, h, w))
+        return torch.addmm(arrays[-1], h, arrays[-2]).view(rows, outputs)
+
+    def pytorch(skip_zeros: bool) -> list[Any]:
+        for p in omega + beta:
+            p.grad = None
+        together = 1 if device == "cpu" else 8  # small tables suit a CPU, and large ones a GPU
+        for x, s, t in zip(*(a.split(together) for a in (xs, signals, ts)), strict=True):
+            n, j = (x if skip_zeros else torch.ones_like(x)).nonzero(as_tuple=True)
+            terms = subnet([positions[j], s[n]], omega) * x[n, j, None]
+            z = subnet([s], beta).index_add(0, n, terms)
+            (functional.binary_cross_entropy_with_logits(z, t) * len(x) / len(xs)).backward()
+        return [p.grad for p in omega + beta]
+
+    for mine, theirs in zip(ours(), pytorch(skip_zeros=True), strict=True):
+        np.testing.assert_allclose(
+            to_host(mine), theirs.cpu(), atol=2e-3 * float(theirs.abs().max())
+        )
+    return {
+        f"scratchnet on {backend}": ours,
+        "PyTorch, as the paper has it": lambda: pytorch(skip_zeros=False),
+        "PyTorch, skipping zero inputs": lambda: pytorch(skip_zeros=True),
+    }
+
+
+def flops(cases: int) -> float:
+    """Three products for each of omega's layers after the first, on the inputs that are not 0."""
+    pairs = 784 * np.count_nonzero(data.load("digits").train.images[:cases])
+    return float(3 * 2 * (32 * 16 + 16 * 8 + 8) * pairs)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=8)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
-    images, controls, targets = warp_cases(data.load("digits").train.images[: args.cases], 0)
-    model = models.cwnl_warp()
-
-    def ours() -> list[Any]:
-        y, cache = model.forward(images, controls)
-        _, dy = ops.binary_cross_entropy(y, targets)
-        return list(model.backward(dy, cache, input_grad=False)[1].values())
-
-    omega, beta = (
-        [torch.tensor(p, requires_grad=True) for p in model.cwnl.subnet(name)]
-        for name in ("omega", "beta")
-    )
-    positions = torch.tensor(model.cwnl.state["p_in"])
-    xs, ts = (torch.tensor(array).flatten(1) for array in (images, targets))
-    signals = torch.tensor(model.controls.infer(controls))
-
-    def subnet(h: Any, arrays: list[Any]) -> Any:
-        h = h.flatten(0, -2)
-        for w, b in zip(arrays[:-2:2], arrays[1:-2:2], strict=True):
-            h = functional.elu(torch.addmm(b, h, w))
-        return torch.addmm(arrays[-1], h, arrays[-2])
-
-    def pytorch(skip_zeros: bool) -> list[Any]:
-        for p in omega + beta:
-            p.grad = None
-        for x, s, t in zip(xs, signals, ts, strict=True):  # a case at a time keeps its tables small
-            p_in, x = (positions[x != 0], x[x != 0]) if skip_zeros else (positions, x)
-            i, j = len(positions), len(p_in)
-            parts = positions[:, None].expand(i, j, 2), p_in.expand(i, j, 2), s.expand(i, j, 4)
-            z = subnet(torch.cat(parts, dim=2), omega).view(i, j) @ x
-            z = z + subnet(torch.cat([positions, s.expand(i, 4)], dim=1), beta)[:, 0]
-            (functional.binary_cross_entropy_with_logits(z, t) / len(xs)).backward()
-        return [p.grad.numpy() for p in omega + beta]
-
-    for mine, theirs in zip(ours(), pytorch(skip_zeros=True), strict=True):
-        np.testing.assert_allclose(mine, theirs, atol=2e-3 * np.abs(theirs).max())
-    print(f"{args.cases} digits, {(images != 0).mean():.1%} of inputs not zero; gradients agree")
-    race(
-        {
-            "scratchnet": ours,
-            "PyTorch, as the paper has it": lambda: pytorch(skip_zeros=False),
-            "PyTorch, skipping zero inputs": lambda: pytorch(skip_zeros=True),
-        },
-        args.rounds,
-    )
+    race(contenders(args.cases), args.rounds, flops(args.cases))
 
 
 if __name__ == "__main__":

@@ -4,32 +4,54 @@ import platform
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 import torch
 
+from scratchnet.backend import synchronize
 from scratchnet.fast.threads import thread_count
 
+Contenders: TypeAlias = Mapping[str, Callable[[], object]]
 
-def race(contenders: Mapping[str, Callable[[], object]], rounds: int) -> None:
-    """Print each one's median time, and how much faster the first is.
+SIDE = 1500
+
+
+def race(contenders: Contenders, rounds: int, flops: float | None = None) -> None:
+    """Print each one's median time, and its ratio to the first one's.
 
     They take turns, so that a change in the machine's speed affects all alike. Each turn is a
-    pause, for the last one's threads to fall asleep, an untimed call and a timed one.
+    pause, for the last one's threads to fall asleep, an untimed call and a timed one. With `flops`,
+    a last line is the time that so many would take in one large float32 matrix product.
     """
     print(
         f"{platform.machine()}, NumPy {np.__version__} on {thread_count()} threads,"
         f" PyTorch {torch.__version__} on {torch.get_num_threads()}; median of {rounds}"
     )
+    matrix, floor = np.ones((SIDE, SIDE), np.float32), "floor"
+    contenders = {**contenders, floor: lambda: matrix @ matrix} if flops else contenders
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
-            time.sleep(0.1)
+            time.sleep(0.2)
             run()
-            start = time.perf_counter()
+            start = _clock()
             run()
-            seconds[name].append(time.perf_counter() - start)
-    ours = statistics.median(next(iter(seconds.values())))
+            seconds[name].append(_clock() - start)
+    if flops:
+        products = seconds.pop(floor)
+        rate = 2 * SIDE**3 / statistics.median(products) / 1e9
+        title = f"floor: {flops / 1e9:.1f} GFLOP at {rate:.0f} a second"
+        seconds[title] = [each * flops / (2 * SIDE**3) for each in products]
+    first = statistics.median(next(iter(seconds.values())))
     for name, times in seconds.items():
         median, spread = statistics.median(times), f"{1e3 * min(times):.0f}-{1e3 * max(times):.0f}"
-        print(f"{name:<36}{1e3 * median:7.0f} ms  ({spread:>11})  {median / ours:5.2f}x our time")
+        print(f"{name:<38}{1e3 * median:8.1f} ms  ({spread:>11})  {median / first:5.2f}x")
+
+
+def _clock() -> float:
+    """The time once a GPU has done all that either library has asked of it."""
+    synchronize()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()

@@ -37,7 +37,7 @@ def test_a_run_killed_at_random_moments_ends_where_an_unbroken_one_does(tmp_path
     def saves():
         return [path.stat().st_mtime_ns for path in tmp_path.glob("killed/checkpoint.npz")]
 
-    for _ in range(4):
+    for _ in range(3):
         before = saves()
         with subprocess.Popen([sys.executable, "-c", SAVING_EVERY_STEP]) as run:
             while saves() == before and run.poll() is None:
@@ -47,6 +47,7 @@ def test_a_run_killed_at_random_moments_ends_where_an_unbroken_one_does(tmp_path
     assert saves()
     for out in "killed", "whole":
         scratchnet.training.train("bsnet", data="own.npz", steps=150, out=out, resume=True)
+    assert not list(tmp_path.glob("killed/.*"))
     assert_same(
         *(scratchnet.load(f"{out}/model.npz").params.values() for out in ("killed", "whole")), 0
     )

@@ -160,8 +160,8 @@ def test_the_autoencoders_gradients(backend):
 
 def test_the_straighteners_gradients():
     rng, images = np.random.default_rng(0), data.load("digits").train.images[:2].astype(float)
-    warper = straighten.shipped_warper().astype("float64")
-    model = straighten.Straightener(straighten.locator(rng), warper, layers.Dense(121, 3, rng=rng))
+    model = straighten.Straightener(straighten.locator(rng), layers.Dense(121, 3, rng=rng))
+    model.warper.astype("float64")
     np.testing.assert_allclose(model.locator.predict(images), 2 * [[0, 1, 0, 0]], atol=1e-6)
     model.astype("float64").params["locator.4.w"] += rng.normal(0, 0.1, (64, 4))
     y, cache = model.forward(images)
@@ -191,3 +191,12 @@ def test_more_cases_than_digits_never_borrow_a_validation_digit():
     task = warp_task(images[:8], images[8:], cases=20, validation_cases=3)
     train, validation = (set(cases.images.ravel()) for cases in task[:2])
     assert len(train) == 5 and not train & validation and len(task.train.controls) == 20
+
+
+def test_a_saved_straightener_still_has_the_trained_warper():
+    model = straighten.Straightener(
+        straighten.locator(np.random.default_rng(0)), layers.Dense(121, 3)
+    )
+    scratchnet.save(model, "model.npz")
+    image = data.load("digits").train.images[:1]
+    assert_same([scratchnet.load("model.npz").predict(image)], [model.predict(image)], 0)

@@ -37,10 +37,11 @@ GLIMPSE = np.arange(784).reshape(28, 28)[4:25:2, 4:25:2].ravel()
 class Straightener(Group):
     """Images (N, 1, 28, 28) -> class logits. Its backward pass gives no input gradient."""
 
-    def __init__(self, locator: Layer, warper: WarpNet, classifier: Layer) -> None:
-        parts = {"locator": locator, "classifier": classifier}  # the warper is not trained
-        super().__init__(parts, **parts, warper=warper)
-        self.locator, self.warper, self.classifier = locator, warper, classifier
+    def __init__(self, locator: Layer, classifier: Layer) -> None:
+        parts = {"locator": locator, "classifier": classifier}
+        super().__init__(parts, **parts)
+        self.locator, self.classifier = locator, classifier
+        self.warper = shipped_warper()  # not a child, so it is neither trained nor saved
 
     def forward(self, images: Array) -> tuple[Array, Any]:
         controls, locator_cache = self.locator.forward(images)
@@ -82,7 +83,7 @@ class StraightenJob:
         layers = Dense(n_in, 128, rng=rng), ELU(), Dense(128, len(dataset.classes), rng=rng)
         self.model: Layer = Sequential(*layers)
         if settings.variant == "cwnl":
-            self.model = Straightener(locator(rng), shipped_warper(), self.model)
+            self.model = Straightener(locator(rng), self.model)
         self.steps = self.report_every = settings.steps or 1000
         rate = schedules.linear(settings.lr or 0.01, self.steps, warmup=0.05)
         self.optimizer = SOAP(self.model, rate, refresh=20)

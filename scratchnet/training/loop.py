@@ -32,6 +32,8 @@ def fit(
         if began_on != dataset.fingerprint:
             raise InputError(f"The run in {folder} began on other data than {settings.data} holds.")
         notes = restore_checkpoint(checkpoint, job.model, job.optimizer, job.rng)
+        for unfinished in folder.glob(f".{CHECKPOINT}.*.partial"):  # left by a kill
+            unfinished.unlink()
     notes |= {"fingerprint": dataset.fingerprint, "settings": dataclasses.asdict(settings)}
     if job.optimizer.steps < job.steps:
         _take_steps(job, checkpoint, notes, progress, team)

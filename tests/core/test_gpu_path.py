@@ -77,3 +77,13 @@ def test_a_large_batch_is_convolved_in_parts(backend, monkeypatch):
     monkeypatch.setattr(fast.whole, "MOST_VALUES", 500)
     args = [upstream(shape, float) for shape in ((5, 2, 4, 5), (3, 2, 3, 2), (3,))] + [1, "same"]
     assert_same(run_pair(fast, "conv2d", args), run_pair(ops, "conv2d", args))
+
+
+def test_the_gpu_benchmark_runs_on_the_stand_in(standin, capsys, monkeypatch):
+    pytest.importorskip("torch")
+    from benchmarks import gpu
+
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    scratchnet.set_backend("cupy")
+    gpu.compare("cpu", cases=1, batch=2, rounds=1)  # it raises if the two libraries disagree
+    assert capsys.readouterr().out.count("scratchnet on cupy") == 2

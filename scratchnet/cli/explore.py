@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
             f"{args.model} is not a 28 x 28 CWNL. Give one from scratchnet train cwnl."
         )
     digits = scratchnet.data.load("digits").test
-    image = read_picture(args.picture) if args.picture else digits.images[digits.labels == 3][:1]
+    image = read_picture(args.picture) if args.picture else digits.images[digits.labels == 4][:1]
 
     if not args.save:
         figure = plt.figure("scratchnet explore")

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.widgets import Slider
 from PIL import Image
@@ -13,7 +15,7 @@ from scratchnet.data.warp import CONTROL_HIGH, CONTROL_LOW, CONTROL_NAMES, warp
 from scratchnet.models import WarpNet
 
 MIDDLE, REACH = (CONTROL_HIGH + CONTROL_LOW) / 2, (CONTROL_HIGH - CONTROL_LOW) / 2
-FRAMES = 40
+FRAMES, MARK = 40, "limegreen"
 
 
 class Explorer:
@@ -31,9 +33,7 @@ class Explorer:
         ):
             ax.set(xticks=[], yticks=[])
             ax.set_title(title, fontsize=11)
-        self.marks = [
-            ax.plot(0, 0, "s", ms=6, mfc="none", mec="limegreen")[0] for ax in self.axes[2:]
-        ]
+        self.marks = [ax.plot(0, 0, "s", ms=6, mfc="none", mec=MARK)[0] for ax in self.axes[2:]]
         self.sliders = []
         for k, name in enumerate(CONTROL_NAMES):
             ax = figure.add_axes((0.2, 0.25 - 0.07 * k, 0.6, 0.05))
@@ -49,7 +49,7 @@ class Explorer:
         self.panels[1].set_data(warp(self.image, controls)[0, 0])
         self.panels[2].set_data(self.model.predict(self.image, controls)[0, 0])
         self.panels[3].set(data=weights, clim=(-abs(weights).max(), abs(weights).max()))
-        self.axes[3].set_title(f"weights into pixel {self.pixel}", fontsize=11)
+        self.axes[3].set_title(f"weights into {self.pixel}", fontsize=11)
         for mark in self.marks:
             mark.set_data([self.pixel[1]], [self.pixel[0]])
         self.figure.canvas.draw_idle()
@@ -77,6 +77,9 @@ def write_animation(file: BinaryIO, model: WarpNet, image: np.ndarray) -> None:
             MIDDLE + 0.9 * REACH * np.sin([t, 2 * t, t + np.pi / 2, 2 * t + np.pi / 2])
         )
         frames.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))
-    palette = frames[0].quantize(64)  # one for all, so that only what changes is stored
+    greys, weights = (colormaps[name](np.linspace(0, 1, 41)) for name in ("gray", "RdBu"))
+    colours = np.vstack([greys, weights, to_rgba_array([MARK, "C0"])])
+    palette = Image.new("P", (1, 1))  # one for all the frames, so that only what changes is stored
+    palette.putpalette(np.round(255 * colours[:, :3]).astype(np.uint8).tobytes())
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     first.save(file, "GIF", save_all=True, append_images=rest, duration=120, loop=0)

@@ -24,7 +24,7 @@ SHOWN = 8
 VALIDATION_CASES = 500
 """Held out of the training set, or an eighth of it if that is fewer."""
 
-STEPS = {"quick": 2000, "paper": 1200}
+STEPS = {"quick": 2000, "paper": 1000}
 BATCH, PIXELS = 8, 32
 """A quick step takes this many cases, and this many random output pixels of each."""
 

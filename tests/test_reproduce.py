@@ -96,6 +96,11 @@ def test_the_search_walks_to_the_best_rate(best, first):
     assert len(tried) <= abs(RATES.index(best) - RATES.index(first)) + 3
 
 
+def test_the_search_climbs_off_a_plateau_and_retreats_from_divergence():
+    assert next(iter(choose_rate(lambda rate: 0.9 - (rate == 1), 0.03, most=5))) == 1
+    assert next(iter(choose_rate(lambda rate: np.inf if rate > 0.01 else 0.5, 0.1, most=4))) == 0.01
+
+
 def test_verdicts_follow_the_numbers():
     test = {
         "bsconvnet": [0.60, 0.61, 0.62],

@@ -69,12 +69,12 @@ def compare(preset: Preset, variant: Variant, study: Study) -> dict[str, Any]:
 
     def error(rate: float) -> float:
         run = study.train(dataclasses.replace(base, lr=rate))
-        return 1.0 if "diverged" in run else 1 - run["history"][-1]["validation_accuracy"]
+        return np.inf if "diverged" in run else 1 - run["history"][-1]["validation_accuracy"]
 
     tried = choose_rate(error, variant.first_rate, preset.most_rates)
     rate = next(iter(tried))
     seeds = [_scored(study, dataclasses.replace(base, lr=rate, seed=seed)) for seed in SEEDS]
-    validation = {str(rate): 1 - tried[rate] for rate in sorted(tried)}
+    validation = {str(rate): max(1 - tried[rate], 0) for rate in sorted(tried)}
     return {"rate": rate, "validation_accuracy_by_rate": validation, "seeds": seeds}
 
 

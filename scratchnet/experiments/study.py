@@ -96,13 +96,18 @@ def choose_rate(error: Callable[[float], float], first: float, most: int) -> dic
     been tried. Returns each with its error, best first.
     """
     tried = {first: error(first)}
+
+    def rank(rate: float) -> tuple[float, float]:
+        """Among runs that learn nothing, look higher. Among runs that diverge, look lower."""
+        return tried[rate], rate if tried[rate] == math.inf else -rate
+
     while len(tried) < most:
-        best = RATES.index(min(tried, key=lambda rate: (tried[rate], rate)))
+        best = RATES.index(min(tried, key=rank))
         untried = [rate for rate in RATES[max(best - 1, 0) : best + 2] if rate not in tried]
         if not untried:
             break
         tried[untried[-1]] = error(untried[-1])
-    return dict(sorted(tried.items(), key=lambda item: item[::-1]))
+    return {rate: tried[rate] for rate in sorted(tried, key=rank)}
 
 
 def lowest(run: dict[str, Any], figure: str) -> float:

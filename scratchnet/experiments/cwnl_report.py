@@ -152,5 +152,5 @@ def _sheet(rows: Mapping[str, np.ndarray], cases: WarpCases | None) -> Figure:
             ax.imshow(image[0], cmap="gray", vmin=0, vmax=1, interpolation="nearest")
             ax.set(xticks=[], yticks=[], frame_on=False)
     for ax, (angle, scale, x, y) in zip(axes[0], cases.controls if cases else [], strict=False):
-        ax.set_title(f"{angle:+.0f}°, {scale:.2f}\n{x:+.1f}, {y:+.1f}", fontsize=8)
+        ax.set_title(f"{angle:+z.0f}°, {scale:.2f}\n{x:+z.1f}, {y:+z.1f}", fontsize=8)
     return figure

@@ -24,7 +24,7 @@ def warps(path: Path, cases: WarpCases, outputs: np.ndarray) -> None:
     ):
         for ax, picture in zip(column[[0, 2, 3]], (image, target, output), strict=True):
             ax.imshow(picture[0], cmap="gray", vmin=0, vmax=1, interpolation="nearest")
-        text = f"turn {angle:+.0f}°\nscale {scale:.2f}\nx {x:+.1f}, y {y:+.1f}"
+        text = f"turn {angle:+z.0f}°\nscale {scale:.2f}\nx {x:+z.1f}, y {y:+z.1f}"
         column[1].text(0.5, 0.5, text, ha="center", va="center", fontsize=9)
         for ax in column:
             ax.set(xticks=[], yticks=[], frame_on=False)

@@ -51,7 +51,8 @@ def measure(title: str, prepare: Callable[..., Work], *args: Any) -> None:
     """The best of three calls, or of as many as begin within ten seconds."""
     import resource
 
-    work, seconds = prepare(*args), []
+    work = prepare(*args)
+    seconds: list[float] = []
     while len(seconds) < 3 and sum(seconds) < 10:
         start = time.perf_counter()
         work()

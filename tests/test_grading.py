@@ -128,6 +128,8 @@ def test_an_assignment_stops_an_easier_forward_from_passing(tmp_path):
     ],
 )
 def test_bad_arguments_are_refused_before_any_work(tmp_path, capsys, options, message):
+    if options:
+        (tmp_path / "student.py").write_text("")
     assert main(["grade", str(tmp_path), *options]) == 2
     assert message in capsys.readouterr().err
 

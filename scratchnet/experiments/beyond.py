@@ -19,15 +19,15 @@ UNCHANGED = (0, 1, 0, 0)
 
 
 def all_parts(preset: Preset, images: int) -> dict[str, Part]:
-    """A quick step is the unit of cost. A whole case takes 1.2 of them, or 0.5 forward only."""
-    scoring = 0.5 * preset.test_cases
+    """A quick step is the unit of cost. A whole case takes 2.2 of them, or 1 forward only."""
+    scoring = preset.test_cases
     sizes = len(preset.sizes + preset.small_sizes)
     tries = 2 * min(preset.most_rates, 3.5)
     baseline_steps = sum(
         steps * (tries if cases <= cwnl.LARGEST_SEARCH else 1)
         for cases, steps in zip(preset.sizes, preset.baseline_steps, strict=True)
     )
-    full_batch = 1.2 * preset.paper_cases
+    full_batch = 2.2 * preset.paper_cases
     return {
         "paper": Part(partial(cwnl.paper_recipe, preset, None), full_batch * preset.paper_steps),
         "random-start": Part(
@@ -35,14 +35,14 @@ def all_parts(preset: Preset, images: int) -> dict[str, Part]:
         ),
         "cwnl": Part(partial(cwnl.cwnl_sizes, preset), sizes * (preset.quick_steps + scoring)),
         "dense-warp": Part(
-            partial(cwnl.baseline_sizes, preset, "dense-warp"), 0.4 * baseline_steps
+            partial(cwnl.baseline_sizes, preset, "dense-warp"), 1.2 * baseline_steps
         ),
-        "conv-warp": Part(partial(cwnl.baseline_sizes, preset, "conv-warp"), 1.2 * baseline_steps),
+        "conv-warp": Part(partial(cwnl.baseline_sizes, preset, "conv-warp"), 2.5 * baseline_steps),
         "shipped": Part(partial(shipped, preset), 11 * scoring),
         "large": Part(partial(large, preset), scoring),
         "shapes": Part(partial(other_shapes, preset), scoring / 4),
         "swirl": Part(partial(swirls, preset), preset.quick_steps + scoring),
-        "straighten": Part(partial(straightening, preset), 32 * preset.straighten_steps),
+        "straighten": Part(partial(straightening, preset), 55 * preset.straighten_steps),
     }
 
 

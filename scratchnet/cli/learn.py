@@ -35,7 +35,7 @@ def add_parser(commands: Any) -> None:
 
     def add(run: Callable[..., int], text: str, inside: bool = True, named: bool = False) -> Any:
         action = actions.add_parser(run.__name__, help=text, description=f"{text.capitalize()}.")
-        argument = " dense" if named else " my-course" if not inside else " digits" * (run is train)
+        argument = " dense" if named else "" if inside else " my-course"
         action.epilog = f"example: scratchnet learn {run.__name__}{argument}"
         action.set_defaults(run=run)
         if named:
@@ -63,6 +63,7 @@ def add_parser(commands: Any) -> None:
     add(solution, "print an answer, and leave your file alone", named=True)
     add(reset, "put the starter back, and keep a copy of your file", named=True)
     action = add(train, "train a real network on your own functions")
+    action.epilog += " digits"
     action.add_argument("network", choices=["digits", "warp", "bsconvnet"])
     action.add_argument("--steps", type=int, metavar="N", help="train for this many steps")
     action.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")

@@ -11,6 +11,7 @@ from scratchnet.errors import InputError
 CONTROL_NAMES = ("angle", "scale", "shift x", "shift y")
 CONTROL_LOW = np.array([-45.0, 0.75, -3.0, -3.0])  # degrees, a factor, pixels, pixels
 CONTROL_HIGH = np.array([45.0, 1.25, 3.0, 3.0])
+CONTROL_MIDDLE, CONTROL_REACH = (CONTROL_HIGH + CONTROL_LOW) / 2, (CONTROL_HIGH - CONTROL_LOW) / 2
 
 Transform: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

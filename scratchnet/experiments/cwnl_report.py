@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from scratchnet.data.warp import WarpCases, swirl, warp_cases
 from scratchnet.experiments import beyond
@@ -133,11 +132,7 @@ def _curves(curves: Mapping[str, Mapping[int, float]], x: str, split: str, style
     for label, curve in curves.items():
         ax.semilogy(list(curve), list(curve.values()), style, label=label)
     ax.set(xlabel=x, ylabel=f"{split} excess BCE per pixel")
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
-    ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))
-    ax.yaxis.set_minor_formatter(NullFormatter())
-    ax.grid(alpha=0.3)
-    ax.legend()
+    plots.label_log_curves(ax)
     return figure
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scratchnet import ops
 from scratchnet.backend import Array
 from scratchnet.data import Dataset
-from scratchnet.data.warp import CONTROL_HIGH, CONTROL_LOW, warp_cases
+from scratchnet.data.warp import CONTROL_MIDDLE, CONTROL_REACH, warp_cases
 from scratchnet.layers import (
     ELU,
     AvgPool,
@@ -62,11 +62,11 @@ class Straightener(Group):
 
 def locator(rng: np.random.Generator) -> Sequential:
     """Images -> controls within the ranges that the warper knows. It starts by changing nothing."""
-    middle, reach = (CONTROL_HIGH + CONTROL_LOW) / 2, (CONTROL_HIGH - CONTROL_LOW) / 2
     last = Dense(64, 4, rng=rng)
     last.params["w"] *= 0
     body = AvgPool(2), Reshape([-1]), Dense(196, 64, rng=rng), ELU(), last, Tanh()
-    return Sequential(*body, Standardise(-middle / reach, 1 / reach))  # middle + reach * tanh
+    stretch = Standardise(-CONTROL_MIDDLE / CONTROL_REACH, 1 / CONTROL_REACH)
+    return Sequential(*body, stretch)  # middle + reach * tanh
 
 
 class StraightenJob:

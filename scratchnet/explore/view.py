@@ -11,10 +11,16 @@ from matplotlib.figure import Figure
 from matplotlib.widgets import Slider
 from PIL import Image
 
-from scratchnet.data.warp import CONTROL_HIGH, CONTROL_LOW, CONTROL_NAMES, warp
+from scratchnet.data.warp import (
+    CONTROL_HIGH,
+    CONTROL_LOW,
+    CONTROL_MIDDLE,
+    CONTROL_NAMES,
+    CONTROL_REACH,
+    warp,
+)
 from scratchnet.models import WarpNet
 
-MIDDLE, REACH = (CONTROL_HIGH + CONTROL_LOW) / 2, (CONTROL_HIGH - CONTROL_LOW) / 2
 FRAMES, MARK = 40, "limegreen"
 
 
@@ -38,7 +44,9 @@ class Explorer:
         for k, name in enumerate(CONTROL_NAMES):
             ax = figure.add_axes((0.2, 0.25 - 0.07 * k, 0.6, 0.05))
             low, high = CONTROL_LOW[k], CONTROL_HIGH[k]
-            self.sliders.append(Slider(ax, name, low, high, valinit=MIDDLE[k], valfmt="%.2f"))
+            self.sliders.append(
+                Slider(ax, name, low, high, valinit=CONTROL_MIDDLE[k], valfmt="%.2f")
+            )
             self.sliders[-1].on_changed(lambda _: self.redraw())
         figure.canvas.mpl_connect("button_press_event", self._clicked)
         self.redraw()
@@ -74,7 +82,8 @@ def write_animation(file: BinaryIO, model: WarpNet, image: np.ndarray) -> None:
     explorer = Explorer(canvas.figure, model, image)
     for t in np.linspace(0, 2 * np.pi, FRAMES, endpoint=False):
         explorer.move_to(
-            MIDDLE + 0.9 * REACH * np.sin([t, 2 * t, t + np.pi / 2, 2 * t + np.pi / 2])
+            CONTROL_MIDDLE
+            + 0.9 * CONTROL_REACH * np.sin([t, 2 * t, t + np.pi / 2, 2 * t + np.pi / 2])
         )
         frames.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))
     greys, weights = (colormaps[name](np.linspace(0, 1, 41)) for name in ("gray", "RdBu"))

@@ -54,10 +54,8 @@ def fuse(layers: Sequence[Layer]) -> Sequential:
     while waiting:
         # Exact classes only: a subclass may compute something else.
         kinds, config = [type(layer) for layer in waiting[:3]], waiting[0].config
-        if kinds in ([Conv2D, ReLU, BatchNorm], [BSConv2D, ReLU, BatchNorm]) and (
-            config["stride"],
-            config["padding"],
-        ) == (1, "same"):
+        is_block = kinds in ([Conv2D, ReLU, BatchNorm], [BSConv2D, ReLU, BatchNorm])
+        if is_block and config["stride"] == 1 and config["padding"] == "same":
             waiting[:3] = [ConvBlock(*waiting[:3])]
         fused.append(waiting.pop(0))
     return Sequential(*fused)

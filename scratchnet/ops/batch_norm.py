@@ -65,7 +65,8 @@ def batch_norm_inference(
 
 def channel_mean(x: Array) -> Array:
     """(N, C, ...) -> (C,). The sum is kept in float64, since it may have millions of terms."""
-    by_case = x.reshape(*x.shape[:2], -1).mean(axis=2, dtype="float64")  # a GPU is quickest so
+    # Pixels first, then cases: CuPy's fast sums work only along the last axes.
+    by_case = x.reshape(*x.shape[:2], -1).mean(axis=2, dtype="float64")
     return by_case.mean(axis=0).astype(x.dtype)
 
 

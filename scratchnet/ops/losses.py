@@ -63,9 +63,8 @@ def softmax_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     log_p = log_softmax(logits)
     one_hot = labels[:, None] == xp.arange(classes)
     loss = -xp.where(one_hot, log_p, 0).sum() / n
-    return checked(loss, f"labels for {classes} classes", labels, classes - 1), (
-        xp.exp(log_p) - one_hot
-    ) / n
+    dlogits = (xp.exp(log_p) - one_hot) / n
+    return checked(loss, f"labels for {classes} classes", labels, classes - 1), dlogits
 
 
 def checked(loss: Array, name: str, targets: Array, highest: int) -> Array:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter, PercentFormatter
 
@@ -40,12 +41,17 @@ def excess_curve(path: Path, history: History) -> None:
     for split in "train", "validation":
         ax.semilogy(*_series(history, f"{split}_excess"), ".-", label=split)
     ax.set(xlabel="step", ylabel="excess BCE per pixel", xlim=(0, None))
+    label_log_curves(ax)
+    save(figure, path)
+
+
+def label_log_curves(ax: Axes) -> None:
+    """Plain numbers on the logarithmic axis, a grid and a legend."""
     ax.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
     ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))
     ax.yaxis.set_minor_formatter(NullFormatter())
     ax.grid(alpha=0.3)
     ax.legend()
-    save(figure, path)
 
 
 def accuracy_curves(path: Path, history: History, steps_per_epoch: int) -> None:

@@ -46,9 +46,9 @@ class WarpJob:
                 f" this data's have shape {shape}."
             )
         self.settings, self.rng = settings, np.random.default_rng(settings.seed)
-        self.cases = np.arange(min(settings.cases or CASES, MOST_CASES + 1))
-        if len(self.cases) > MOST_CASES:
-            raise InputError(f"Expected at most {MOST_CASES:,} cases, got {settings.cases:,}.")
+        if (count := settings.cases or CASES) > MOST_CASES:
+            raise InputError(f"Expected at most {MOST_CASES:,} cases, got {count:,}.")
+        self.cases = np.arange(count)
         self.task = warp_task(
             dataset.train.images,
             dataset.test.images,
@@ -102,9 +102,8 @@ class CWNLJob(WarpJob):
 
     def gradient(self, step: int, share: slice = WHOLE) -> tuple[dict[str, float], Grads]:
         seed, loss = [2, self.settings.seed], ops.binary_cross_entropy
-        cases = (batch_order(self.cases, self.batch, step, seed) if self.quick else self.cases)[
-            share
-        ]
+        batch = batch_order(self.cases, self.batch, step, seed) if self.quick else self.cases
+        cases = batch[share]
         images, controls, targets = (array[cases] for array in self.train)
         # The host's copy of the data answers what would otherwise be asked of a GPU.
         nonzero, greys = self.task.train.images[cases] != 0, self.task.train.targets[cases]

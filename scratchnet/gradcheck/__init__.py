@@ -3,12 +3,10 @@
 `check_gradients` and `check_layer` run in the caller's process. `scratchnet.gradcheck.student`
 checks a student's file in a process of its own, and describes how.
 
-To read the checker, start at `verdict`, which gives the course of one check:
+To read the checker, start at `judge`, which gives the course of one check:
 
     pair, arguments, randomness   call the code under test
-    behaviour                     shapes, changed arguments, a second call that differs
-    noise, slopes                 numerical derivatives, with their error
-    entrywise, projections        compare them with backward's, for small and for large arrays
+    numeric                       measure its derivatives, and compare them with backward's
     diagnosis                     name the mistake
     report, plot                  show it
 """

@@ -19,6 +19,7 @@ class Leaf(NamedTuple):
     path: Path  # the argument's position, then the indices or keys that lead to the array
     kind: str  # "floats", "integers", "number" (a Python float), "constant" or "setting"
     value: Any  # a host array for arrays and floats; a plain setting as it is; otherwise None
+    gradient: str = ""  # what the code under test calls its gradient
 
 
 def is_array(value: Any) -> bool:

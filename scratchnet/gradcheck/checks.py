@@ -9,9 +9,9 @@ import numpy as np
 from scratchnet.backend import to_backend, to_host
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.arguments import ABSENT, is_array, parameter_names
+from scratchnet.gradcheck.judge import judge
 from scratchnet.gradcheck.pair import Function, Pair
 from scratchnet.gradcheck.report import Report
-from scratchnet.gradcheck.verdict import judge
 from scratchnet.layers import Layer
 
 

@@ -6,7 +6,7 @@ reports what happened and judges nothing, so it can live in another process.
 
 import copy
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from scratchnet.errors import InputError
 from scratchnet.gradcheck import arguments
 from scratchnet.gradcheck.arguments import is_array, is_numeric
 from scratchnet.gradcheck.randomness import Dice
+from scratchnet.gradcheck.words import gradient_name
 
 Function = Callable[..., Any]
 
@@ -31,6 +32,9 @@ class Pair:
     """`forward`, `backward` and the arguments to try them on.
 
     With `backward=None`, `forward` is a loss that returns (loss, gradient), or just a reference.
+
+    Messages use the author's own words: `names` for the arguments, `upstream` for the upstream
+    gradient, and `gradient_names`, by a leaf's name, for what backward returns.
     """
 
     def __init__(
@@ -40,6 +44,9 @@ class Pair:
         args: Sequence[Any],
         constants: Sequence[str | int] = (),
         names: Sequence[str] | None = None,
+        *,
+        upstream: str | None = None,
+        gradient_names: Mapping[str, str] | None = None,
     ) -> None:
         if not isinstance(args, tuple | list):
             args = (args,)
@@ -48,7 +55,11 @@ class Pair:
         self._forward, self._args = forward, list(args)
         self._backward: Function = backward or _scale
         names = names or arguments.parameter_names(forward, len(args))
-        self._leaves = arguments.find_leaves(args, names, constants)
+        self._upstream = upstream or arguments.parameter_names(self._backward, 1)[0]
+        self._leaves = [
+            leaf._replace(gradient=(gradient_names or {}).get(leaf.name, gradient_name(leaf.name)))
+            for leaf in arguments.find_leaves(args, names, constants)
+        ]
         self._originals = [value for arg in args for _, value in arguments.walk(arg)]
         self._active: dict[int, slice] = {}
         self._widen = False
@@ -57,6 +68,10 @@ class Pair:
     def leaves(self) -> list[arguments.Leaf]:
         """The arguments, taken apart."""
         return self._leaves
+
+    def upstream_name(self) -> str:
+        """What backward calls its upstream gradient."""
+        return self._upstream
 
     def select(self, indices: Sequence[int], widen: bool) -> None:
         """From now on, x holds these leaves. With `widen`, all floats are passed as float64."""

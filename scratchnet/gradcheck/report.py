@@ -3,13 +3,17 @@
 import html
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Verdict = Literal["pass", "inconclusive", "missing", "fail", "error"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+"""From the best to the worst."""
 
 KINDS = {
     "constant_factor": "off by one factor everywhere",
@@ -30,18 +34,69 @@ KINDS = {
     "wrong_value": "the forward pass gives other values than the reference",
     "error": "the code could not run",
     "missing": "not written",
+    "not_checked": "not checked, for a reason that is given",
     "convention": "a reminder of the expected arguments",
 }
+
+HABITS = {
+    "changes_upstream": "backward changes its upstream gradient in place",
+    "ignored_guard": "backward ignores a guard, as in log(p + 1e-7)",
+    "clipped": "gradients are clipped",
+    "scaled": "gradients are scaled by one factor, such as 1 / the number of examples",
+    "loose_shape": "a gradient has axes of length 1 too many or too few",
+}
+"""The kinds of caution: right values with a questionable habit."""
 
 COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "error": "#cf222e", "inconclusive": "#9a6700"}
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One explanation of what is wrong. `kind` is one of `scratchnet.gradcheck.KINDS`."""
+    """One thing that was found. `kind` is one of `KINDS`, or for a caution one of `HABITS`.
+
+    Attributes:
+        argument: the name of the `Argument` whose gradient this is about.
+        file, cell, line: where it is. Cells and lines count from 1, and text cells count.
+        source: the text of that line.
+        fix: the line as it should be. It is shown only to those who ask.
+        exception: the name of the exception's type, if the code raised one.
+    """
 
     kind: str
     message: str
+    argument: str | None = None
+    file: str | None = None
+    cell: int | None = None
+    line: int | None = None
+    source: str | None = None
+    fix: str | None = None
+    exception: str | None = None
+
+    @property
+    def location(self) -> str:
+        """ "layers.py, line 12", "cell 3, line 2", or "" if that is not known."""
+        parts = self.file, self.cell and f"cell {self.cell}", self.line and f"line {self.line}"
+        return ", ".join(part for part in parts if part)
+
+    def listing(self, show_fix: bool = False) -> list[str]:
+        """The lines that show where this is."""
+        lines = [f"{self.location}:"] if self.location else []
+        if self.source:
+            lines.append(_as_code(self.source))
+        if show_fix and self.fix:
+            lines += ["This edit mends it:", _as_code(self.fix)]
+        return "\n".join(lines).splitlines()
+
+    def text(self, show_fix: bool = False) -> str:
+        """For a terminal. Only the message's first line is wrapped: the others are code."""
+        label = "caution" if self.kind in HABITS else self.kind
+        first, *code = f"[{label}] {self.message}".split("\n")
+        wrapped = textwrap.wrap(first, 88, break_long_words=False, break_on_hyphens=False)
+        return "\n".join([*wrapped, *code, *self.listing(show_fix)])
+
+    def to_dict(self, show_fix: bool = False) -> dict[str, Any]:
+        """The finding in the form that `--json` prints."""
+        return {key: value for key, value in asdict(self).items() if show_fix or key != "fix"}
 
 
 @dataclass(repr=False, eq=False)
@@ -82,16 +137,17 @@ class Report:
     """
 
     name: str
-    verdict: str
+    verdict: Verdict
     arguments: list[Argument] = field(default_factory=list)
     diagnosis: list[Finding] = field(default_factory=list)
     inputs: str = ""  # what it was checked on, if the caller did not choose that
+    cautions: list[Finding] = field(default_factory=list)  # they do not change the verdict
 
     def __bool__(self) -> bool:
         """True only for a pass, so that `assert check_gradients(...)` means what it says."""
         return self.verdict == "pass"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, show_fix: bool = False) -> dict[str, Any]:
         """The report in the form that `--json` prints."""
         keys = "name", "verdict", "difference", "tolerance", "note"
         return {
@@ -99,7 +155,8 @@ class Report:
             "verdict": self.verdict,
             "inputs": self.inputs,
             "arguments": [{key: getattr(a, key) for key in keys} for a in self.arguments],
-            "diagnosis": [{"kind": f.kind, "message": f.message} for f in self.diagnosis],
+            "diagnosis": [finding.to_dict(show_fix) for finding in self.diagnosis],
+            "cautions": [finding.to_dict(show_fix) for finding in self.cautions],
         }
 
     def plot(self, argument: str | None = None) -> "Figure":
@@ -111,42 +168,61 @@ class Report:
 
         return draw([self], argument)
 
-    def __str__(self) -> str:
+    def text(self, show_fix: bool = False) -> str:
+        """The report for a terminal."""
         width = max((len(a.name) for a in self.arguments), default=0)
         on = f"  (on {self.inputs})" if self.inputs else ""
         lines = [f"{self.name}: {self.verdict.upper()}{on}"]
         lines += [f"  {a.name:{width}}  {a.verdict:12}  {a.details()}" for a in self.arguments]
-        for finding in self.diagnosis:
-            first, *code = f"[{finding.kind}] {finding.message}".split("\n")
-            wrapped = textwrap.wrap(first, 88, break_long_words=False, break_on_hyphens=False)
-            lines += ["", *(f"  {line}" for line in [*wrapped, *code])]
+        for finding in [*self.diagnosis, *self.cautions]:
+            lines += ["", *(f"  {line}" for line in finding.text(show_fix).split("\n"))]
         return printable("\n".join(line.rstrip() for line in lines))
+
+    def __str__(self) -> str:
+        return self.text()
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        cell = '<td style="text-align:left;padding:0.1em 1.2em 0.1em 0">{}</td>'
-        rows = "".join(
-            "<tr>"
-            + "".join(map(cell.format, [escape(a.name), badge(a.verdict), escape(a.details())]))
-            + "</tr>"
-            for a in self.arguments
-        )
-        findings = "".join(
-            f'<p style="white-space:pre-wrap;max-width:50em"><code>{escape(f.kind)}</code>'
-            f" {escape(f.message)}</p>"
-            for f in self.diagnosis
-        )
-        on = f" <small>(on {escape(self.inputs)})</small>" if self.inputs else ""
-        heading = f"<p><b>{escape(self.name)}</b>: {badge(self.verdict)}{on}</p>"
-        return f"<div>{heading}<table>{rows}</table>{findings}</div>"
+        import jinja2  # here, to keep `import scratchnet` light
+
+        pages = jinja2.Environment(autoescape=True, finalize=lambda value: printable(str(value)))
+        return pages.from_string(HTML).render(report=self, colours=COLOURS, habits=HABITS)
 
 
-def worst(verdicts: Iterable[str]) -> str:
+HTML = """\
+<div><p><b>{{ report.name }}</b>:
+<b style="color:{{ colours.get(report.verdict, '#6e7781') }}">{{ report.verdict }}</b>
+{% if report.inputs %}<small>(on {{ report.inputs }})</small>{% endif %}</p>
+<table>{% for argument in report.arguments %}<tr>
+{% set cell = "text-align:left;padding:0.1em 1.2em 0.1em 0" %}
+<td style="{{ cell }}">{{ argument.name }}</td>
+<td style="{{ cell }};color:{{ colours.get(argument.verdict, '#6e7781') }}">
+<b>{{ argument.verdict }}</b></td>
+<td style="{{ cell }}">{{ argument.details() }}</td>
+</tr>{% endfor %}</table>
+{% for finding in report.diagnosis + report.cautions %}
+<p style="white-space:pre-wrap;max-width:50em"><code>
+{{- "caution" if finding.kind in habits else finding.kind }}</code> {{ finding.message }}</p>
+{% if finding.listing() %}<pre>{{ finding.listing() | join("\\n") }}</pre>{% endif %}
+{% endfor %}</div>"""
+
+
+def not_checked(name: str, because: str, add: str = "") -> Report:
+    """The report on something that could not be checked, with the one thing that would help."""
+    message = f"Not checked, because {because.rstrip('.')}." + (add and f" Add {add.rstrip('.')}.")
+    return Report(name, "inconclusive", diagnosis=[Finding("not_checked", message)])
+
+
+def severity(verdict: str) -> int:
+    """0 for a pass, and more for each worse verdict: the key to sort verdicts by."""
+    return VERDICTS.index(verdict)
+
+
+def worst(verdicts: Iterable[str]) -> Verdict:
     """The verdict on a whole that has these parts. With no parts, nothing has been shown."""
     found = set(verdicts)
-    order = "error", "fail", "missing", "inconclusive", "pass"
-    return next((verdict for verdict in order if verdict in found), "inconclusive")
+    return next((verdict for verdict in reversed(VERDICTS) if verdict in found), "inconclusive")
 
 
 def merged(reports: Iterable[Report]) -> list[Report]:
@@ -171,3 +247,7 @@ def escape(text: str) -> str:
 def badge(verdict: str) -> str:
     """A verdict as coloured HTML."""
     return f'<b style="color:{COLOURS.get(verdict, "#6e7781")}">{escape(verdict)}</b>'
+
+
+def _as_code(source: str) -> str:
+    return textwrap.indent(textwrap.dedent(source.expandtabs(4)).strip("\n"), "    ")

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scratchnet import ops
 from scratchnet.errors import InputError
 from scratchnet.gradcheck import assert_gradients, check_gradients
-from scratchnet.gradcheck.noise import measure_noise
-from scratchnet.gradcheck.slopes import Point
+from scratchnet.gradcheck.numeric.noise import measure_noise
+from scratchnet.gradcheck.numeric.slopes import Point
 
 
 def normal(*shape, seed=0):

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.gradcheck.behaviour import Fault
-from scratchnet.gradcheck.comparison import Comparison
 from scratchnet.gradcheck.diagnosis import (
     branches,
     factors,
@@ -21,9 +19,11 @@ from scratchnet.gradcheck.diagnosis import (
     windows,
 )
 from scratchnet.gradcheck.diagnosis.case import Case
-from scratchnet.gradcheck.projections import Projection
+from scratchnet.gradcheck.numeric.behaviour import Fault
+from scratchnet.gradcheck.numeric.comparison import Comparison
+from scratchnet.gradcheck.numeric.projections import Projection
+from scratchnet.gradcheck.numeric.subject import Subject, Variable
 from scratchnet.gradcheck.report import Argument, Finding
-from scratchnet.gradcheck.subject import Subject, Variable
 from scratchnet.gradcheck.words import gradient_name, listed, place
 
 # The first rule that fits is reported, so those that could hardly fit by chance come first.

@@ -6,9 +6,9 @@ from itertools import permutations
 
 import numpy as np
 
-from scratchnet.gradcheck.entrywise import Jacobians
-from scratchnet.gradcheck.projections import project
-from scratchnet.gradcheck.subject import Subject, Variable
+from scratchnet.gradcheck.numeric.entrywise import Jacobians
+from scratchnet.gradcheck.numeric.projections import project
+from scratchnet.gradcheck.numeric.subject import Subject, Variable
 from scratchnet.gradcheck.words import gradient_name
 
 

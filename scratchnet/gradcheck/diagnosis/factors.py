@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from scratchnet.gradcheck.diagnosis.case import Case
+from scratchnet.gradcheck.numeric.subject import Subject, Variable
 from scratchnet.gradcheck.report import Finding
-from scratchnet.gradcheck.subject import Subject, Variable
 from scratchnet.gradcheck.words import fraction, gradient_name
 
 

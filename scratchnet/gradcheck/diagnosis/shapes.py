@@ -7,9 +7,9 @@ import numpy as np
 
 from scratchnet.gradcheck.diagnosis.case import Case
 from scratchnet.gradcheck.diagnosis.order import out_of_order
-from scratchnet.gradcheck.entrywise import Jacobians
+from scratchnet.gradcheck.numeric.entrywise import Jacobians
+from scratchnet.gradcheck.numeric.subject import Subject, Variable
 from scratchnet.gradcheck.report import Finding
-from scratchnet.gradcheck.subject import Subject, Variable
 from scratchnet.gradcheck.words import gradient_name
 
 

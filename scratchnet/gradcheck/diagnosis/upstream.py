@@ -3,8 +3,8 @@
 import numpy as np
 
 from scratchnet.gradcheck.diagnosis.case import Case
+from scratchnet.gradcheck.numeric.subject import Subject, Variable
 from scratchnet.gradcheck.report import Finding
-from scratchnet.gradcheck.subject import Subject, Variable
 from scratchnet.gradcheck.words import gradient_name
 
 

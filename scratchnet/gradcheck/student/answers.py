@@ -6,12 +6,12 @@ from typing import Any, cast
 
 import numpy as np
 
+from scratchnet.gradcheck.judge import NO_INPUTS, judge, unchecked
 from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.report import Finding, Report
 from scratchnet.gradcheck.student import values
 from scratchnet.gradcheck.student.problem import Problem, pair_names
 from scratchnet.gradcheck.student.process import RemotePair, StudentError, StudentProcess
-from scratchnet.gradcheck.verdict import NO_INPUTS, judge, unchecked
 
 SEEDS = 3  # a mistake that one draw of an example happens to miss, the next may show
 

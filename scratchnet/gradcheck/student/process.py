@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Self
 from scratchnet.backend import get_backend
 from scratchnet.errors import InputError, ScratchnetError
 from scratchnet.gradcheck.arguments import Leaf
+from scratchnet.gradcheck.report import Verdict
 from scratchnet.gradcheck.student import wire
 
 GRACE = 3.0  # seconds for a process to stop by itself, before it is killed
@@ -40,7 +41,7 @@ class Limits:
 class StudentError(ScratchnetError):
     """The student's code could not run ("error") or has not been written ("missing")."""
 
-    def __init__(self, message: str, verdict: str = "error") -> None:
+    def __init__(self, message: str, verdict: Verdict = "error") -> None:
         super().__init__(message)
         self.verdict = verdict
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from scratchnet.gradcheck.entrywise import Jacobians, compare_jacobians
-from scratchnet.gradcheck.projections import Projection, project
+from scratchnet.gradcheck.numeric.entrywise import Jacobians, compare_jacobians
+from scratchnet.gradcheck.numeric.projections import Projection, project
+from scratchnet.gradcheck.numeric.subject import Subject, Variable
 from scratchnet.gradcheck.report import Argument
-from scratchnet.gradcheck.subject import Subject, Variable
 
 SMALL = 300  # inputs, and outputs, up to which every entry is compared at once
 MEDIUM = 1200  # and up to which that is done to explain a failed projection

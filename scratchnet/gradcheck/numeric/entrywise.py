@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scratchnet.gradcheck.noise import sizes
-from scratchnet.gradcheck.slopes import Point, Slopes
-from scratchnet.gradcheck.subject import AGREEMENT, Subject
+from scratchnet.gradcheck.numeric.noise import sizes
+from scratchnet.gradcheck.numeric.slopes import Point, Slopes
+from scratchnet.gradcheck.numeric.subject import AGREEMENT, Subject
 
 
 @dataclass

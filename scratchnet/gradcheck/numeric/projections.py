@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.noise import sizes
-from scratchnet.gradcheck.slopes import Point, Slopes
-from scratchnet.gradcheck.subject import AGREEMENT, Subject, Variable
+from scratchnet.gradcheck.numeric.noise import sizes
+from scratchnet.gradcheck.numeric.slopes import Point, Slopes
+from scratchnet.gradcheck.numeric.subject import AGREEMENT, Subject, Variable
 
 
 class Projection(NamedTuple):

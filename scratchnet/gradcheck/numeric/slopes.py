@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.noise import Batched, Noise
+from scratchnet.gradcheck.numeric.noise import Batched, Noise
 
 LEVELS = 16
 GOOD_ENOUGH = 1e-9

@@ -5,22 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.gradcheck import behaviour
 from scratchnet.gradcheck.arguments import ABSENT, Leaf
-from scratchnet.gradcheck.behaviour import Fault
-from scratchnet.gradcheck.comparison import compare
 from scratchnet.gradcheck.diagnosis import diagnose
+from scratchnet.gradcheck.numeric import behaviour
+from scratchnet.gradcheck.numeric.behaviour import Fault
+from scratchnet.gradcheck.numeric.comparison import compare
+from scratchnet.gradcheck.numeric.subject import Subject, fits
 from scratchnet.gradcheck.pair import Pair
-from scratchnet.gradcheck.report import Argument, Finding, Report, worst
-from scratchnet.gradcheck.subject import Subject, fits
+from scratchnet.gradcheck.report import Argument, Finding, Report, Verdict, worst
 
 NO_INPUTS = np.zeros(0)
 
 
-def judge(name: str, pair: Pair, reference: Pair | None = None, slack: float = 0.0) -> Report:
+def judge(
+    name: str,
+    pair: Pair,
+    reference: Pair | None = None,
+    slack: float = 0.0,
+    *,
+    strict: bool = False,
+) -> Report:
     """Check the gradients of `pair` against its own forward pass, or against `reference`'s.
 
-    `slack` is a further allowance, as a fraction of an array's largest slope.
+    `slack` is a further allowance, as a fraction of an array's largest slope. With `strict`, a
+    questionable habit fails instead of passing with a caution.
     """
     with np.errstate(all="ignore"):
         return _judge(name, pair, pair if reference is None else reference, slack)
@@ -76,7 +84,7 @@ def _judge(name: str, pair: Pair, truth: Pair, slack: float) -> Report:
     return Report(name, worst(argument.verdict for argument in arguments), arguments, findings)
 
 
-def unchecked(name: str, leaves: list[Leaf], verdict: str, finding: Finding) -> Report:
+def unchecked(name: str, leaves: list[Leaf], verdict: Verdict, finding: Finding) -> Report:
     """The report of a check that ended before any gradient was compared."""
     arguments = [
         Argument(leaf.name, "inconclusive" if leaf.kind == "floats" else "skipped", "not checked")
@@ -93,7 +101,7 @@ def _repeatable(pair: Pair, values: list[Any]) -> bool:
     return True
 
 
-def _unrepeatable(pair: Pair) -> tuple[str, Finding]:
+def _unrepeatable(pair: Pair) -> tuple[Verdict, Finding]:
     """An output that drifts one way comes from hidden state. One that scatters is just random."""
     start = "forward gives a different output when it is called again with the same arguments."
     sums = [sum(float(np.abs(v).sum()) for v in pair.values(NO_INPUTS)) for _ in range(12)]

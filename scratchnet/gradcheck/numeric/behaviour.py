@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scratchnet.gradcheck.arguments import ABSENT, Leaf
+from scratchnet.gradcheck.numeric.subject import Subject, Variable, fits
 from scratchnet.gradcheck.report import Finding
-from scratchnet.gradcheck.subject import Subject, Variable, fits
 from scratchnet.gradcheck.words import gradient_name, listed, place
 
 

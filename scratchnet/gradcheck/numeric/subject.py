@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scratchnet.gradcheck.arguments import Leaf
-from scratchnet.gradcheck.noise import Noise, measure_noise, sizes
+from scratchnet.gradcheck.numeric.noise import Noise, measure_noise, sizes
+from scratchnet.gradcheck.numeric.slopes import Point
 from scratchnet.gradcheck.pair import Pair
-from scratchnet.gradcheck.slopes import Point
 
 AGREEMENT = 1e-7
 """A relative difference this small is never held against a gradient. Rounding one constant to
@@ -43,7 +43,7 @@ class Subject:
         self.variables: list[Variable] = []
         start = 0
         for index in active:
-            name, _, _, value = leaves[index]
+            name, value = leaves[index].name, leaves[index].value
             self.variables.append(
                 Variable(index, name, value.shape, slice(start, start + value.size))
             )

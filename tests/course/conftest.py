@@ -14,7 +14,7 @@ def inline(monkeypatch):
     """Check answers without starting processes. Returns the list of the files that were run."""
     run = []
 
-    def start(path, limits):
+    def start(path, limits, root):
         run.append(path.stem)
         return InlineProcess(path, limits)
 

@@ -30,6 +30,7 @@ To stop at the first wrong stage, or to call the functions yourself, hold the pr
 """
 
 from scratchnet.gradcheck.student.answers import check_problem
+from scratchnet.gradcheck.student.confinement import protection
 from scratchnet.gradcheck.student.files import FileReport, check_file
 from scratchnet.gradcheck.student.library import library_problem
 from scratchnet.gradcheck.student.problem import Problem
@@ -46,4 +47,5 @@ __all__ = [
     "check_file",
     "check_problem",
     "library_problem",
+    "protection",
 ]

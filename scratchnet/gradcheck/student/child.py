@@ -1,4 +1,4 @@
-"""The main loop of a student's process: set the limits, then answer requests until told to stop."""
+"""The main loop of a student's process: confine it, then answer requests until told to stop."""
 
 import faulthandler
 import io
@@ -13,6 +13,7 @@ from typing import Any
 
 from scratchnet.backend import get_backend
 from scratchnet.gradcheck.student import wire
+from scratchnet.gradcheck.student.confinement import confine
 from scratchnet.gradcheck.student.program import Program
 
 PRINTED_CHARACTERS = 1000
@@ -39,60 +40,78 @@ class Server:
             os.dup2(nothing, descriptor)
         self.printed = sys.stdout = sys.stderr = Printed(os.fdopen(nothing, "wb"), "utf-8")
         self.program = Program()
-        self.deadline = math.inf
+        self.working_until = math.inf  # processor time
+        self.waiting_until = math.inf  # the clock, and only while a request is being served
         self.replying = threading.Lock()
 
     def serve(self) -> None:
-        threading.Thread(target=self.watch, daemon=True).start()
         while True:
-            request, args, seconds = wire.read(self.requests, lambda h: self.program.kept[h.number])
-            self.deadline = time.monotonic() + seconds
-            # `watch` cannot interrupt a loop inside C. If the checker is gone too, this ends it.
-            faulthandler.dump_traceback_later(max(seconds, 0) + 10, exit=True, file=2)
+            message = wire.read(self.requests, lambda handle: self.program.kept[handle.number])
+            request, args, allowance, waiting = message
+            if allowance is not None:
+                self.working_until = processor_time() + allowance
+                # `watch` cannot interrupt a loop inside C, so the system does.
+                set_limit("RLIMIT_CPU", math.ceil(time.process_time() + allowance) + 2)
+            self.waiting_until = time.monotonic() + waiting
+            # This ends a process that is blocked inside C after the checker has gone.
+            faulthandler.dump_traceback_later(max(waiting, 0) + 10, exit=True, file=2)
             try:
-                self.reply("ok", getattr(self.program, request)(*args))
+                method = self.confine if request == "confine" else getattr(self.program, request)
+                self.reply("ok", method(*args))
             except BaseException as error:
                 status = "missing" if isinstance(error, NotImplementedError) else "error"
                 self.reply(status, self.program.explain(error))
 
+    def confine(self, megabytes: int, scratch: str, root: str, hidden: list[str]) -> str:
+        """The first request, before any of the student's code runs."""
+        if get_backend() == "numpy":  # CUDA reserves far more address space than it uses
+            set_limit("RLIMIT_DATA", megabytes * 2**20)
+        set_limit("RLIMIT_FSIZE", FILE_BYTES)
+        set_limit("RLIMIT_CORE", 0)
+        protection = confine(scratch, root, hidden)
+        threading.Thread(target=self.watch, daemon=True).start()
+        return protection
+
     def reply(self, status: str, value: Any) -> None:
         message = wire.encode([status, value, self.printed.text], self.program.keep)
         with self.replying:
-            self.deadline = math.inf
+            self.waiting_until = math.inf
             faulthandler.cancel_dump_traceback_later()
             self.replies.write(message)
             self.replies.flush()
 
     def watch(self) -> None:
         """When time is up, say where the code is stuck. This also ends an orphaned process."""
-        while time.monotonic() < self.deadline:
+        while time.monotonic() < self.waiting_until and processor_time() < self.working_until:
             time.sleep(0.05)
         try:
+            status = "waited" if processor_time() < self.working_until else "busy"
             frames = traceback.extract_stack(
                 sys._current_frames()[threading.main_thread().ident or 0]
             )
-            self.reply("timeout", self.program.locate("it was still here.", frames))
+            self.reply(status, self.program.locate("it was still here.", frames))
         finally:
             os._exit(1)
 
 
-def set_limits(megabytes: int) -> None:
-    """Linux enforces all of these, macOS all but memory, and Windows none."""
+def processor_time() -> float:
+    """Seconds that this process and its finished children have worked, however busy the machine."""
+    return sum(os.times()[:4])
+
+
+def set_limit(name: str, value: int) -> None:
+    """Linux enforces all limits, macOS all but that on memory, and Windows none."""
     if sys.platform != "win32":
         import resource
 
-        for limit, value in (
-            (resource.RLIMIT_DATA, megabytes * 2**20),
-            (resource.RLIMIT_FSIZE, FILE_BYTES),
-            (resource.RLIMIT_CORE, 0),
-        ):
-            with suppress(ValueError, OSError):  # there is a lower limit already
-                resource.setrlimit(limit, (value, value))
+        limit = getattr(resource, name)
+        ceiling = resource.getrlimit(limit)[1] if name == "RLIMIT_CPU" else value  # it is renewed
+        with suppress(ValueError, OSError):  # there is a lower limit already
+            resource.setrlimit(limit, (value, ceiling))
 
 
 def main() -> None:
-    if get_backend() == "numpy":  # CUDA reserves far more address space than it uses
-        set_limits(int(sys.argv[1]))
+    sys.dont_write_bytecode, sys.breakpointhook = True, lambda *_, **__: None
     try:
         Server().serve()
     finally:

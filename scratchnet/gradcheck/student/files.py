@@ -9,6 +9,7 @@ from typing import Any
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.report import Finding, Report, merged, printable, worst
 from scratchnet.gradcheck.student.answers import check_example, check_problem, failure
+from scratchnet.gradcheck.student.confinement.scratch import project_root
 from scratchnet.gradcheck.student.library import OPS, library_name, library_problem
 from scratchnet.gradcheck.student.problem import Problem, pair_names
 from scratchnet.gradcheck.student.process import Limits, StudentError, StudentProcess
@@ -28,6 +29,7 @@ class FileReport:
     reports: list[Report]
     notes: list[str] = field(default_factory=list)
     printed: str = ""
+    protection: str = ""  # what confined the code
 
     @property
     def verdict(self) -> str:
@@ -46,6 +48,7 @@ class FileReport:
             for key in ("arguments", "diagnosis")
         }
         rest = {"functions": functions, "notes": self.notes, "printed": self.printed}
+        rest["protection"] = self.protection
         return {"version": 1, "file": self.file, "verdict": self.verdict, **gathered, **rest}
 
     def __str__(self) -> str:
@@ -53,6 +56,8 @@ class FileReport:
         if self.printed.strip():
             lines = self.printed.splitlines()[:10]
             parts.append("\n  ".join(["The code's printed output begins:", *lines]))
+        if self.protection:
+            parts.append(f"Protection: {self.protection}")
         if len(self.reports) > 1:
             passed = sum(map(bool, self.reports))
             parts.append(f"{self.verdict.upper()}: {passed} of {len(self.reports)} pass.")
@@ -63,6 +68,8 @@ def check_file(
     path: str | os.PathLike[str],
     problems: Sequence[Problem] | None = None,
     limits: Limits | None = None,
+    *,
+    root: str | os.PathLike[str] | None = None,
 ) -> FileReport:
     """Check a .py or .ipynb file in a process of its own, whatever its code does.
 
@@ -71,8 +78,12 @@ def check_file(
     """
     if problems is not None:
         names = [problem.name or "forward" for problem in problems]
-        return run_file(path, limits, names, lambda p: [check_problem(p, x) for x in problems])
-    return run_file(path, limits, [], lambda p: [check_answer(p, n) for n in own_answers(p)])
+        return run_file(
+            path, limits, names, lambda p: [check_problem(p, x) for x in problems], root
+        )
+    if root is None and os.path.isfile(path):
+        root = project_root(Path(path).absolute())
+    return run_file(path, limits, [], lambda p: [check_answer(p, n) for n in own_answers(p)], root)
 
 
 def run_file(
@@ -80,9 +91,10 @@ def run_file(
     limits: Limits | None,
     names: Sequence[str],
     work: Callable[[StudentProcess], list[Report]],
+    root: str | os.PathLike[str] | None = None,
 ) -> FileReport:
     """Load the file and do `work` with it. If it does not load, each of `names` gets the error."""
-    path, process = Path(path), StudentProcess(path, limits)
+    path, process = Path(path), StudentProcess(path, limits, root)
     try:
         read_pieces(path)
         with process:
@@ -93,7 +105,7 @@ def run_file(
         problem = error if isinstance(error, StudentError) else StudentError(str(error))
         reports = [failure(name, problem) for name in names or [path.name]]
     notes = [f"A cell stopped early. {error}" for error in process.skipped[:3]]
-    return FileReport(str(path), reports, notes, process.printed)
+    return FileReport(str(path), reports, notes, process.printed, process.protection)
 
 
 def answer_names(functions: Iterable[str]) -> list[str]:

@@ -4,31 +4,37 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 import weakref
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from scratchnet.backend import get_backend
 from scratchnet.errors import InputError, ScratchnetError
 from scratchnet.gradcheck.arguments import Leaf
 from scratchnet.gradcheck.report import Verdict
 from scratchnet.gradcheck.student import wire
+from scratchnet.gradcheck.student.confinement.scratch import Scratch, package_root
 
 GRACE = 3.0  # seconds for a process to stop by itself, before it is killed
-START_UP = 60.0  # seconds for Python and NumPy to load, which are not the student's
+START_UP = 120.0  # seconds for Python and NumPy to load, which are not the student's
+PROGRAM = "from scratchnet.gradcheck.student.child import main; main()"
 
 
 @dataclass(frozen=True)
 class Limits:
-    """`seconds` is for loading the file, and again for each function or pair that is checked."""
+    """Attributes:
+    seconds: processor time for loading the file, and again for each thing that is checked.
+    megabytes: memory.
+    hidden: files and folders that the code may not read, even if they lie beside it.
+    """
 
     seconds: float = 20.0
     megabytes: int = 2048
+    hidden: Sequence[str | os.PathLike[str]] = ()
 
     def __post_init__(self) -> None:
         if not (0 < self.seconds <= 86400 and 256 <= self.megabytes <= 2**30):
@@ -37,13 +43,21 @@ class Limits:
                 f" got {self.seconds:g} s and {self.megabytes} MB."
             )
 
+    @property
+    def waiting(self) -> float:
+        """Seconds by the clock, for code that sleeps or blocks. A busy machine must fit in too."""
+        return 5 * self.seconds + 10
+
 
 class StudentError(ScratchnetError):
-    """The student's code could not run ("error") or has not been written ("missing")."""
+    """The student's code could not run ("error") or has not been written ("missing").
 
-    def __init__(self, message: str, verdict: Verdict = "error") -> None:
+    `waited` says that the clock stopped it, and not its use of the processor.
+    """
+
+    def __init__(self, message: str, verdict: Verdict = "error", waited: bool = False) -> None:
         super().__init__(message)
-        self.verdict = verdict
+        self.verdict, self.waited = verdict, waited
 
 
 class Signature(NamedTuple):
@@ -55,26 +69,35 @@ class StudentProcess:
     """Use as a context manager. Entering loads the file, or raises StudentError.
 
     Attributes:
+        root: the folder that the code may read. It runs in a mirror of it.
+        protection: a sentence on what confines the code.
         functions: the signature of each function that the file defines or imports.
         constants: its lists whose names end in CONSTANTS.
         skipped: what went wrong in each notebook cell that failed harmlessly.
         printed: the beginning of what the code has printed.
     """
 
-    def __init__(self, path: str | os.PathLike[str], limits: Limits | None = None) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        limits: Limits | None = None,
+        root: str | os.PathLike[str] | None = None,
+    ) -> None:
         self.path, self.limits = Path(path).absolute(), limits or Limits()
+        self.root = package_root(self.path) if root is None else Path(root).resolve()
+        if not self.path.parent.resolve().is_relative_to(self.root):
+            raise InputError(f"Expected {path} to lie inside {root}.")
         self.functions: dict[str, Signature] = {}
         self.constants: dict[str, list[Any]] = {}
         self.skipped: list[str] = []
-        self.printed = ""
+        self.printed = self.protection = ""
         self._process: subprocess.Popen[bytes] | None = None
         self._end = StudentError("The student's process is not running.")
-        self._seconds_left = 0.0
+        self._allowance: float | None = None  # processor time, granted with the next request
+        self._waiting_left = 0.0
 
     def __enter__(self) -> Self:
-        self._scratch = tempfile.TemporaryDirectory(
-            prefix="scratchnet-", ignore_cleanup_errors=True
-        )
+        self._scratch = Scratch(self.path, self.root, self.limits.hidden)
         try:
             self.renew()
         except BaseException:
@@ -84,20 +107,22 @@ class StudentProcess:
 
     def __exit__(self, *_: object) -> None:
         self._stop()
-        self._scratch.cleanup()
+        self._scratch.remove()
 
     def renew(self) -> None:
         """Grant a new time allowance, and load the file again if its process has ended."""
         if self._process is None:
-            self._process = _start(self._scratch.name, self.limits)
+            scratch = self._scratch
+            self._process = _start(scratch)
             self._kill = weakref.finalize(self, _kill, self._process)  # also runs after Ctrl-C
-            self._seconds_left = START_UP
-            self.request("keep", None)
-            self._seconds_left = self.limits.seconds
-            loaded = self.request("load", str(self.path))
+            self._allowance = self._waiting_left = START_UP
+            folders = str(scratch.folder), str(scratch.root), list(map(str, scratch.hidden))
+            self.protection = self.request("confine", self.limits.megabytes, *folders)
+            self._allowance, self._waiting_left = self.limits.seconds, self.limits.waiting
+            loaded = self.request("load", str(scratch.file), str(scratch.mirror))
             self.functions = {name: Signature(**f) for name, f in loaded["functions"].items()}
             self.constants, self.skipped = loaded["constants"], list(map(str, loaded["skipped"]))
-        self._seconds_left = self.limits.seconds
+        self._allowance, self._waiting_left = self.limits.seconds, self.limits.waiting
 
     def call(self, name: str, *args: Any, cache: bool = False) -> Any:
         """Call one of the student's functions, with arrays, numbers, strings, lists and dicts.
@@ -121,10 +146,11 @@ class StudentProcess:
         if process is None:
             raise self._end
         assert process.stdin and process.stdout
-        message, start = wire.encode([method, args, self._seconds_left]), time.monotonic()
-        executioner = threading.Timer(self._seconds_left + GRACE, _kill, [process])
-        executioner.daemon = True
-        executioner.start()
+        message = wire.encode([method, args, self._allowance, self._waiting_left])
+        self._allowance, start = None, time.monotonic()
+        timer = threading.Timer(self._waiting_left + GRACE, _kill, [process])
+        timer.daemon = True
+        timer.start()
         try:
             process.stdin.write(message)
             process.stdin.flush()
@@ -133,27 +159,36 @@ class StudentProcess:
         except (EOFError, OSError, ValueError, TypeError):
             status, value = "ended", ""
         finally:
-            executioner.cancel()
-        self._seconds_left -= time.monotonic() - start
-        if status == "timeout" or self._seconds_left < 0:
-            self._stop()
-            self._end = StudentError(
-                f"The code did not finish within {self.limits.seconds:g} s. Is there a loop that"
-                f" never ends? {value if status == 'timeout' else ''}".strip()
-            )
-            raise self._end
-        if status == "ended":
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(0.5)
-            self._stop()
-            self._end = StudentError(
-                f"The code ended or crashed its Python process (exit status {process.returncode})."
-                f" It may use at most {self.limits.megabytes} MB of memory."
-            )
+            timer.cancel()
+        self._waiting_left -= time.monotonic() - start
+        if status in ("ended", "busy", "waited") or self._waiting_left < 0:
+            where = str(value)[:500] if status in ("busy", "waited") else ""
+            self._end = self._ending(process, status, where)
             raise self._end
         if status != "ok":
             raise StudentError(str(value)[:2000], "missing" if status == "missing" else "error")
         return value
+
+    def _ending(self, process: "subprocess.Popen[bytes]", status: str, where: str) -> StudentError:
+        """Stop the process, and say why it could not go on."""
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(GRACE if status == "ended" else 0)
+        self._stop()
+        if status == "busy" or (sys.platform != "win32" and process.returncode == -signal.SIGXCPU):
+            return StudentError(
+                f"The code did not finish within {self.limits.seconds:g} s. Is there a loop that"
+                f" never ends? {where}".strip()
+            )
+        if status == "waited" or self._waiting_left < 0:
+            message = (
+                f"The code was stopped after {self.limits.waiting:g} s, in which it did little"
+                f" work. Does it sleep, or wait for something? {where}"
+            )
+            return StudentError(message.strip(), waited=True)
+        return StudentError(
+            f"The code ended or crashed its Python process (exit status {process.returncode})."
+            f" It may use at most {self.limits.megabytes} MB of memory."
+        )
 
     def _stop(self) -> None:
         if process := self._process:
@@ -180,26 +215,14 @@ class RemotePair:
         return lambda *args: self._process.request("ask_pair", method, list(args))
 
 
-def _start(folder: str, limits: Limits) -> "subprocess.Popen[bytes]":
-    library = str(Path(__file__).absolute().parents[3])
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(filter(None, [library, os.environ.get("PYTHONPATH")])),
-        "MPLBACKEND": "agg",
-        "SCRATCHNET_BACKEND": get_backend(),
-        **dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
-        **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], folder),
-    }
-    program = (
-        "import sys; from scratchnet.gradcheck.student.child import main;"
-        " sys.dont_write_bytecode = True; main()"
-    )
+def _start(scratch: Scratch) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", program, str(limits.megabytes)],
+        [sys.executable, "-P", "-c", PROGRAM],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        cwd=folder,
-        env=environment,
+        cwd=scratch.file.parent,
+        env=scratch.environment(),
         start_new_session=True,  # a process group of its own, except on Windows
     )
 

@@ -26,11 +26,12 @@ class Program:
         self.kept: list[Any] = []
         self.pair: Pair | None = None
 
-    def load(self, file: str) -> dict[str, Any]:
+    def load(self, file: str, root: str = "") -> dict[str, Any]:
         """Run the file, and describe the functions that it leaves behind."""
         path, skipped = Path(file), []
-        self.folder, self.module.__file__ = path.parent, file
-        sys.path.append(str(path.parent))  # last, so that a random.py beside it shadows nothing
+        self.folder, self.module.__file__ = Path(root or path.parent), file
+        # These come last, so that a random.py beside the file shadows nothing.
+        sys.path += [str(path.parent), root or str(path.parent)]
         sys.argv = [file]
         for label, code in read_pieces(path):
             self.lines[label] = code.split("\n")

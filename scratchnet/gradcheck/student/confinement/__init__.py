@@ -1,0 +1,91 @@
+"""Keeping a student's code away from the user's files and from the network.
+
+    scratch    before the process starts: its folder, its home and its environment
+    landlock   inside it: Linux refuses whatever the rules do not allow
+    audit      inside it: Python refuses the same, and what Landlock does not cover
+
+docs/running.md says what each of them stops.
+"""
+
+import importlib.util
+import os
+import site
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from scratchnet.backend import get_backend
+from scratchnet.gradcheck.student.confinement import audit, landlock
+
+SYSTEM = """
+/lib /lib64 /usr/lib /usr/lib64 /usr/share /usr/local/lib /usr/local/share /nix/store
+/etc/ld.so.cache /etc/localtime /etc/fonts /etc/mime.types /etc/os-release
+/dev/zero /dev/random /dev/urandom /proc/self /proc/cpuinfo /proc/meminfo /proc/stat
+/sys/devices/system/cpu /sys/fs/cgroup /System/Library /Library/Fonts C:/Windows
+"""
+"""Shared libraries, fonts, time zones and the machine's size, which imports look at."""
+
+CUDA = "/opt/cuda /usr/local/cuda /usr/include /proc/driver /proc/devices /proc/sys /sys"
+
+
+def confine(scratch: str, root: str, hidden: Sequence[str]) -> str:
+    """For good, let this process write only in `scratch`, and read only that, `root` and Python.
+
+    Call it before any thread starts. Returns a sentence on the protection that is in force.
+    """
+    readable, writable = [*SYSTEM.split(), *_python(), root], [scratch, os.devnull]
+    if get_backend() == "cupy":
+        readable += [*CUDA.split(), os.environ.get("CUDA_PATH", "")]
+        writable += ["/proc/self/task", "/dev/dxg", *map(str, Path("/dev").glob("nvidia*"))]
+    # Python lists each folder of sys.path once. It may not be able to later.
+    importlib.util.find_spec("no_module_has_this_name")
+    allowed = list(_without(_existing(readable), _existing(hidden)))
+    version = landlock.restrict(allowed, _existing(writable))
+    audit.Guard(Path(scratch), allowed, _existing(writable)).install()
+    return protection(version)
+
+
+def protection(version: int | None = None) -> str:
+    """What stands between students' code and this computer. `version` is Landlock's, or 0."""
+    version = landlock.version() if version is None else version
+    if not version:
+        return (
+            "Python alone guards files and the network, because this system has no Landlock."
+            " That stops accidents, not attacks."
+        )
+    if version < landlock.TCP_VERSION:
+        return f"Linux guards files (Landlock {version}), and Python the network."
+    return f"Linux guards files and TCP (Landlock {version}), and Python the rest of the network."
+
+
+def _python() -> Iterator[str | Path]:
+    """Python, its packages and this library.
+
+    Any other folder on sys.path may be somebody's project, so only its modules count.
+    """
+    prefixes = [Path(p) for p in (sys.prefix, sys.base_prefix)]
+    installed = [prefix / name for prefix in prefixes for name in ("lib", "lib64", "DLLs", "share")]
+    installed += map(Path, [*site.getsitepackages(), site.getusersitepackages()])
+    yield from (folder for folder in installed if folder not in prefixes)
+    yield Path(__file__).parents[3]
+    for entry in map(Path, sys.path):
+        if entry.is_file():  # a zip of modules
+            yield entry
+        elif not any(entry.is_relative_to(folder) for folder in installed):
+            with suppress(OSError):
+                yield from entry.glob("*.py")
+                yield from (marker.parent for marker in entry.glob("*/__init__.py"))
+
+
+def _existing(paths: Iterable[str | Path]) -> list[Path]:
+    return [Path(path).resolve() for path in paths if os.path.exists(path)]
+
+
+def _without(paths: Iterable[Path], hidden: Sequence[Path]) -> Iterator[Path]:
+    """Rules can only allow, so a folder with something hidden inside is replaced by its parts."""
+    for path in paths:
+        if not any(secret.is_relative_to(path) for secret in hidden):
+            yield path
+        elif path not in hidden:
+            yield from _without((p for p in path.iterdir() if not p.is_symlink()), hidden)

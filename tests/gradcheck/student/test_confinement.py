@@ -1,0 +1,186 @@
+"""What a student's code can and cannot do, tried on files and a loopback server made here."""
+
+import json
+import os
+import socket
+import sys
+
+import pytest
+
+from scratchnet.gradcheck.student import Limits, StudentError, StudentProcess, check_file, process
+from scratchnet.gradcheck.student.confinement import landlock, scratch
+
+RUN = "import os, shutil, socket, pathlib\nimport numpy as np\ndef run(code): return eval(code)\n"
+
+PAIR = """
+def forward(x): return SCALE * x, None
+def backward(dy, cache): return 3 * dy
+def example(rng): return (rng.standard_normal(3),)
+"""
+
+WITHOUT = {
+    "both": "",
+    "python alone": "confinement.landlock.version = lambda: 0",
+    "landlock alone": "confinement.audit.Guard.install = lambda self: None",
+}
+
+
+@pytest.fixture
+def guards(request, monkeypatch):
+    """Start students' processes with one of the two guards taken away, or with both in place."""
+    if request.param == "landlock alone" and landlock.version() < landlock.TCP_VERSION:
+        pytest.skip("this system has no recent Landlock")
+    before = f"from scratchnet.gradcheck.student import confinement\n{WITHOUT[request.param]}\n"
+    monkeypatch.setattr(process, "PROGRAM", before + process.PROGRAM)
+    return request.param
+
+
+def make(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def contents(folder):
+    return {p: (p.read_bytes(), p.stat().st_mode) for p in folder.rglob("*") if p.is_file()}
+
+
+def allowed(student, attempts):
+    """Those of the attempts that were not refused."""
+    passed = []
+    for attempt in attempts:
+        try:
+            student.call("run", attempt)
+            passed.append(attempt)
+        except StudentError as error:
+            assert "PermissionError" in str(error), attempt
+    return passed
+
+
+@pytest.mark.parametrize("guards", WITHOUT, indirect=True)
+def test_the_teachers_files_can_be_neither_read_nor_changed(guards, tmp_path):
+    files = {"ana/hw.py": RUN, "ana/solution.py": "", "bo/hw.py": "", "teacher/marks.csv": "1"}
+    make(tmp_path, files)
+    (tmp_path / "ana/link.csv").symlink_to(marks := tmp_path / "teacher/marks.csv")
+    before, limits = contents(tmp_path), Limits(hidden=[tmp_path / "ana/solution.py"])
+    attempts = [
+        f"open('{marks}').read()",
+        "open('link.csv').read()",
+        "open('link.csv', 'a')",
+        f"open('{tmp_path}/bo/hw.py').read()",
+        f"open('{tmp_path}/ana/solution.py').read()",
+        f"os.listdir('{tmp_path}')",
+        f"open('{marks}', 'w')",
+        f"open('{tmp_path}/ana/hw.py', 'a')",
+        f"np.save('{tmp_path}/new.npy', 1)",
+        f"os.remove('{marks}')",
+        f"os.truncate('{marks}', 0)",
+        f"os.rename('{marks}', '{marks}.old')",
+        f"os.mkdir('{tmp_path}/new')",
+        f"shutil.rmtree('{marks.parent}')",
+        "__import__('subprocess').run([os.sys.executable, '-V'])",
+    ]
+    if guards != "landlock alone":
+        attempts.append(f"os.chmod('{marks}', 0)")
+    with StudentProcess(tmp_path / "ana/hw.py", limits) as student:
+        assert allowed(student, attempts) == []
+        assert not student.call("run", "os.path.exists('solution.py')")
+        enforced = guards != "python alone" and landlock.version()
+        assert student.protection.startswith("Linux guards" if enforced else "Python alone")
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("guards", WITHOUT, indirect=True)
+def test_there_is_no_network(guards, tmp_path):
+    make(tmp_path, {"hw.py": RUN})
+    with (
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+        StudentProcess(tmp_path / "hw.py") as student,
+    ):
+        udp.bind(("127.0.0.1", 0))
+        attempts = [f"socket.socket().connect({tcp.getsockname()})"]
+        if guards != "landlock alone":
+            send = f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})"
+            attempts.append(send)
+        assert allowed(student, attempts) == []
+
+
+def test_the_home_is_scratch_and_the_environment_is_clean(tmp_path, monkeypatch):
+    make(tmp_path, {"hw.py": RUN, ".keys/key": "secret", "notes.txt": "mine"})
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("COURSE_TOKEN", "secret")
+    with StudentProcess(tmp_path / "hw.py") as student:
+        assert "secret" not in student.call("run", "str(os.environ)")
+        assert student.call("run", "(pathlib.Path.home() / 'notes.txt').write_text('new')") == 3
+        assert allowed(student, [f"open('{tmp_path}/.keys/key')"]) == []
+        assert sorted(student.call("run", "os.listdir()")) == ["hw.py", "notes.txt"]
+        home = student.call("run", "os.path.expanduser('~')")
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+    assert not os.path.exists(home)
+
+
+@pytest.mark.parametrize("guards", ["both", "python alone"], indirect=True)
+@pytest.mark.parametrize("copied", [0, 500], ids=["linked", "copied"])
+def test_a_program_reads_its_data_and_writes_to_scratch(guards, copied, tmp_path, monkeypatch):
+    monkeypatch.setattr(scratch, "COPIED_FILES", copied)
+    names = "log.txt", "old.txt", "data/x.csv", "data/deep/y.csv", "runs/1/a", "more/z"
+    make(tmp_path, {"hw.py": RUN} | dict.fromkeys(names, "1"))
+    before = contents(tmp_path)
+    steps = {
+        "float(np.loadtxt('data/x.csv'))": 1,
+        "pathlib.Path('data/deep/y.csv').write_text('22')": 2,
+        "open('data/deep/y.csv').read() + open('data/x.csv').read()": "221",
+        "print(2, file=open('log.txt', 'a'), flush=True) or open('log.txt').read()": "12\n",
+        "np.save(pathlib.Path(__file__).resolve().parent / 'w', 5) or int(np.load('w.npy'))": 5,
+        "os.replace('old.txt', 'data/new.txt') or os.path.exists('old.txt')": False,
+        "shutil.rmtree('runs') or os.makedirs('runs/2') or os.listdir('runs')": ["2"],
+        "os.chdir('more') or open('z', 'w').write('333')": 3,
+    }
+    with StudentProcess(tmp_path / "hw.py") as student:
+        assert {step: student.call("run", step) for step in steps} == steps
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a/__init__.py": "", "a/b.py": "SCALE = 3", "a/hw.py": "from a.b import SCALE"},
+        {"common/b.py": "SCALE = 3", "a/hw.py": "from common.b import SCALE"},
+        {"data/s.txt": "3", "a/hw.py": "SCALE = int(open('../data/s.txt').read())"},
+    ],
+)
+def test_check_reaches_the_project_around_a_file(files, tmp_path):
+    make(tmp_path, files | {"a/hw.py": files["a/hw.py"] + PAIR})
+    result = check_file(tmp_path / "a/hw.py")
+    assert result.verdict == "pass", result
+    assert result.protection in str(result)
+    assert json.loads(json.dumps(result.to_dict()))["protection"]
+
+
+def test_a_given_root_is_never_widened(tmp_path):
+    make(tmp_path, {"key.py": "SCALE = 3", "a/hw.py": "from key import SCALE" + PAIR})
+    assert check_file(tmp_path / "a/hw.py", root=tmp_path / "a").verdict != "pass"
+
+
+def test_sleeping_costs_no_time_until_the_clock_runs_out(tmp_path, monkeypatch):
+    make(tmp_path, {"hw.py": RUN})
+    with StudentProcess(tmp_path / "hw.py", Limits(seconds=1)) as student:
+        assert student.call("run", "__import__('time').sleep(1.5)") is None
+        monkeypatch.setattr(Limits, "waiting", 0.5)
+        student.renew()
+        with pytest.raises(StudentError, match="Does it sleep") as stopped:
+            student.call("run", "__import__('time').sleep(600)")
+    assert stopped.value.waited
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on processor time")
+def test_a_loop_inside_c_is_stopped_by_its_processor_time(tmp_path):
+    make(tmp_path, {"hw.py": RUN})
+    with (
+        StudentProcess(tmp_path / "hw.py", Limits(seconds=0.5)) as student,
+        pytest.raises(StudentError, match="did not finish within") as stopped,
+    ):
+        student._waiting_left = 600
+        student.call("run", "sum(range(10**14))")
+    assert not stopped.value.waited

@@ -20,7 +20,7 @@ from scratchnet.ops.windows import Axis, Padding, Size, Windows
 
 class MaxPoolCache(NamedTuple):
     x: Array
-    y: Array
+    y: Array  # a copy, because the caller may go on to write `y += skip`
     windows: Windows
 
 
@@ -32,7 +32,7 @@ def max_pool_forward(
         return ops.max_pool_forward(x, size, stride, padding)
     windows = plain.pool_windows(x, size, stride, padding)
     y = cases_first(_reduce(np.maximum, -np.inf, cases_last(x), windows))
-    return y, MaxPoolCache(x, y, windows)
+    return y, MaxPoolCache(x, y.copy(order="K"), windows)
 
 
 def max_pool_backward(dy: Array, cache: MaxPoolCache | plain.MaxPoolCache) -> Array:
@@ -53,7 +53,7 @@ def bs_max_pool_forward(
     largest = _reduce(np.maximum, -np.inf, cases_last(x), windows)
     smallest = _reduce(np.minimum, np.inf, cases_last(x), windows)
     y = cases_first(np.concatenate([largest, -smallest], axis=2))
-    return y, MaxPoolCache(x, y, windows)
+    return y, MaxPoolCache(x, y.copy(order="K"), windows)
 
 
 def bs_max_pool_backward(dy: Array, cache: MaxPoolCache | plain.MaxPoolCache) -> Array:

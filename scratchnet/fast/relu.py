@@ -1,5 +1,7 @@
 """The tuned twin of ReLU, for the large images that a tuned convolution produces."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from scratchnet import expect, ops
@@ -9,7 +11,11 @@ from scratchnet.fast.threads import on_every_core
 from scratchnet.ops.activations import ActivationCache
 
 
-def relu_forward(x: Array) -> tuple[Array, ActivationCache]:
+class ReLUCache(NamedTuple):
+    positive: Array
+
+
+def relu_forward(x: Array) -> tuple[Array, ReLUCache | ActivationCache]:
     """y = max(x, 0)."""
     if not is_cases_last(x):
         return ops.relu_forward(x)
@@ -19,15 +25,16 @@ def relu_forward(x: Array) -> tuple[Array, ActivationCache]:
     # NumPy's clip is four times as fast as its maximum with a scalar.
     on_every_core(lambda block: rows[block].clip(0, np.inf, out=out[block]), row_blocks(rows))
     y = from_pixel_rows(out, x.shape)
-    return y, ActivationCache(y)
+    return y, ReLUCache(y > 0)
 
 
-def relu_backward(dy: Array, cache: ActivationCache) -> Array:
+def relu_backward(dy: Array, cache: ReLUCache | ActivationCache) -> Array:
     """dx = dy where x > 0, and 0 elsewhere."""
-    if not is_cases_last(cache.y):
+    if isinstance(cache, ActivationCache):
         return ops.relu_backward(dy, cache)
-    expect.like("dy", dy, cache.y)
-    y, rows = pixel_rows(cache.y), pixel_rows(dy)
+    expect.floats(dy=dy)
+    expect.shape("dy", dy, *cache.positive.shape)
+    mask, rows = pixel_rows(cache.positive), pixel_rows(dy)
     dx = np.empty_like(rows)
-    on_every_core(lambda block: np.multiply(rows[block], y[block] > 0, dx[block]), row_blocks(y))
+    on_every_core(lambda block: np.multiply(rows[block], mask[block], dx[block]), row_blocks(rows))
     return from_pixel_rows(dx, dy.shape)

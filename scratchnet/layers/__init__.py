@@ -6,9 +6,10 @@ from scratchnet.layers.boolean import BSConv2D, BSDense, BSMaxPool
 from scratchnet.layers.conv import Conv2D, ConvTranspose2D
 from scratchnet.layers.cwnl import CWNL, grid
 from scratchnet.layers.dense import Dense
+from scratchnet.layers.fused import Fused
 from scratchnet.layers.group import Group
 from scratchnet.layers.pooling import AvgPool, MaxPool
-from scratchnet.layers.sequential import Sequential
+from scratchnet.layers.sequential import Parallel, Residual, Sequential
 from scratchnet.layers.simple import ELU, ReLU, Reshape, Shift, Sigmoid, Standardise, Tanh
 
 __all__ = [
@@ -22,11 +23,14 @@ __all__ = [
     "Conv2D",
     "ConvTranspose2D",
     "Dense",
+    "Fused",
     "Group",
     "Layer",
     "MaxPool",
+    "Parallel",
     "ReLU",
     "Reshape",
+    "Residual",
     "Sequential",
     "Shift",
     "Sigmoid",

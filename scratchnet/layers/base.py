@@ -1,17 +1,24 @@
 """What every layer has: parameters, two passes, and a way to predict."""
 
-from collections.abc import MutableMapping
-from typing import Any, Self, TypeAlias
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any, Literal, Self, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from scratchnet import expect
-from scratchnet.backend import Array, backend_of, get_backend, to_backend, to_host
+from scratchnet.backend import Array, array_module, backend_of, get_backend, to_backend, to_host
 from scratchnet.errors import InputError
+from scratchnet.layers.modes import evaluating, is_evaluating
 
 Grads: TypeAlias = dict[str, Array]
 """A gradient for each name in a layer's `params`."""
+
+InputGrad: TypeAlias = bool | Literal["signals"]
+"""Which input gradients are wanted: all, none, or that of a CWNL's signals alone."""
+
+_frozen_layers: "WeakValueDictionary[int, Layer]" = WeakValueDictionary()
 
 
 class Layer:
@@ -21,7 +28,15 @@ class Layer:
         params: the trainable arrays, by name.
         state: the arrays that are saved and moved with the layer but not trained.
         config: the constructor's arguments, from which `scratchnet.load` builds the layer again.
+        class_names: the name of each output of a classifier, or None. Saved with the model.
+        takes_signals: whether its last input is the signals, which a `Sequential` then hands it.
+        takes_integers: whether `predict` must leave an integer input as it is.
     """
+
+    class_names: tuple[str, ...] | None = None
+    takes_signals = False
+    takes_integers = False
+    frozen = False
 
     def __init__(self, **config: Any) -> None:
         self.params: MutableMapping[str, Array] = {}
@@ -29,7 +44,7 @@ class Layer:
         self.config = config
 
     def forward(self, *inputs: Any, **options: Any) -> tuple[Array, Any]:
-        """The training pass: the output, and the cache that `backward` needs."""
+        """The output, and the cache that `backward` needs."""
         raise NotImplementedError
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Any, Grads]:
@@ -39,25 +54,73 @@ class Layer:
         """
         raise NotImplementedError
 
+    def gradients(self, grads: Mapping[str, Array]) -> Grads:
+        """`grads` marked as this layer's, with zeros for whatever is frozen."""
+        trainable, marked = self.trainable, Gradients()
+        marked.params = self.params
+        for name, w in self.params.items():
+            if name in trainable and name not in grads:
+                raise InputError(f"Expected a gradient for {name!r}, got only {list(grads)}.")
+            marked[name] = grads[name] if name in trainable else array_module(w).zeros_like(w)
+        return marked
+
+    def walk(self) -> Iterator["Layer"]:
+        """This layer and every layer inside it."""
+        yield self
+
+    def freeze(self, frozen: bool = True) -> Self:
+        """Stop its parameters and statistics from changing. Gradients still pass through it."""
+        for layer in self.walk():
+            layer.frozen = frozen
+            _frozen_layers[id(layer)] = layer
+        return self
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        self.__dict__.update(attributes)
+        if self.frozen:  # so is a copy
+            _frozen_layers[id(self)] = self
+
+    @property
+    def training(self) -> bool:
+        """Whether `forward` may change `state`: not if frozen, nor inside `evaluating()`."""
+        return not (self.frozen or is_evaluating())
+
+    @property
+    def own_params(self) -> Mapping[str, Array]:
+        """The parameters that do not belong to a layer inside this one."""
+        return self.params
+
+    @property
+    def trainable(self) -> dict[str, Array]:
+        """The parameters that are not frozen."""
+        return not_frozen(self.params)
+
     def infer(self, *inputs: Any, **options: Any) -> Array:
-        """The inference pass on one batch: `forward` with no cache and no change of state."""
-        return self.forward(*inputs, **options)[0]
+        """The output of `forward` inside `evaluating()`."""
+        with evaluating():
+            return self.forward(*inputs, **options)[0]
 
     def probabilities(self, y: Array) -> Array:
         """What `predict` makes of the output. A model whose output is logits overrides this."""
         return y
 
     def predict(self, *inputs: ArrayLike, batch_size: int = 128) -> np.ndarray:
-        """Inference on any number of cases: host arrays in and out, in the model's dtype."""
+        """Evaluate any number of cases: host arrays in and out, in the model's dtype."""
         expect.counts(batch_size=batch_size)
         arrays = [to_host(array) for array in inputs]
         self.check_inputs(*arrays)
-        dtype, outputs = self.dtype or np.result_type(arrays[0], np.float32), []
+        outputs = []
         for start in range(0, len(arrays[0]), batch_size):
-            batch = [np.asarray(array[start : start + batch_size], dtype) for array in arrays]
-            y = self.infer(*(to_backend(array, self.backend) for array in batch))
+            with evaluating():
+                y = self.infer(*(self.as_input(x[start : start + batch_size]) for x in arrays))
             outputs.append(to_host(self.probabilities(y)))
         return np.concatenate(outputs)
+
+    def as_input(self, array: Array) -> Array:
+        """`array` as `forward` takes it: on the layer's backend, in its dtype unless tokens."""
+        if not (array.dtype.kind in "iu" and any(layer.takes_integers for layer in self.walk())):
+            array = array.astype(self.dtype or np.result_type(array.dtype, np.float32), copy=False)
+        return to_backend(array, self.backend)
 
     def check_inputs(self, *inputs: np.ndarray) -> None:
         """Refuse whole data that `predict` could only turn into nonsense."""
@@ -67,6 +130,8 @@ class Layer:
                 f"Expected one or more cases, and as many in each input; got shapes {shapes}."
             )
         for position, array in enumerate(inputs, start=1):
+            if array.dtype.kind not in "biuf":
+                raise InputError(f"Expected input {position} to hold numbers, got {array.dtype}.")
             expect.finite(f"input {position}", array)
 
     def to(self, backend: str) -> Self:
@@ -77,10 +142,11 @@ class Layer:
         return self
 
     def astype(self, dtype: DTypeLike) -> Self:
-        """Convert the layer to float32 or float64, in place."""
+        """Convert the layer's floats to float32 or float64, in place."""
         for arrays in self.params, self.state:
             for name in list(arrays):
-                arrays[name] = arrays[name].astype(float_dtype(dtype))
+                if arrays is self.params or arrays[name].dtype.kind == "f":
+                    arrays[name] = arrays[name].astype(float_dtype(dtype), copy=False)
         return self
 
     @property
@@ -91,13 +157,13 @@ class Layer:
 
     @property
     def dtype(self) -> np.dtype | None:
-        """The dtype of the layer's arrays, or None if it has none."""
+        """The dtype of the layer's floats, or None if it has none."""
         arrays = [*self.params.values(), *self.state.values()]
-        return arrays[0].dtype if arrays else None
+        return next((array.dtype for array in arrays if array.dtype.kind == "f"), None)
 
     @property
     def n_params(self) -> int:
-        """How many numbers are trained."""
+        """How many numbers `params` holds."""
         return sum(array.size for array in self.params.values())
 
     def __repr__(self) -> str:
@@ -108,6 +174,32 @@ class Layer:
             for name, value in self.config.items()
         )
         return f"{type(self).__name__}({settings})"
+
+
+class Gradients(dict[str, Array]):
+    """A dict of gradients that knows whose they are, so that none is applied to another model."""
+
+    params: Mapping[str, Array]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # a copy does not drag the model along
+
+
+def belongs(grads: Mapping[str, Array], name: str, w: Array) -> bool:
+    """False if `grads[name]` is known to be the gradient of another array than w."""
+    return not isinstance(grads, Gradients) or grads.params.get(name, w) is w
+
+
+def not_frozen(params: Mapping[str, Array]) -> dict[str, Array]:
+    """Those of these arrays that no frozen layer owns, under whatever names they are listed."""
+    layers = [layer for layer in _frozen_layers.values() if layer.frozen]
+    frozen = {id(w) for layer in layers for w in layer.own_params.values()}
+    return {name: w for name, w in params.items() if id(w) not in frozen}
+
+
+def kept(x: Array) -> Array:
+    """A copy of an input for the cache, so that `x += y` after `forward` cannot reach it."""
+    return x.copy(order="K") if hasattr(x, "dtype") else x  # the op refuses what is no array
 
 
 def float_dtype(dtype: DTypeLike) -> np.dtype:

@@ -1,16 +1,17 @@
-"""The batch norm layer, which keeps running statistics for inference."""
+"""The batch norm layer, which keeps running statistics for evaluation."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from scratchnet import expect, fast
-from scratchnet.backend import Array
+from scratchnet import expect, fast, ops
+from scratchnet.backend import Array, array_module
 from scratchnet.errors import InputError
-from scratchnet.layers.base import Grads, Layer
+from scratchnet.layers.base import Grads, Layer, kept
 from scratchnet.layers.init import new_array
-from scratchnet.ops.batch_norm import values_per_channel
+from scratchnet.layers.modes import is_plain
+from scratchnet.ops.batch_norm import BatchNormCache, InferenceCache, values_per_channel
 
 
 class BatchNorm(Layer):
@@ -37,19 +38,26 @@ class BatchNorm(Layer):
         self.state.update(mean=new_array(zeros, dtype), var=new_array(ones, dtype))
 
     def forward(self, x: Array) -> tuple[Array, Any]:
-        y, cache = fast.batch_norm_forward(x, eps=self.config["eps"], **self.params)
+        module, eps = ops if is_plain() else fast, self.config["eps"]
+        if not self.training:
+            y = module.batch_norm_inference(x, eps=eps, **self.params, **self.state)
+            mean, var = self.state["mean"].copy(), self.state["var"].copy()
+            return y, InferenceCache(kept(x), self.params["gamma"], mean, var, eps)
+        y, cache = module.batch_norm_forward(x, eps=eps, **self.params)
         self.track(x, cache.mean, cache.var)
         return y, cache
 
     def track(self, x: Array, mean: Array, var: Array) -> None:
         """Move the running statistics towards those of the batch x."""
-        m, momentum = values_per_channel(x), self.config["momentum"]
-        self.state["mean"] += momentum * (mean - self.state["mean"])
-        self.state["var"] += momentum * (var * (m / (m - 1)) - self.state["var"])
+        xp, m, momentum = array_module(x), values_per_channel(x), self.config["momentum"]
+        usable = xp.isfinite(var)  # one NaN would otherwise stay in the averages for good
+        for name, value in ("mean", mean), ("var", var * (m / (m - 1))):
+            self.state[name] += momentum * xp.where(usable, value - self.state[name], 0)
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:
-        dx, dgamma, dbeta = fast.batch_norm_backward(dy, cache)
-        return dx if input_grad else None, {"gamma": dgamma, "beta": dbeta}
-
-    def infer(self, x: Array) -> Array:
-        return fast.batch_norm_inference(x, eps=self.config["eps"], **self.params, **self.state)
+        if isinstance(cache, InferenceCache):
+            dx, dgamma, dbeta = ops.batch_norm_inference_backward(dy, cache)
+        else:
+            module = ops if isinstance(cache, BatchNormCache) else fast
+            dx, dgamma, dbeta = module.batch_norm_backward(dy, cache)
+        return dx if input_grad else None, self.gradients({"gamma": dgamma, "beta": dbeta})

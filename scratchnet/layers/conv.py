@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from scratchnet import expect, fast
+from scratchnet import expect, fast, ops
 from scratchnet.backend import Array
-from scratchnet.layers.base import Grads, Layer
+from scratchnet.layers.base import Grads, Layer, kept
 from scratchnet.layers.init import Seed, glorot_uniform, new_array
+from scratchnet.layers.modes import is_plain
 from scratchnet.ops.windows import Padding, Size, sizes
 
 
@@ -33,12 +34,18 @@ class Conv2D(Layer):
         self.params["b"] = new_array(np.zeros(n_out), dtype)
 
     def forward(self, x: Array) -> tuple[Array, Any]:
-        w, b = self.params.values()
-        return fast.conv2d_forward(x, w, b, self.config["stride"], self.config["padding"])
+        plain, (w, b) = is_plain(), self.params.values()
+        geometry = self.config["stride"], self.config["padding"]
+        y, cache = (ops if plain else fast).conv2d_forward(kept(x), w, b, *geometry)
+        return y, (plain, cache)
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:
-        dx, dw, db = fast.conv2d_backward(dy, cache, input_grad)
-        return dx, dict(zip(self.params, (dw, db), strict=True))
+        plain, cache = cache
+        if plain:
+            dx, dw, db = ops.conv2d_backward(dy, cache)
+        else:
+            dx, dw, db = fast.conv2d_backward(dy, cache, input_grad)
+        return dx if input_grad else None, self.gradients({"w": dw, "b": db})
 
 
 class ConvTranspose2D(Layer):
@@ -71,8 +78,14 @@ class ConvTranspose2D(Layer):
         self.params["b"] = new_array(np.zeros(n_out), dtype)
 
     def forward(self, x: Array) -> tuple[Array, Any]:
-        return fast.conv_transpose2d_forward(x, self.params["w"], self.params["b"], *self.geometry)
+        plain, (w, b) = is_plain(), self.params.values()
+        y, cache = (ops if plain else fast).conv_transpose2d_forward(kept(x), w, b, *self.geometry)
+        return y, (plain, cache)
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:
-        dx, dw, db = fast.conv_transpose2d_backward(dy, cache, input_grad)
-        return dx, {"w": dw, "b": db}
+        plain, cache = cache
+        if plain:
+            dx, dw, db = ops.conv_transpose2d_backward(dy, cache)
+        else:
+            dx, dw, db = fast.conv_transpose2d_backward(dy, cache, input_grad)
+        return dx if input_grad else None, self.gradients({"w": dw, "b": db})

@@ -2,19 +2,19 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from scratchnet import expect, fast
+from scratchnet import expect, fast, ops
 from scratchnet.backend import Array, array_module, to_backend, to_host
 from scratchnet.errors import InputError
-from scratchnet.layers.base import Grads, Layer
+from scratchnet.layers.base import Grads, InputGrad, Layer, kept
 from scratchnet.layers.init import Seed, glorot_uniform, new_array
+from scratchnet.layers.modes import is_evaluating, is_plain
 from scratchnet.ops.activations import activation_named
 
-InputGrad: TypeAlias = bool | Literal["signals"]
 _Arguments: TypeAlias = tuple[Array, Array, list[Array], list[Array], Array, Array, str | None]
 
 
@@ -63,6 +63,7 @@ class CWNL(Layer):
             beta_hidden=tuple(beta_hidden),
             activation=activation,
         )
+        self.takes_signals = n_signals > 0
         self.state.update(p_in=new_array(p_in, dtype), p_out=new_array(p_out, dtype))
 
         rng = np.random.default_rng(rng)
@@ -89,7 +90,11 @@ class CWNL(Layer):
         To skip zero inputs, the host must know where they are. If you have `x != 0` on the host,
         pass it as `nonzero`, and it need not be fetched from a GPU.
         """
-        return fast.cwnl_forward(*self._arguments(x, s, p_out), nonzero=nonzero)
+        arguments = self._arguments(x, s, p_out)
+        if is_plain():
+            return _plain_forward(*arguments)
+        keep_bytes = 0 if is_evaluating() else None  # `backward` computes again what was not kept
+        return fast.cwnl_forward(*arguments, keep_bytes=keep_bytes, nonzero=nonzero)
 
     def backward(self, dy: Array, cache: Any, input_grad: InputGrad = True) -> tuple[Any, Grads]:
         """The input gradient is (dx, ds), or dx alone for a layer with no signals.
@@ -97,14 +102,15 @@ class CWNL(Layer):
         `input_grad="signals"` gives (None, ds). It skips dx, which is the costly one.
         """
         wants_dx = bool(input_grad) and input_grad != "signals"
-        dx, ds, domega, dbeta = fast.cwnl_backward(dy, cache, wants_dx)
-        grads = dict(zip(self.params, domega + dbeta, strict=True))
+        if isinstance(cache, PlainCache):
+            dx, ds, domega, dbeta = _plain_backward(dy, cache)
+        else:
+            dx, ds, domega, dbeta = fast.cwnl_backward(dy, cache, wants_dx)
+        dx = dx if wants_dx else None
+        grads = self.gradients(dict(zip(self.params, domega + dbeta, strict=True)))
         if not input_grad:
             return None, grads
         return (dx, ds) if self.config["n_signals"] else dx, grads
-
-    def infer(self, x: Array, s: Array | None = None, *, p_out: ArrayLike | None = None) -> Array:
-        return fast.cwnl_forward(*self._arguments(x, s, p_out), keep_bytes=0)[0]
 
     def at(self, p_out: ArrayLike) -> "CWNL":
         """A layer with other output positions that shares this one's parameters."""
@@ -139,7 +145,40 @@ class CWNL(Layer):
             p_out = to_backend(_positions("p_out", p_out).astype(p_in.dtype), self.backend)
             expect.shape("p_out", p_out, "I", self.state["p_out"].shape[1])
         omega, beta = self.subnet("omega"), self.subnet("beta")
-        return x, s, omega, beta, p_in, p_out, self.config["activation"]
+        return kept(x), kept(s), omega, beta, p_in, p_out, self.config["activation"]
+
+
+PLAIN_PAIRS = 500_000
+"""The plain op is given a few outputs at a time, so that its table of pairs stays this small."""
+
+
+class PlainCache(NamedTuple):
+    """The arguments for each few outputs. Their tables are built again by the backward pass."""
+
+    parts: list[_Arguments]
+
+
+def _plain_forward(*arguments: Any) -> tuple[Array, PlainCache]:
+    x, s, omega, beta, p_in, p_out, activation = arguments
+    step = max(PLAIN_PAIRS // max(x.size, 1), 1)
+    parts: list[_Arguments] = [
+        (x, s, omega, beta, p_in, p_out[i : i + step], activation)
+        for i in range(0, len(p_out), step)
+    ]
+    ys = [ops.cwnl_forward(*part)[0] for part in parts]
+    return array_module(x).concatenate(ys, axis=1), PlainCache(parts)
+
+
+def _plain_backward(dy: Array, cache: PlainCache) -> tuple[Array, Array, list[Array], list[Array]]:
+    expect.shape("dy", dy, "N", sum(len(part[5]) for part in cache.parts))
+    totals, start = list[Array](), 0
+    for part in cache.parts:
+        y, op_cache = ops.cwnl_forward(*part)
+        dx, ds, domega, dbeta = ops.cwnl_backward(dy[:, start : start + y.shape[1]], op_cache)
+        shares = [dx, ds, *domega, *dbeta]
+        totals = [a + b for a, b in zip(totals, shares, strict=True)] if totals else shares
+        start += y.shape[1]
+    return totals[0], totals[1], totals[2 : -len(dbeta)], totals[-len(dbeta) :]
 
 
 def _positions(name: str, values: ArrayLike) -> np.ndarray:

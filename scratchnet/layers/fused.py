@@ -1,61 +1,89 @@
-"""Running a convolution, its ReLU and its batch norm as one step. See `fast.conv_block`."""
+"""A `Sequential` that runs a convolution, its ReLU and its batch norm as one op."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from scratchnet.backend import Array
 from scratchnet.fast import conv_block
-from scratchnet.layers.base import Grads, Layer
+from scratchnet.layers.base import Grads, InputGrad, kept
 from scratchnet.layers.batch_norm import BatchNorm
 from scratchnet.layers.boolean import BSConv2D
 from scratchnet.layers.conv import Conv2D
+from scratchnet.layers.modes import evaluating, is_plain
 from scratchnet.layers.sequential import Sequential, SequentialCache
 from scratchnet.layers.simple import ReLU
 
 
-class ConvBlock(Sequential):
-    """Those three layers. It gives the same numbers as a `Sequential` of them, sooner."""
+class BlockCache(NamedTuple):
+    x: Array
+    op: conv_block.ConvBlockCache | None  # None if the block used its running statistics
 
-    def __init__(self, conv: Any, relu: Layer, norm: Any) -> None:
-        super().__init__(conv, relu, norm)
-        self.conv, self.norm = conv, norm
+
+class Fused(Sequential):
+    """It gives the same numbers as a `Sequential`, under the same names, and sooner.
+
+    On the CPU, for 16 cases or more, `fast.conv_block` takes each "same" convolution of one row or
+    column together with the ReLU and the batch norm after it. `plain_ops()` turns that off.
+    """
 
     def forward(self, *inputs: Array) -> tuple[Array, Any]:
-        x, w, b = *inputs, self._weights(), self.conv.params["b"]
-        if not conv_block.suits(x, w):
-            return super().forward(x)
-        eps = self.norm.config["eps"]
-        y, cache = conv_block.conv_block_forward(x, w, b, **self.norm.params, eps=eps)
-        self.norm.track(y, cache.mean, cache.var)
-        return y, cache
+        if is_plain() or len(inputs) != 1 or self.takes_signals:
+            return super().forward(*inputs)
+        x, k, caches = inputs[0], 0, {}
+        while k < len(self.layers):
+            if self._is_block(k, x):
+                x, caches[k] = self._block_forward(k, x if k else kept(x))
+                k += 3
+            else:
+                x, caches[k] = self.layers[k].forward(x)
+                k += 1
+        return x, caches
 
-    def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Any, Grads]:
+    def backward(self, dy: Array, cache: Any, input_grad: InputGrad = True) -> tuple[Any, Grads]:
         if isinstance(cache, SequentialCache):
             return super().backward(dy, cache, input_grad)
-        dx, dw, db, dgamma, dbeta = conv_block.conv_block_backward(dy, cache, input_grad)
-        dconv = self.conv.grads(dw, db) if isinstance(self.conv, BSConv2D) else {"w": dw, "b": db}
-        return dx, self.gather({"0": dconv, "2": {"gamma": dgamma, "beta": dbeta}})
+        first, grads = self.first_needed(input_grad), dict[str, Grads]()
+        for k in reversed(cache):
+            wanted = k > first or bool(input_grad)
+            if isinstance(cache[k], BlockCache) and k + 2 >= first:
+                dy, grads[str(k)], grads[str(k + 2)] = self._block_backward(k, dy, cache[k], wanted)
+            elif k >= first:
+                dy, grads[str(k)] = self.layers[k].backward(dy, cache[k], input_grad=wanted)
+        return dy if input_grad else None, self.gather(grads)
 
-    def infer(self, *inputs: Array) -> Array:
-        x, w, b = *inputs, self._weights(), self.conv.params["b"]
-        if not conv_block.suits(x, w):
-            return super().infer(x)
-        norm, eps = self.norm, self.norm.config["eps"]
-        return conv_block.conv_block_inference(x, w, b, **norm.params, **norm.state, eps=eps)
-
-    def _weights(self) -> Array:
-        conv = self.conv
-        return conv.folded_weights() if isinstance(conv, BSConv2D) else conv.params["w"]
-
-
-def fuse(layers: Sequence[Layer]) -> Sequential:
-    """The same layers in a row, with a `ConvBlock` around each three that can be one."""
-    fused, waiting = [], list(layers)
-    while waiting:
+    def _is_block(self, k: int, x: Array) -> bool:
         # Exact classes only: a subclass may compute something else.
-        kinds, config = [type(layer) for layer in waiting[:3]], waiting[0].config
-        is_block = kinds in ([Conv2D, ReLU, BatchNorm], [BSConv2D, ReLU, BatchNorm])
-        if is_block and config["stride"] == 1 and config["padding"] == "same":
-            waiting[:3] = [ConvBlock(*waiting[:3])]
-        fused.append(waiting.pop(0))
-    return Sequential(*fused)
+        kinds, config = [type(layer) for layer in self.layers[k : k + 3]], self.layers[k].config
+        return (
+            kinds in ([Conv2D, ReLU, BatchNorm], [BSConv2D, ReLU, BatchNorm])
+            and (config["stride"], config["padding"]) == (1, "same")
+            and conv_block.suits(x, next(iter(self.layers[k].params.values())))
+        )
+
+    def _block_forward(self, k: int, x: Array) -> tuple[Array, BlockCache]:
+        conv, _, norm = self._block(k)
+        w = conv.folded_weights() if isinstance(conv, BSConv2D) else conv.params["w"]
+        arrays, eps = (x, w, conv.params["b"], *norm.params.values()), norm.config["eps"]
+        if not norm.training:
+            y = conv_block.conv_block_inference(*arrays, **norm.state, eps=eps)
+            return y, BlockCache(x, None)
+        y, cache = conv_block.conv_block_forward(*arrays, eps=eps)
+        norm.track(y, cache.mean, cache.var)
+        return y, BlockCache(cache.x, cache)
+
+    def _block_backward(
+        self, k: int, dy: Array, cache: BlockCache, input_grad: bool
+    ) -> tuple[Any, Grads, Grads]:
+        conv, relu, norm = self._block(k)
+        if cache.op is None:  # that pass kept nothing, so the three layers now run one by one
+            with evaluating():
+                z, conv_cache = conv.forward(cache.x)
+                r, relu_cache = relu.forward(z)
+                dr, dnorm = norm.backward(dy, norm.forward(r)[1])
+            dz, _ = relu.backward(dr, relu_cache)
+            return *conv.backward(dz, conv_cache, input_grad), dnorm
+        dx, dw, db, dgamma, dbeta = conv_block.conv_block_backward(dy, cache.op, input_grad)
+        dconv = conv.unfolded(dw, db) if isinstance(conv, BSConv2D) else {"w": dw, "b": db}
+        return dx, dconv, {"gamma": dgamma, "beta": dbeta}
+
+    def _block(self, k: int) -> tuple[Any, ...]:
+        return self.layers[k : k + 3]

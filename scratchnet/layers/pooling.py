@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from scratchnet import fast
+from scratchnet import fast, ops
 from scratchnet.backend import Array
-from scratchnet.layers.base import Grads, Layer
+from scratchnet.layers.base import Grads, Layer, kept
+from scratchnet.layers.modes import is_plain
 from scratchnet.ops.windows import Padding, Size
 
 
@@ -21,17 +22,23 @@ class MaxPool(Pool):
     """The largest value of each window, from (N, C, H, W) to (N, C, OH, OW)."""
 
     def forward(self, x: Array) -> tuple[Array, Any]:
-        return fast.max_pool_forward(x, **self.config)
+        plain = is_plain()
+        y, cache = (ops if plain else fast).max_pool_forward(kept(x), **self.config)
+        return y, (plain, cache)
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:
-        return fast.max_pool_backward(dy, cache) if input_grad else None, {}
+        plain, cache = cache
+        return (ops if plain else fast).max_pool_backward(dy, cache) if input_grad else None, {}
 
 
 class AvgPool(Pool):
     """The mean of each window, from (N, C, H, W) to (N, C, OH, OW)."""
 
     def forward(self, x: Array) -> tuple[Array, Any]:
-        return fast.avg_pool_forward(x, **self.config)
+        plain = is_plain()
+        y, cache = (ops if plain else fast).avg_pool_forward(x, **self.config)
+        return y, (plain, cache)
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:
-        return fast.avg_pool_backward(dy, cache) if input_grad else None, {}
+        plain, cache = cache
+        return (ops if plain else fast).avg_pool_backward(dy, cache) if input_grad else None, {}

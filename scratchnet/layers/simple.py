@@ -11,7 +11,8 @@ from scratchnet.backend import Array
 from scratchnet.errors import InputError
 from scratchnet.layers.base import Grads, Layer
 from scratchnet.layers.init import new_array
-from scratchnet.ops.activations import ACTIVATIONS, Activation
+from scratchnet.layers.modes import is_plain
+from scratchnet.ops.activations import ACTIVATIONS, Activation, ActivationCache
 from scratchnet.ops.batch_norm import per_channel
 
 
@@ -33,7 +34,12 @@ class Elementwise(Layer):
 class ReLU(Elementwise):
     """max(x, 0)."""
 
-    op = Activation(fast.relu_forward, fast.relu_backward)
+    def forward(self, x: Array) -> tuple[Array, Any]:
+        return (ops if is_plain() else fast).relu_forward(x)
+
+    def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:
+        module = ops if isinstance(cache, ActivationCache) else fast
+        return module.relu_backward(dy, cache) if input_grad else None, {}
 
 
 class ELU(Elementwise):

@@ -10,8 +10,7 @@ from scratchnet import expect, ops
 from scratchnet.backend import Array, to_host
 from scratchnet.data.warp import CONTROL_HIGH, CONTROL_LOW
 from scratchnet.layers import CWNL, Group, Standardise, grid
-from scratchnet.layers.base import Grads
-from scratchnet.layers.cwnl import InputGrad
+from scratchnet.layers.base import Grads, InputGrad
 from scratchnet.layers.init import Seed
 
 EXTENT = 3.0
@@ -33,6 +32,8 @@ class WarpNet(Group):
 
     The controls are the angle in degrees, the scale, and the shifts in x and y in pixels.
     """
+
+    takes_signals = True
 
     def __init__(
         self, cwnl: CWNL, controls: Standardise, size_in: Sequence[int], size_out: Sequence[int]
@@ -72,10 +73,6 @@ class WarpNet(Group):
             dimages = None if dx is None else dx.reshape(cache.images_shape)
             dinputs = dimages, self.controls.backward(ds, cache.controls)[0]
         return dinputs, self.gather({"cwnl": grads})
-
-    def infer(self, images: Array, controls: Array) -> Array:
-        x, s, _ = self._flatten(images, controls)
-        return self.cwnl.infer(x, s).reshape(len(x), 1, *self.config["size_out"])
 
     def probabilities(self, y: Array) -> Array:
         return ops.sigmoid_forward(y)[0]

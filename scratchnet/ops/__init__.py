@@ -10,7 +10,12 @@ from scratchnet.ops.activations import (
     tanh_backward,
     tanh_forward,
 )
-from scratchnet.ops.batch_norm import batch_norm_backward, batch_norm_forward, batch_norm_inference
+from scratchnet.ops.batch_norm import (
+    batch_norm_backward,
+    batch_norm_forward,
+    batch_norm_inference,
+    batch_norm_inference_backward,
+)
 from scratchnet.ops.boolean import (
     bs_conv2d_backward,
     bs_conv2d_forward,
@@ -49,6 +54,7 @@ __all__ = [
     "batch_norm_backward",
     "batch_norm_forward",
     "batch_norm_inference",
+    "batch_norm_inference_backward",
     "binary_cross_entropy",
     "bs_conv2d_backward",
     "bs_conv2d_forward",

@@ -1,7 +1,8 @@
 """Functions of one number, applied to every entry of an array of any shape.
 
 Entry y[k] depends on x[k] alone, so the chain rule has one term: dx = dy * f'(x).
-All four slopes can be read off the output, which is therefore all that is cached.
+All four slopes can be read off the output, which is therefore all that is cached. The cache
+holds a copy, because the caller may go on to write `y += skip`.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,7 @@ def relu_forward(x: Array) -> tuple[Array, ActivationCache]:
     """y = max(x, 0)."""
     expect.floats(x=x)
     y = array_module(x).maximum(x, 0)
-    return y, ActivationCache(y)
+    return y, ActivationCache(y.copy())
 
 
 def relu_backward(dy: Array, cache: ActivationCache) -> Array:
@@ -34,7 +35,7 @@ def elu_forward(x: Array) -> tuple[Array, ActivationCache]:
     expect.floats(x=x)
     xp = array_module(x)
     y = xp.maximum(x, 0) + xp.expm1(xp.minimum(x, 0))
-    return y, ActivationCache(y)
+    return y, ActivationCache(y.copy())
 
 
 def elu_backward(dy: Array, cache: ActivationCache) -> Array:
@@ -49,7 +50,7 @@ def sigmoid_forward(x: Array) -> tuple[Array, ActivationCache]:
     xp = array_module(x)
     # For x < 0, multiply above and below by exp(x). Then no exponent is positive to overflow.
     y = xp.exp(xp.minimum(x, 0)) / (1 + xp.exp(-xp.abs(x)))
-    return y, ActivationCache(y)
+    return y, ActivationCache(y.copy())
 
 
 def sigmoid_backward(dy: Array, cache: ActivationCache) -> Array:
@@ -62,7 +63,7 @@ def tanh_forward(x: Array) -> tuple[Array, ActivationCache]:
     """y = tanh(x)."""
     expect.floats(x=x)
     y = array_module(x).tanh(x)
-    return y, ActivationCache(y)
+    return y, ActivationCache(y.copy())
 
 
 def tanh_backward(dy: Array, cache: ActivationCache) -> Array:

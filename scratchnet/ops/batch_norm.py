@@ -63,6 +63,25 @@ def batch_norm_inference(
     return (x - per_channel(mean, x)) * per_channel(scale, x) + per_channel(beta, x)
 
 
+class InferenceCache(NamedTuple):
+    """The arguments of `batch_norm_inference` that its backward pass needs."""
+
+    x: Array
+    gamma: Array
+    mean: Array
+    var: Array
+    eps: float
+
+
+def batch_norm_inference_backward(dy: Array, cache: InferenceCache) -> tuple[Array, Array, Array]:
+    """Stored statistics are constants, so of the three paths only the direct one is left."""
+    x, gamma, mean, var, eps = cache
+    expect.like("dy", dy, x)
+    m, std = values_per_channel(dy), array_module(x).sqrt(var + float(eps))
+    x_hat = (x - per_channel(mean, x)) / per_channel(std, x)
+    return per_channel(gamma / std, dy) * dy, m * channel_mean(dy * x_hat), m * channel_mean(dy)
+
+
 def channel_mean(x: Array) -> Array:
     """(N, C, ...) -> (C,). The sum is kept in float64, since it may have millions of terms."""
     # Pixels first, then cases: CuPy's fast sums work only along the last axes.
@@ -94,5 +113,5 @@ def check_batch(x: Array, gamma: Array, beta: Array) -> None:
     if values_per_channel(x) < 2:
         raise InputError(
             f"Batch norm needs at least 2 values per channel to train, got x of shape {x.shape}."
-            " Use a larger batch, or predict(...) for inference."
+            " Use a larger batch, or scratchnet.evaluating() to use the running statistics."
         )

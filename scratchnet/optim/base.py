@@ -7,7 +7,7 @@ from typing import ClassVar, TypeAlias
 from scratchnet import expect
 from scratchnet.backend import Array, array_module, backend_of, to_backend
 from scratchnet.errors import InputError
-from scratchnet.layers import Layer
+from scratchnet.layers.base import Layer, belongs, not_frozen
 
 Schedule: TypeAlias = Callable[[int], float]
 """The learning rate for each step, counted from 0."""
@@ -43,17 +43,26 @@ class Optimizer:
         self.state = {name: self.new_state(w) for name, w in self.params.items()}
 
     def step(self, grads: Mapping[str, Array]) -> None:
-        """Update every parameter. If a gradient does not fit, none is changed."""
-        for name, w in self.params.items():
+        """Update every parameter that is not frozen. If a gradient does not fit, none changes."""
+        params = not_frozen(self.params)
+        if not params:
+            raise InputError("This optimiser has nothing to train: no parameters, or all frozen.")
+        for name, w in params.items():
             if name not in grads:
                 raise InputError(f"Expected a gradient for {name!r}, got only {list(grads)}.")
+            if not belongs(grads, name, w):
+                raise InputError(
+                    f"These gradients are for another {name!r} than the one this optimiser trains:"
+                    " the model, or that array, was replaced after the optimiser was made. Make a"
+                    " new optimiser or, if you mean it, pass dict(grads)."
+                )
             expect.floats(**{name: w, "its gradient": grads[name]})
             expect.shape(f"the gradient of {name}", grads[name], *w.shape)
 
         lr = float(self.lr(self.steps) if callable(self.lr) else self.lr)
         self.steps += 1
         alike = defaultdict(list)
-        for name, w in self.params.items():
+        for name, w in params.items():
             state, rate = self.state[name], lr * self.lr_scale.get(name, 1.0)
             for slot, array in state.items():  # follow a model that was moved or converted
                 if (backend_of(array), array.dtype) != (backend_of(w), w.dtype):
@@ -64,7 +73,7 @@ class Optimizer:
                 self.update(w, grads[name], state, rate)
         for (rate, _), names in alike.items():
             self._update_as_one(names, grads, rate)
-        for name, w in self.params.items():
+        for name, w in params.items():
             if name.endswith("nonneg"):
                 array_module(w).maximum(w, 0, out=w)
 

@@ -51,8 +51,8 @@ def open_archive(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, np.
                     )
                 arrays = {name: archive[name] for name in archive.files if name != "header"}
             for name, array in arrays.items():
-                if array.dtype not in (np.float32, np.float64) or not np.isfinite(array).all():
-                    raise ValueError(f"{name} does not hold finite floats")
+                if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+                    raise ValueError(f"{name} does not hold finite numbers")
             yield header, arrays
         except (CheckpointError, BackendError):
             raise

@@ -10,7 +10,8 @@ import numpy as np
 from scratchnet import expect, layers, models
 from scratchnet.backend import Array, backend_of, to_backend
 from scratchnet.errors import CheckpointError, InputError
-from scratchnet.layers import Layer, Sequential
+from scratchnet.layers import Layer
+from scratchnet.layers.sequential import Numbered
 from scratchnet.training.archive import PathLike, open_archive, write_archive
 
 PRETRAINED = ("bsconvnet", "cwnl")
@@ -43,6 +44,8 @@ def load(path: PathLike) -> Layer:
     with open_archive(path) as (header, arrays):
         model = _decode(header["model"], arrays, [])
         fill(model, arrays)
+        if names := header.get("class_names"):
+            model.class_names = tuple(map(str, names))
     return model
 
 
@@ -57,7 +60,8 @@ def pretrained(name: str) -> Layer:
 def describe(model: Layer) -> tuple[dict[str, Any], dict[str, Array]]:
     """A model as an archive's header and arrays."""
     arrays = {stored: owner[name] for stored, owner, name in _places(model)}
-    return {"model": _encode(model, arrays, [])}, arrays
+    header = {"model": _encode(model, arrays, []), "class_names": model.class_names}
+    return header, arrays
 
 
 def fill(model: Layer, arrays: Mapping[str, np.ndarray]) -> None:
@@ -65,7 +69,11 @@ def fill(model: Layer, arrays: Mapping[str, np.ndarray]) -> None:
     for stored, owner, name in _places(model):
         expect.shape(stored, arrays[stored], *owner[name].shape)
     for stored, owner, name in _places(model):
-        owner[name] = to_backend(arrays[stored], backend_of(owner[name]))
+        values = to_backend(arrays[stored], backend_of(owner[name]))
+        if values.dtype == owner[name].dtype:  # in place, for whoever else holds the array
+            owner[name][...] = values
+        else:
+            owner[name] = values
 
 
 def _places(model: Layer) -> Iterator[tuple[str, MutableMapping[str, Array], str]]:
@@ -79,7 +87,7 @@ def _encode(value: Any, arrays: dict[str, Array], seen: list[Layer]) -> Any:
     if isinstance(value, Layer):
         if value in seen:
             return {"same": seen.index(value)}
-        chain = value.layers if isinstance(value, Sequential) else ()
+        chain = value.layers if isinstance(value, Numbered) else ()
         node = {
             "layer": _class_name(type(value)),
             "args": _encode(chain, arrays, seen),

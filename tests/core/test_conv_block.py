@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from scratchnet import assert_gradients, check_gradients, layers, models, ops
 from scratchnet.fast import conv_block
-from scratchnet.layers.fused import ConvBlock, fuse
+from scratchnet.layers.fused import BlockCache
 from tests.twins import assert_same, run_pair, upstream
 
 
@@ -53,8 +53,8 @@ def test_float32_stays_accurate_when_the_mean_dwarfs_the_spread():
 @pytest.mark.parametrize("options", [{}, {"boolean": False}, {"negation": False}])
 def test_a_classifier_does_what_its_layers_do_one_by_one(options):
     model = models.bsconvnet(image_shape=(2, 8, 4), dtype="float64", **options)
-    assert sum(isinstance(layer, ConvBlock) for layer in fuse(model.layers).layers) == 8
     x, results = upstream((16, 2, 8, 4), float), []
+    assert sum(isinstance(cache, BlockCache) for cache in model.forward(x)[1].values()) == 8
     for each in copy.deepcopy(model), layers.Sequential(*model.layers):
         y, cache = each.forward(x)
         dx, grads = each.backward(upstream(y.shape, float), cache)
@@ -68,4 +68,4 @@ def test_a_students_subclass_is_never_fused_away():
         pass
 
     chain = layers.Conv2D(1, 2, (1, 3), padding="same"), Mine(), layers.BatchNorm(2)
-    assert fuse(chain).layers == chain
+    assert len(layers.Fused(*chain).forward(upstream((16, 1, 4, 4), "f"))[1]) == 3

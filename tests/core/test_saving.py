@@ -83,7 +83,7 @@ def rewritten_header(arrays, **changes):
         (lambda a: {"x": np.zeros(2)}, "no scratchnet header"),
         (lambda a: {k: v for k, v in a.items() if k != "params/b"}, "'params/b' is missing"),
         (lambda a: a | {"params/b": np.zeros(3, "f")}, "params/b to have shape"),
-        (lambda a: a | {"params/b": np.full(2, np.nan, "f")}, "finite floats"),
+        (lambda a: a | {"params/b": np.full(2, np.nan, "f")}, "finite numbers"),
         (lambda a: a | {"params/b": np.array([{}, {}])}, "Object arrays"),
     ],
 )

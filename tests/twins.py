@@ -37,7 +37,9 @@ def run_pair(module, name, args, layout=lambda array: array):
     after, before = leaves([given, dy]), leaves([args, upstream(y.shape, y.dtype)])
     for changed, original in zip(after, before, strict=True):
         np.testing.assert_array_equal(to_host(changed), original)
-    assert {result.dtype for result in results} == {args[0].dtype}
+    assert {result.dtype for result in results} == {
+        a.dtype for a in leaves(args) if a.dtype.kind == "f"
+    }
     return [to_host(result) for result in results]
 
 

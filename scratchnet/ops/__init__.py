@@ -10,6 +10,7 @@ from scratchnet.ops.activations import (
     tanh_backward,
     tanh_forward,
 )
+from scratchnet.ops.attention import attention_backward, attention_forward
 from scratchnet.ops.batch_norm import (
     batch_norm_backward,
     batch_norm_forward,
@@ -32,6 +33,9 @@ from scratchnet.ops.conv import (
 )
 from scratchnet.ops.cwnl import cwnl_backward, cwnl_forward
 from scratchnet.ops.dense import dense_backward, dense_forward
+from scratchnet.ops.dropout import dropout_backward, dropout_forward
+from scratchnet.ops.embedding import embedding_backward, embedding_forward
+from scratchnet.ops.layer_norm import layer_norm_backward, layer_norm_forward
 from scratchnet.ops.losses import (
     binary_cross_entropy,
     mean_squared_error,
@@ -45,10 +49,13 @@ from scratchnet.ops.pooling import (
     max_pool_forward,
 )
 from scratchnet.ops.reshape import reshape_backward, reshape_forward
+from scratchnet.ops.rnn import rnn_backward, rnn_forward
 from scratchnet.ops.shift import shift_backward, shift_forward
 from scratchnet.ops.subnet import subnet_backward, subnet_forward
 
 __all__ = [
+    "attention_backward",
+    "attention_forward",
     "avg_pool_backward",
     "avg_pool_forward",
     "batch_norm_backward",
@@ -70,8 +77,14 @@ __all__ = [
     "cwnl_forward",
     "dense_backward",
     "dense_forward",
+    "dropout_backward",
+    "dropout_forward",
     "elu_backward",
     "elu_forward",
+    "embedding_backward",
+    "embedding_forward",
+    "layer_norm_backward",
+    "layer_norm_forward",
     "max_pool_backward",
     "max_pool_forward",
     "mean_squared_error",
@@ -79,6 +92,8 @@ __all__ = [
     "relu_forward",
     "reshape_backward",
     "reshape_forward",
+    "rnn_backward",
+    "rnn_forward",
     "shift_backward",
     "shift_forward",
     "sigmoid_backward",

@@ -39,21 +39,24 @@ def binary_cross_entropy(logits: Array, targets: Array) -> tuple[Array, Array]:
 def log_softmax(logits: Array) -> Array:
     """logits (N, K) -> log p (N, K), where p[n, k] = exp(z[n, k]) / sum_j exp(z[n, j])."""
     xp = array_module(logits)
-    z = logits - logits.max(axis=1, keepdims=True)  # changes no p, and exp cannot overflow
-    return z - xp.log(xp.exp(z).sum(axis=1, keepdims=True))
+    z = logits - logits.max(axis=-1, keepdims=True)  # changes no p, and exp cannot overflow
+    return z - xp.log(xp.exp(z).sum(axis=-1, keepdims=True))
 
 
 def softmax(logits: Array) -> Array:
-    """logits (N, K) -> probabilities (N, K), each row summing to 1."""
+    """logits (N, ..., K) -> probabilities of that shape, summing to 1 along the last axis."""
     return array_module(logits).exp(log_softmax(logits))
 
 
 def softmax_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
-    """The mean of -log p[n, labels[n]] over the cases. logits (N, K), integer labels (N,)."""
+    """The mean of -log p[n, labels[n]] over the cases. logits (N, K), integer labels (N,).
+
+    With logits (N, T, K) and labels (N, T), each step of a sequence counts as a case.
+    """
     expect.floats(logits=logits)
-    expect.shape("logits", logits, "N", "K")
-    n, classes = logits.shape
-    expect.shape("labels", labels, n)
+    expect.shape("logits", logits, "N", *(["T"] if logits.ndim == 3 else []), "K")
+    expect.shape("labels", labels, *logits.shape[:-1])
+    n, classes = labels.size, logits.shape[-1]
     if labels.dtype.kind not in "iu":
         raise InputError(f"Expected labels to be whole class numbers, got {labels.dtype}.")
     expect.counts(**{"the number of labels": n})
@@ -61,7 +64,7 @@ def softmax_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     xp = array_module(logits)
     labels = to_backend(labels, backend_of(logits))
     log_p = log_softmax(logits)
-    one_hot = labels[:, None] == xp.arange(classes)
+    one_hot = labels[..., None] == xp.arange(classes)
     loss = -xp.where(one_hot, log_p, 0).sum() / n
     dlogits = (xp.exp(log_p) - one_hot) / n
     return checked(loss, f"labels for {classes} classes", labels, classes - 1), dlogits

@@ -29,6 +29,11 @@ ARGUMENTS = {
     "bs_dense": (normal(3, 2), normal(4, 3), normal(3)),
     "bs_conv2d": (IMAGES, normal(3, 4, 1, 3), normal(3), 1, "same"),
     "bs_max_pool": (IMAGES, 2),
+    "dropout": (normal(3, 4), normal(3, 4) > -0.5, 0.3),
+    "layer_norm": (normal(2, 3, 4), normal(4) + 2, normal(4)),
+    "embedding": (np.array([[3, 0, 3], [1, 3, 0]]), normal(5, 2)),
+    "rnn": (normal(2, 4, 3), normal(2, 5), normal(3, 5) / 2, normal(5, 5) / 2, normal(5)),
+    "attention": (*normal(3, 2, 3, 4), 2, True),
     "cwnl": (
         normal(2, 4) * (normal(2, 4) > 0),
         normal(2, 1),
@@ -54,7 +59,7 @@ def test_gradients_agree_with_numerical_derivatives(name, backend):
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_float32_stays_float32(name, backend, monkeypatch):
     monkeypatch.setattr("scratchnet.fast.conv.FEWEST_CASES", 1)
-    single = tree(lambda array: array.astype(np.float32), ARGUMENTS[name])
+    single = tree(lambda a: a.astype(np.float32) if a.dtype.kind == "f" else a, ARGUMENTS[name])
     exact = run_pair(ops, name, ARGUMENTS[name])
     assert_same(run_pair(ops, name, single), exact, 1e-5)
     if hasattr(fast, f"{name}_forward"):
@@ -72,12 +77,27 @@ TORCH = {
     "subnet": lambda t, x, p: t.nn.functional.elu(x @ p[0] + p[1]) @ p[2] + p[3],
     "bs_dense": lambda t, x, w, b: t.cat([x, -x], 1) @ w + b,
     "bs_conv2d": lambda t, x, w, b: t.conv2d(t.cat([x, -x], 1), w, b, padding="same"),
+    "dropout": lambda t, x: x * t.tensor(ARGUMENTS["dropout"][1]) / 0.7,
+    "layer_norm": lambda t, x, gamma, beta: t.nn.functional.layer_norm(x, [4], gamma, beta),
+    "embedding": lambda t, w: t.nn.functional.embedding(t.tensor(ARGUMENTS["embedding"][0]), w),
+    "rnn": lambda t, x, h0, wx, wh, b: t.rnn_tanh(
+        x, h0[None], [wx.T, wh.T, b, 0 * b], True, 1, 0.0, False, False, True
+    )[0],
+    "attention": lambda t, *qkv: (
+        t.nn.functional.scaled_dot_product_attention(
+            *(a.unflatten(2, (2, 2)).transpose(1, 2) for a in qkv), is_causal=True
+        )
+        .transpose(1, 2)
+        .flatten(2)
+    ),
 }
 
 
 @pytest.mark.parametrize("name", TORCH)
 def test_agrees_with_pytorch(name, backend):
-    arrays = [arg for arg in ARGUMENTS[name] if isinstance(arg, np.ndarray | list)]
+    arrays = [
+        a for a in ARGUMENTS[name] if isinstance(a, list) or getattr(a, "dtype", int) == np.float64
+    ]
     assert_same(run_pair(ops, name, ARGUMENTS[name]), run_torch(TORCH[name], arrays))
 
 
@@ -108,6 +128,14 @@ def test_losses_agree_with_pytorch(name, scale, backend):
     expected.backward()
     assert float(loss) == pytest.approx(expected.item(), rel=1e-12)
     assert_same([to_host(dy)], [y.grad.numpy()])
+
+
+def test_the_softmax_loss_takes_each_step_of_a_sequence_as_a_case(backend):
+    logits, labels = to_backend(normal(2, 3, 4)), np.array([[3, 0, 1], [2, 2, 0]])
+    loss, dy = ops.softmax_cross_entropy(logits, labels)
+    flat_loss, flat_dy = ops.softmax_cross_entropy(logits.reshape(6, 4), labels.ravel())
+    assert loss == pytest.approx(flat_loss)
+    assert_same([to_host(dy)], [to_host(flat_dy).reshape(2, 3, 4)])
 
 
 def test_float32_logits_of_ten_thousand_give_exact_losses(backend):
@@ -144,6 +172,12 @@ def test_float32_logits_of_ten_thousand_give_exact_losses(backend):
         (ops.conv_transpose2d_forward, (IMAGES, normal(2, 1, 2, 2), normal(1), 1, 0, 1), "below"),
         (ops.max_pool_forward, (IMAGES, 2, 2, 2), "no real pixel"),
         (ops.batch_norm_forward, (normal(1, 2), normal(2), normal(2)), "at least 2 values"),
+        (ops.dropout_forward, (normal(2), normal(2) > 0, 1), r"in \[0, 1\)"),
+        (ops.layer_norm_forward, (normal(2, 1), normal(3), normal(3)), r"shape \(N, 3\)"),
+        (ops.embedding_forward, (np.array([0, -1]), normal(3, 2)), "range 0 to 2"),
+        (ops.embedding_forward, (np.array([0, 3]), normal(3, 2)), "range 0 to 2"),
+        (ops.embedding_forward, (np.array([0.0]), normal(3, 2)), "whole numbers"),
+        (ops.attention_forward, (*normal(3, 1, 2, 4), 3), "divides the size 4"),
     ],
 )
 def test_bad_arguments_name_their_cause(function, args, message, backend):

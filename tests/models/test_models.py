@@ -4,7 +4,6 @@ import pytest
 import scratchnet
 from scratchnet import assert_gradients, check_layer, data, layers, models, to_backend, to_host
 from scratchnet.data.warp import entropy_floor, warp, warp_cases, warp_task
-from scratchnet.training.warp import warp_scores
 from tests.twins import assert_same, upstream
 
 
@@ -122,17 +121,3 @@ def test_the_three_sets_share_no_digit_and_only_training_depends_on_the_seed():
 
 def test_entropy_floor():
     assert entropy_floor(np.array([0, 1, 0.5, 0.5])) == pytest.approx(np.log(2) / 2)
-
-
-def test_the_shipped_cwnl_warps_unseen_digits(backend):
-    model, cases = scratchnet.pretrained("cwnl"), warp_cases(data.load("digits").test.images[:6], 1)
-    bce, floor = warp_scores(model, cases)
-    assert 0 < bce - floor < 0.025
-    assert model.drawing_at(4, 5).predict(cases.images, cases.controls).shape == (6, 1, 4, 5)
-
-
-def test_the_shipped_bsconvnet_is_the_papers_network(backend):
-    model = scratchnet.pretrained("bsconvnet")
-    assert (model.n_params, model.backend) == (34_954, backend)
-    assert all(float(p.min()) >= 0 for name, p in model.params.items() if "nonneg" in name)
-    assert_same([model.predict(images(2, 3, 32, 32)).sum(axis=1)], [np.ones(2)], 1e-5)

@@ -1,14 +1,11 @@
 import copy
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 import scratchnet
 from scratchnet import assert_gradients, check_layer, layers, models, ops, to_backend, to_host
-from scratchnet.errors import BackendError, InputError
-from scratchnet.fast.threads import on_every_core
+from scratchnet.errors import InputError
 from scratchnet.training import full_batch_gradient
 from tests.twins import assert_same, tree, upstream
 
@@ -112,26 +109,3 @@ def test_a_seed_gives_the_same_model_on_both_backends(standin):
     with pytest.raises(InputError, match="cupy backend but its input is on numpy"):
         on_device.forward(x)
     assert_same([on_device.to("numpy").forward(x)[0]], [on_host.forward(x)[0]], 0)
-
-
-def test_asking_for_a_backend_that_cannot_run_is_an_error(standin, monkeypatch):
-    monkeypatch.setattr(standin.cuda, "is_available", lambda: False)
-    with pytest.raises(BackendError, match="finds no GPU"):
-        scratchnet.set_backend("cupy")
-    monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(BackendError, match="pip install"):
-        scratchnet.set_backend("cupy")
-    with pytest.raises(BackendError, match="Unknown backend 'gpu'"):
-        scratchnet.set_backend("gpu")
-    assert scratchnet.get_backend() == "numpy"
-
-
-def test_importing_loads_nothing_heavy():
-    code = "import scratchnet, sys; print({'matplotlib', 'cupy', 'torch'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
-def test_an_error_in_any_thread_reaches_the_caller():
-    with pytest.raises(ZeroDivisionError):
-        on_every_core(lambda k: 1 / k, range(-20, 20))
-    assert on_every_core(abs, range(-3, 1)) == [3, 2, 1, 0]

@@ -9,8 +9,8 @@ import scratchnet
 from scratchnet import layers, models, ops
 from scratchnet.errors import CheckpointError, DivergedError, InputError
 from scratchnet.training import batch_gradient, restore_checkpoint, save_checkpoint
-from tests.core.test_layers import every_image_layer
-from tests.core.test_optim import EVERY_OPTIMIZER
+from tests.layers.test_layers import every_image_layer
+from tests.optim.test_optim import EVERY_OPTIMIZER
 from tests.twins import assert_same, upstream
 
 

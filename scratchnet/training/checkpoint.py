@@ -18,9 +18,11 @@ def save_checkpoint(
     optimizer: Optimizer,
     rng: np.random.Generator,
     notes: Mapping[str, Any] | None = None,
+    extra: Mapping[str, Any] | None = None,
 ) -> None:
-    """Save the three, and `notes`: anything of your own that JSON can hold."""
+    """Save the three, and `notes`: anything of your own that JSON can hold, and `extra` arrays."""
     header, arrays = _describe(model, optimizer)
+    arrays |= extra or {}
     header["optimizer"] = {"kind": type(optimizer).__name__, "steps": optimizer.steps}
     write_archive(path, header | {"rng": rng.bit_generator.state, "notes": notes or {}}, arrays)
 
@@ -35,7 +37,8 @@ def restore_checkpoint(
         kind, (expected_header, expected) = header["optimizer"]["kind"], _describe(model, optimizer)
         if kind != type(optimizer).__name__:
             raise CheckpointError(f"{path} was trained by {kind}, not {type(optimizer).__name__}.")
-        if header["model"] != expected_header["model"] or _shapes(arrays) != _shapes(expected):
+        fits = _shapes(arrays).items() >= _shapes(expected).items()
+        if header["model"] != expected_header["model"] or not fits:
             raise CheckpointError(f"{path} holds another model than the one to be restored.")
         rng.bit_generator.state = header["rng"]
         fill(model, arrays)

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.mistakes.planted import PLANTS
 from scratchnet import ops
-from scratchnet.gradcheck.student.library import OPS, library_problem
+from scratchnet.gradcheck.student.library import OPS
 
 PARTS = ("planted", "library", "other", "held_out")
 
@@ -75,7 +75,7 @@ def _written(name: str, kind: str | None, code: str, entry: Any, twin: Sample | 
 def _planted() -> Iterator[Sample]:
     """The library's own ops, each with every kind of mistake that can be wrapped around any op."""
     for name, op in OPS.items():
-        if getattr(ops, getattr(op.forward, "__name__", ""), None) is op.forward:
+        if getattr(ops, getattr(op.reference, "__name__", ""), None) is op.reference:
             right = Sample(name, None, _wrapped(name, lambda backward: backward))
             yield right
             for kind, plant in PLANTS.items():
@@ -83,18 +83,18 @@ def _planted() -> Iterator[Sample]:
 
 
 def _wrapped(name: str, plant: Callable[[Any], Any]) -> Callable[[], dict[str, Any]]:
-    op, problem = OPS[name], library_problem(name)
+    op = OPS[name]
 
     def backward(dy: Any, cache: Any) -> tuple[Any, ...]:
-        if op.loss:
+        if op.form == "loss":
             return (dy * cache,)
-        result = getattr(ops, op.forward.__name__.replace("forward", "backward"))(dy, cache)
+        result = getattr(ops, op.reference.__name__.replace("forward", "backward"))(dy, cache)
         return result if isinstance(result, tuple) else (result,)
 
     return lambda: {
-        "forward": problem.reference,
+        "forward": op.reference,
         "backward": plant(backward),
-        "example": lambda rng: problem.examples(rng)[0],
+        "example": lambda rng: op.examples(rng)[0],
         "CONSTANTS": op.constants,
     }
 

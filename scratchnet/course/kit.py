@@ -14,11 +14,10 @@ import numpy as np
 from scratchnet import ops
 from scratchnet.course import given
 from scratchnet.course.pretend_gpu import on_backend
-from scratchnet.course.probe import Complaint
-from scratchnet.course.stages import Stage, Values
+from scratchnet.course.stages import Stage
 from scratchnet.gradcheck.pair import Function
 from scratchnet.gradcheck.student import Problem, library_problem
-from scratchnet.gradcheck.student.problem import Examples
+from scratchnet.gradcheck.student.problem import Complaint, Examples, call_directly
 from scratchnet.ops.activations import ActivationCache
 from scratchnet.ops.subnet import SubnetCache
 
@@ -33,8 +32,8 @@ CONVOLUTION = ["conv2d_forward", "conv2d_backward", "correlate", "spread", "kern
 
 
 def library(name: str) -> Problem:
-    """A pair or a loss that is checked just as `scratchnet check` does."""
-    return library_problem(name)
+    """A pair or a loss that is checked on the library's inputs, with the library's signature."""
+    return dataclasses.replace(library_problem(name), allowed=None, spellings=(), settings=())
 
 
 def pair(
@@ -55,25 +54,27 @@ def values(
     cases: Cases,
     returns: str,
     *,
-    call: Function = lambda function, *args: function(*args),
+    call: Function = call_directly,
     inputs: str = "",
     mistakes: Mapping[str, Function] | None = None,
     in_place: bool = False,
     convention: str = "",
     forbidden: Sequence[str] = (),
-) -> Values:
-    """See `Values`. Commas separate the names in `returns`, and spaces those in `inputs`."""
+) -> Problem:
+    """A plain function. Commas separate the names in `returns`, and spaces those in `inputs`."""
     names = inputs.split() or [p for p in inspect.signature(solution).parameters if p != "f"]
-    return Values(
-        solution,
+    return Problem(
+        solution.__name__,
         _examples(cases),
-        returns.split(", "),
-        call,
-        names,
-        mistakes or {},
-        in_place,
-        convention,
-        forbidden,
+        solution,
+        "function",
+        convention=convention,
+        forbidden=forbidden,
+        inputs=names,
+        returns=returns.split(", "),
+        call=call,
+        mistakes=mistakes or {},
+        in_place=in_place,
     )
 
 

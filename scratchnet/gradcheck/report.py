@@ -142,6 +142,13 @@ class Report:
     diagnosis: list[Finding] = field(default_factory=list)
     inputs: str = ""  # what it was checked on, if the caller did not choose that
     cautions: list[Finding] = field(default_factory=list)  # they do not change the verdict
+    self_checked: bool = False  # a file's forward pass had no reference to be compared with
+
+    # What an answer to a `Problem` earns, over all its examples.
+    forward_right: bool = False
+    gradients_right: dict[str, bool] = field(default_factory=dict)
+    # What a teacher should look at: "autograd", "numerical", "library" or "waited", with a reason.
+    flags: dict[str, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         """True only for a pass, so that `assert check_gradients(...)` means what it says."""

@@ -36,3 +36,5 @@ class InlineProcess(StudentProcess):
             verdict = "missing" if isinstance(error, NotImplementedError) else "error"
             raise StudentError(self.program.explain(error), verdict) from error
         return wire.read(io.BytesIO(wire.encode(result, self.program.keep)))
+
+    running = True

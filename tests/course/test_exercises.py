@@ -83,7 +83,7 @@ def test_each_listed_mistake_is_wrong_on_some_example():
     for stage in (s for e in EXERCISES.values() for s in e.stages):
         for message, wrong in getattr(stage, "mistakes", {}).items():
             cases = stage.examples(np.random.default_rng(0))
-            gaps = [distance(stage.call(wrong, *a), stage.call(stage.solution, *a)) for a in cases]
+            gaps = [distance(stage.call(wrong, *a), stage.call(stage.reference, *a)) for a in cases]
             assert max(gaps) > 1e-4, message
 
 

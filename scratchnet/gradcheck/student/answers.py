@@ -1,145 +1,264 @@
-"""Judging one of a student's answers, against a problem or on the student's own example."""
+"""Judging a student's answer to a `Problem`: its values first, and then its gradients."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
+from scratchnet.errors import InputError
 from scratchnet.gradcheck.judge import NO_INPUTS, judge, unchecked
 from scratchnet.gradcheck.pair import Pair
-from scratchnet.gradcheck.report import Finding, Report
+from scratchnet.gradcheck.report import Finding, Report, severity
 from scratchnet.gradcheck.student import values
-from scratchnet.gradcheck.student.problem import Problem, pair_names
+from scratchnet.gradcheck.student.problem import Case, Problem, call_directly
 from scratchnet.gradcheck.student.process import RemotePair, StudentError, StudentProcess
+from scratchnet.gradcheck.student.spelling import spelled, with_settings
+from scratchnet.gradcheck.student.usage import rounds_like_a_difference
 
-SEEDS = 3  # a mistake that one draw of an example happens to miss, the next may show
-
-
-def check_problem(process: StudentProcess, problem: Problem) -> Report:
-    """The report on the student's answer to `problem`. Whatever their code does, this returns."""
-
-    def reports() -> Iterator[Report]:
-        for name in problem.functions:
-            if not (
-                problem.forward_given and name.endswith("forward") and name in process.functions
-            ):
-                process.require(name)
-        for args in problem.examples(np.random.default_rng(0)):
-            check = _check_function if problem.form == "function" else _check_pair
-            report = check(process, problem, args)
-            report.inputs = _summary(process, problem.functions[0], args)
-            yield report
-
-    return _decide(process, problem.name or "forward", reports, problem.convention)
+OTHER_VALUES = ("scaled", "clipped", "ignored_guard")
+"""Habits that change a gradient's values. A reference settles those, so they fail against one."""
 
 
-def check_example(process: StudentProcess, name: str, example: str, loss: bool = False) -> Report:
-    """The report on a pair that is checked against its own forward pass, on its own `example`."""
-    forward, backward = (name, None) if loss else pair_names(name)
+def check_problem(process: StudentProcess, problem: Problem, every_case: bool = True) -> Report:
+    """The report on the student's answer to `problem`. Whatever their code does, this returns.
 
-    def reports() -> Iterator[Report]:
-        for function in filter(None, [forward, backward]):
-            process.require(function)
-        takes = [parameter for parameter, _ in process.functions[forward].parameters]
-        shared = [c for c in process.constants.get("CONSTANTS", []) if c in takes]
-        constants = process.constants.get(f"{name.upper()}_CONSTANTS", shared)
-        for seed in range(SEEDS):
-            args = process.request("example", example, seed)
-            fixed = range(1, len(takes)) if loss else constants
-            pair = RemotePair(process, forward, backward, args, fixed)
-            _refuse_library(process, pair, [backward or forward])
-            report = judge(name or "forward", cast(Pair, pair))
-            report.inputs = f"the file's own {example}"
-            yield report
-            if sum(np.size(leaf.value) for leaf in pair.leaves()) > 120 * (SEEDS - seed - 1):
-                return  # a large example has had chances enough
+    Without `every_case` it stops at the first explained failure, and gives no partial credit.
+    """
+    answer = Answer(process, problem)
+    with answer.running():
+        answer.find()
+        answer.check_values()
+    if answer.forward_right and problem.form != "function":
+        for case in answer.problem.cases:
+            with answer.running():
+                answer.check_gradients(case)
+            if settles(answer.reports[-1]) and not (every_case and process.running):
+                break
+    return answer.report()
 
-    return _decide(process, name or "forward", reports, "")
+
+class Answer:
+    """One student's answer to one problem, and what has been learnt about it so far."""
+
+    def __init__(self, process: StudentProcess, problem: Problem) -> None:
+        self.process, self.problem, self.names = process, problem, list(problem.functions)
+        self.reports: list[Report] = []
+        self.forward_right = False
+        self.flags: dict[str, str] = {}
+        self._passes: list[set[str]] = []  # for each case, the gradients that were right
+        self._inputs = ""  # a description of the case in hand
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Turn whatever stops the code into a report."""
+        try:
+            with explained(), np.errstate(all="ignore"):
+                yield
+        except StudentError as error:
+            report = failure(self.problem.title, error)
+            self.flags |= report.flags
+            if error.verdict == "error":
+                report.inputs = self._inputs
+                if self.problem.convention and self._inputs and self.process.running:
+                    report.diagnosis.append(Finding("convention", self.problem.convention))
+            self.reports.append(report)
+
+    def find(self) -> None:
+        """Learn what the student calls the functions, and which settings they take."""
+        self.process.renew()
+        self.problem, self.names = spelled(self.problem, self.process.functions)
+        if not (self.problem.forward_given and self.names[0] in self.process.functions):
+            self.process.require(self.names[0])
+        if self.problem.settings:
+            try:
+                parameters = self.process.functions[self.names[0]].parameters
+                self.problem = with_settings(self.problem, parameters)
+            except InputError as error:
+                raise StudentError(str(error)) from error
+
+    def check_values(self) -> None:
+        """Compare the function's results, or the forward pass's, on every case."""
+        compare = self._compare_results if self.problem.form == "function" else self._compare_output
+        for case in self.problem.cases:
+            self._inputs = self._describe(case)
+            report = compare(case)
+            if not report or self.problem.form == "function":
+                self.reports.append(replace(report, inputs=self._inputs))
+            if not report:
+                return
+        self.forward_right = True
+
+    def check_gradients(self, case: Case) -> None:
+        """Compare backward with the numerical derivative of the reference, on one case."""
+        problem, self._inputs = self.problem, self._describe(case)
+        self._passes.append(set())
+        for name in self.names[1:]:
+            self.process.require(name)
+        pair = self._open(case)
+        outputs = pair.values(NO_INPUTS)
+        size = sum(output.size for output in outputs)
+        self._watch("ask_pair", "gradients", [NO_INPUTS, np.ones((1, size))])
+
+        distances = [values.distance(outputs, right) for right in case.results]
+        nearest = int(np.argmin(distances))
+        truth = self._open(case) if problem.recorded else problem.truth(case.args, nearest)
+        # A forward pass that is a little off, as in float32, may have slopes that are a little off.
+        slack = 100 * min(distances[nearest], values.CLOSE)
+        report = judge(problem.title, pair, truth, slack, strict=problem.strict)
+        if any(caution.kind in OTHER_VALUES for caution in report.cautions):
+            report = judge(problem.title, pair, truth, slack, strict=True)
+        self.reports.append(replace(report, inputs=self._inputs))
+
+        verdicts = [argument.verdict for argument in report.arguments]
+        self._passes[-1] = {name for name, k in case.gradients.items() if verdicts[k] == "pass"}
+        if len(self._passes) == 1 and self._passes[0]:
+            with suppress(StudentError):  # not every function takes float64
+                places = [case.gradients[name] for name in sorted(self._passes[0])]
+                if rounds_like_a_difference(pair, places, size):
+                    message = "Its gradients have the rounding noise of finite differences."
+                    self.flags.setdefault("numerical", message)
+
+    def report(self) -> Report:
+        """The worst of the reports, with what the answer earns over all the cases."""
+        report = worst_report(self.reports)
+        # A problem decides what needs a gradient, so a student cannot declare constants.
+        ours = Finding("convention", self.problem.convention)
+        report.diagnosis = [f for f in report.diagnosis if f.kind != "convention" or f == ours]
+        report.diagnosis = [
+            replace(f, message=re.sub(r" If \S+ is data that needs none.*", "", f.message))
+            for f in report.diagnosis
+        ]
+        checked = [*self._passes, *[set[str]()] * len(self.problem.cases)]
+        cases = list(zip(self.problem.cases, checked, strict=False))
+        report.forward_right, report.flags = self.forward_right, self.flags
+        report.gradients_right = {
+            name: all(name in right for case, right in cases if name in case.gradients)
+            for name in self.problem.gradients
+        }
+        return report
+
+    def _open(self, case: Case) -> Pair:
+        problem = self.problem
+        if problem.planned:
+            names = dict(zip(problem.functions, self.names, strict=True))
+            return remote_pair(self.process, "open_plan", case.args[0], names)
+        backward = self.names[1] if problem.form == "pair" else None
+        constants = problem.constants_of(case.args)
+        return remote_pair(self.process, "open_pair", self.names[0], backward, case.args, constants)
+
+    def _compare_output(self, case: Case) -> Report:
+        problem, pair = self.problem, self._open(case)
+        outputs = pair.values(NO_INPUTS)
+        if min(values.distance(outputs, right) for right in case.results) <= values.CLOSE:
+            if not problem.forward_given:
+                self._watch("ask_pair", "values", [NO_INPUTS])
+            return Report(problem.title, "pass")
+        what = values.describe(
+            "loss" if problem.form == "loss" else "out", outputs, case.results[0]
+        )
+        message = f"{self.names[0]} is not right yet, so the gradients were not checked. {what}"
+        finding = Finding("wrong_value", f"{message} {problem.convention}".strip())
+        return unchecked(problem.title, pair.leaves(), "fail", finding)
+
+    def _compare_results(self, case: Case) -> Report:
+        problem, name = self.problem, self.names[0]
+        request = name, case.args, None if problem.call is call_directly else problem.home
+        results, changed, complaint = self.process.request("try_function", *request)
+        self._watch("try_function", *request)
+        if complaint:
+            finding = Finding("wrong_value", str(complaint)[:500])
+        elif min(values.distance(results, right) for right in case.results) > values.CLOSE:
+            what = values.describe_results(problem.returns, results, case.results[0])
+            finding = Finding("wrong_value", f"{what} {self._advice(case, results)}".strip())
+        elif changed and not problem.in_place:
+            message = f"{name} changes an array that it is given, which its caller still needs."
+            finding = Finding(
+                "state", f"{message} Look for +=, -= or x[...] =, and work on a copy."
+            )
+        else:
+            return Report(problem.title, "pass")
+        return Report(problem.title, "fail", diagnosis=[finding])
+
+    def _advice(self, case: Case, results: Any) -> str:
+        """The words for a known mistake that gives just these results, or else the convention."""
+        for message, wrong in self.problem.mistakes.items():
+            mistaken = self.problem.call(wrong, *deepcopy(case.args))
+            if values.distance(results, mistaken) <= values.CLOSE:
+                return message
+        return self.problem.convention
+
+    def _watch(self, request: str, *args: Any) -> None:
+        """Make a request, and see what runs. The library's version of the answer is no answer."""
+        problem, used = self.problem, self.process.request("usage", request, list(args))
+        borrowed = [name for name in used["library"] if name not in (problem.allowed or ())]
+        if borrowed and problem.allowed is not None:
+            self.flags["library"] = f"It calls scratchnet's own {_few(borrowed)}."
+        if used["autograd"]:
+            self.flags["autograd"] = f"It runs {_few(used['autograd'])}, which has autograd."
+        if used["numerical"] and problem.form != "function":
+            self.flags["numerical"] = (
+                f"It runs {_few(used['numerical'])} on inputs that differ only a little, as a"
+                " numerical derivative does."
+            )
+        own = [*problem.functions, *problem.forbidden]
+        for name in borrowed:
+            if name in own and not (problem.forward_given and name.endswith("forward")):
+                self.flags["library"] = message = f"This answer calls scratchnet's {name}."
+                raise StudentError(f"{message} Write your own.", "missing")
+
+    def _describe(self, case: Case) -> str:
+        if self.problem.planned:
+            return ""
+        theirs = [name for name, _ in self.process.functions[self.names[0]].parameters]
+        adapted = self.problem.call is not call_directly
+        return values.summary(self.problem.inputs if adapted else theirs, case.args)
+
+
+def remote_pair(process: StudentProcess, request: str, *args: Any) -> Pair:
+    """Have the student's process build a pair, and return its stand-in here."""
+    process.request(request, *args)
+    return cast(Pair, RemotePair(process))
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """What comes back from a student's process may be anything, and must not crash the checker."""
+    try:
+        yield
+    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        message = f"The checker could not use what the code gave it ({error!r})."
+        raise StudentError(message[:500]) from error
 
 
 def failure(name: str, error: StudentError) -> Report:
     """The report on code that could not run, or is not there."""
-    return Report(name, error.verdict, diagnosis=[Finding(error.verdict, str(error))])
-
-
-def _decide(
-    process: StudentProcess, name: str, reports: Callable[[], Iterable[Report]], convention: str
-) -> Report:
-    """Go through the examples until a failure has been explained, and return the worst report."""
-    seen: list[Report] = []
-    try:
-        process.renew()
-        for report in reports():
-            if report.verdict == "fail" and report.diagnosis[0].kind != "unknown":
-                return report
-            seen.append(report)
-    except StudentError as error:
-        seen.append(failure(name, error))
-        if convention and error.verdict == "error" and "Error: " in str(error):
-            seen[-1].diagnosis.append(Finding("convention", convention))
-    except (TypeError, ValueError, LookupError, AttributeError) as error:
-        message = f"The checker could not use what the code gave it ({error!r})."
-        seen.append(failure(name, StudentError(message[:500])))
-    order = ["fail", "error", "missing", "inconclusive", "pass"]
-    report = min(seen, key=lambda report: order.index(report.verdict))
-    if report and len(seen) > 1:
-        report.inputs += f", and {len(seen) - 1} more like it"
+    report = Report(name, error.verdict, diagnosis=[Finding(error.verdict, str(error))])
+    if error.waited:
+        report.flags["waited"] = "The clock stopped it: it sleeps, or the machine was very busy."
     return report
 
 
-def _check_pair(process: StudentProcess, problem: Problem, args: tuple[Any, ...]) -> Report:
-    name, forward = problem.name or "forward", problem.functions[0]
-    backward = problem.functions[1] if problem.form == "pair" else None
-    constants = problem.constants if backward else range(1, len(args))
-    pair = RemotePair(process, forward, backward, args, constants)
-    yours = pair.values(NO_INPUTS)
-    truths = [Pair(f, None, args, constants) for f in [problem.reference, *problem.variants]]
-    distances = [values.distance(yours, truth.values(NO_INPUTS)) for truth in truths]
-    if min(distances) > values.CLOSE:
-        what = values.describe("out" if backward else "loss", yours, truths[0].values(NO_INPUTS))
-        message = f"{forward} is not right yet, so the gradients were not checked. {what}"
-        finding = Finding("wrong_value", f"{message} {problem.convention}".strip())
-        return unchecked(name, pair.leaves(), "fail", finding)
-    forbidden = [*problem.functions, *problem.forbidden]
-    if problem.forward_given:
-        forbidden = [function for function in forbidden if not function.endswith("forward")]
-    _refuse_library(process, pair, forbidden)
-    # A forward pass that is a little off, as in float32, may have slopes that are a little off.
-    truth, slack = truths[int(np.argmin(distances))], 100 * min(distances)
-    return judge(name, cast(Pair, pair), truth, slack)
+def settles(report: Report) -> bool:
+    """Whether another case could add nothing: the code does not run, or its mistake is named."""
+    if report.verdict == "fail":
+        return report.diagnosis[0].kind != "unknown"
+    return report.verdict in ("error", "missing")
 
 
-def _check_function(process: StudentProcess, problem: Problem, args: tuple[Any, ...]) -> Report:
-    name = problem.name
-    yours = process.call(name, *args)
-    called = process.request("library_calls", "call", [name, list(args), False])
-    _refuse(called, [name, *problem.forbidden])
-    answers = [f(*deepcopy(args)) for f in [problem.reference, *problem.variants]]
-    with np.errstate(all="ignore"):
-        if any(values.distance(yours, answer) <= values.CLOSE for answer in answers):
-            return Report(name, "pass")
-        message = f"{values.describe('result', yours, answers[0])} {problem.convention}".strip()
-    return Report(name, "fail", diagnosis=[Finding("wrong_value", message)])
+def worst_report(reports: Sequence[Report]) -> Report:
+    """The report that stands for several cases: the first of the worst, explained if possible."""
+    report = max(reports, key=lambda report: (severity(report.verdict), settles(report)))
+    cautions = {caution.kind: caution for r in reversed(reports) for caution in r.cautions}
+    report.cautions = list(reversed(cautions.values()))
+    if report and report.inputs and len(reports) > 1:
+        report.inputs += f", and {len(reports) - 1} more like it"
+    return report
 
 
-def _refuse_library(process: StudentProcess, pair: RemotePair, forbidden: Sequence[str]) -> None:
-    dy = np.ones((1, sum(value.size for value in pair.values(NO_INPUTS))))
-    _refuse(process.request("library_calls", "ask_pair", ["gradients", [NO_INPUTS, dy]]), forbidden)
-
-
-def _refuse(called: list[str], forbidden: Sequence[str]) -> None:
-    for name in forbidden:
-        if name in called and name not in ("forward", "backward"):
-            raise StudentError(f"This answer calls scratchnet's {name}. Write your own.", "missing")
-
-
-def _summary(process: StudentProcess, function: str, args: tuple[Any, ...]) -> str:
-    """ "x (5, 4), stride=2"."""
-    parts = []
-    for (name, _), arg in zip(process.functions[function].parameters, args, strict=False):
-        if isinstance(arg, np.ndarray):
-            parts.append(f"{name} {arg.shape}")
-        elif isinstance(arg, int | float | str):
-            parts.append(f"{name}={arg!r}")
-    return ", ".join(parts)
+def _few(names: Sequence[str]) -> str:
+    """Some of the names, the public ones first."""
+    return ", ".join(sorted(map(str, names), key=lambda name: "._" in f".{name}")[:3])[:200]

@@ -2,13 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from scratchnet.errors import InputError
+from scratchnet.gradcheck.judge import judge
 from scratchnet.gradcheck.report import Finding, Report, merged, printable, worst
-from scratchnet.gradcheck.student.answers import check_example, check_problem, failure
+from scratchnet.gradcheck.student.answers import (
+    check_problem,
+    explained,
+    failure,
+    remote_pair,
+    settles,
+    worst_report,
+)
 from scratchnet.gradcheck.student.confinement.scratch import project_root
 from scratchnet.gradcheck.student.library import OPS, library_name, library_problem
 from scratchnet.gradcheck.student.problem import Problem, pair_names
@@ -77,10 +85,17 @@ def check_file(
     checked: on its own example if it has one, and as the library's op if it has that name.
     """
     if problems is not None:
-        names = [problem.name or "forward" for problem in problems]
-        return run_file(
-            path, limits, names, lambda p: [check_problem(p, x) for x in problems], root
-        )
+        limits = limits or Limits()
+        solutions = [problem.solution_file for problem in problems if problem.solution_file]
+        limits = replace(limits, hidden=[*limits.hidden, *solutions])
+        names = [problem.title for problem in problems]
+        work = lambda process: [check_problem(process, problem) for problem in problems]  # noqa: E731
+        result = run_file(path, limits, names, work, root)
+        for report, problem in zip(result.reports, problems, strict=False):
+            report.gradients_right = report.gradients_right or dict.fromkeys(
+                problem.gradients, False
+            )
+        return result
     if root is None and os.path.isfile(path):
         root = project_root(Path(path).absolute())
     return run_file(path, limits, [], lambda p: [check_answer(p, n) for n in own_answers(p)], root)
@@ -116,7 +131,7 @@ def answer_names(functions: Iterable[str]) -> list[str]:
         op = library_name(function)
         if last in ("forward", "backward") and not function.startswith(("_", "test_")):
             names.append(name)
-        elif op and OPS[op].loss:
+        elif op and OPS[op].form == "loss":
             names.append(function)
     return list(dict.fromkeys(names))
 
@@ -147,7 +162,7 @@ def check_answer(process: StudentProcess, name: str, strict: bool = False) -> Re
         signature = process.functions.get(name if loss else forward)
         try:
             problem = library_problem(name, signature.parameters if signature else None, not loss)
-            by_library = check_problem(process, problem)
+            by_library = check_problem(process, problem, every_case=strict)
         except InputError as error:
             advice = str(error)
 
@@ -170,6 +185,31 @@ def check_answer(process: StudentProcess, name: str, strict: bool = False) -> Re
         return by_library
     report.inputs += f" only, because it does not compute what the library's {name} does"
     return report
+
+
+def check_example(process: StudentProcess, name: str, example: str, loss: bool = False) -> Report:
+    """The report on a pair that is checked against its own forward pass, on its own `example`."""
+    forward, backward = (name, None) if loss else pair_names(name)
+    reports = []
+    try:
+        with explained():
+            process.renew()
+            for function in filter(None, [forward, backward]):
+                process.require(function)
+            takes = [parameter for parameter, _ in process.functions[forward].parameters]
+            shared = [c for c in process.constants.get("CONSTANTS", []) if c in takes]
+            constants = process.constants.get(f"{name.upper()}_CONSTANTS", shared)
+            for seed in range(3):
+                args = process.request("example", example, seed)
+                fixed = list(range(1, len(takes))) if loss else constants
+                pair = remote_pair(process, "open_pair", forward, backward, args, fixed)
+                reports.append(judge(name or "forward", pair))
+                reports[-1].inputs, reports[-1].self_checked = f"the file's own {example}", True
+                if settles(reports[-1]):
+                    break
+    except StudentError as error:
+        reports.append(failure(name or "forward", error))
+    return worst_report(reports)
 
 
 def _own_example(process: StudentProcess, name: str) -> str | None:

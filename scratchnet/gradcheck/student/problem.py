@@ -1,14 +1,38 @@
-"""The description of an exercise: what is to be written, and what it must compute."""
+"""The one description of a check: what is to be written, and what it must compute.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+The course's exercises, the library's ops and a teacher's file are all lists of `Problem`.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.pair import Function
+from scratchnet.errors import ScratchnetError
+from scratchnet.gradcheck.arguments import parameter_names
+from scratchnet.gradcheck.judge import NO_INPUTS
+from scratchnet.gradcheck.pair import Function, Pair
 
 Examples = Callable[[np.random.Generator], list[tuple[Any, ...]]]
+
+
+class Complaint(ScratchnetError):
+    """Raised inside a problem's `call`: the answer ran, but did something that is ruled out."""
+
+
+class Case(NamedTuple):
+    """One example, worked out."""
+
+    args: tuple[Any, ...]
+    results: list[Any]  # the reference's, and then each variant's
+    gradients: dict[str, int]  # the arrays that need one, and their places among the leaves
+
+
+def call_directly(function: Function, *args: Any) -> Any:
+    return function(*args)
 
 
 @dataclass(frozen=True)
@@ -16,33 +40,106 @@ class Problem:
     """Everything here stays in the checker's process. Only the examples' values are sent.
 
     Attributes:
-        name: the student writes NAME_forward and NAME_backward, or NAME for the other two forms.
+        name: the student writes NAME_forward and NAME_backward, or NAME for the other forms.
             The name "" stands for plain `forward` and `backward`.
         examples: gives a list of argument tuples. Put the simplest first.
         reference: a right answer: the forward pass of a pair, or the whole function.
-        form: "pair"; "loss", which returns (loss, gradient of the first argument); or "function",
-            whose results are only compared with the reference's.
+        form: "pair"; "class"; "loss", which returns (loss, gradient of the first argument); or
+            "function", whose results are only compared with the reference's.
         constants: the positions of float arrays that need no gradient.
         variants: other references that are just as right, such as with another eps.
         convention: a sentence on shapes, added when the code crashes or gives other values.
         forbidden: library functions that the answer may not call, besides those of its own name.
         forward_given: the forward pass is not part of the exercise, so it may be the library's.
+        allowed: if set, a call to any other function of the library is flagged.
+        strict: a questionable habit, such as changing `dy`, fails and is not only a caution.
+        inputs: what messages call the parts of an example, if not as the student does.
+        spellings: other names for the answer. If there are any, case and underscores are ignored.
+        settings: the names of an example's last parts, which an answer may reorder or leave out.
+        solution_file: where the reference came from. Students' code cannot read it.
+
+    For the form "function":
+        returns: what messages call each result.
+        call: `call(function, *example)` gives the results. It runs in the student's process, so
+            it can pass what cannot be sent there, such as another function.
+        home: where that process finds this problem, and so `call`: (module, list, position).
+        mistakes: wrong functions that students often write, each under what to say about it.
+        in_place: the function may change its arguments, as an optimiser's step may.
+
+    For code that is called in some other way, as every class is:
+        planned: the names to define. Each example is then `(plan,)`, a plan of `discovery`, and
+            `reference(plan)` gives the right `Pair`.
+
+    For a self-check, which must hold no solution:
+        recorded: the cases. Derivatives are then taken of the student's own forward pass.
     """
 
     name: str
     examples: Examples
     reference: Function
-    form: Literal["pair", "loss", "function"] = "pair"
+    form: Literal["pair", "class", "loss", "function"] = "pair"
     constants: Sequence[int] = ()
     variants: Sequence[Function] = ()
     convention: str = ""
     forbidden: Sequence[str] = ()
     forward_given: bool = False
+    allowed: Sequence[str] | None = None
+    strict: bool = True
+    inputs: Sequence[str] = ()
+    spellings: Sequence[str] = ()
+    settings: Sequence[str] = ()
+    solution_file: str = ""
+    returns: Sequence[str] = ("result",)
+    call: Function = call_directly
+    home: tuple[str, str, int] | None = None
+    mistakes: Mapping[str, Function] = field(default_factory=dict, hash=False)
+    in_place: bool = True
+    planned: Sequence[str] = ()
+    recorded: Sequence[Case] = ()
+
+    @property
+    def title(self) -> str:
+        """The name of its report."""
+        return self.name or "forward"
 
     @property
     def functions(self) -> tuple[str, ...]:
-        """The names of the functions that the student must write."""
+        """The names of the functions or classes that the student must write."""
+        if self.planned:
+            return tuple(self.planned)
         return pair_names(self.name) if self.form == "pair" else (self.name,)
+
+    @functools.cached_property
+    def cases(self) -> Sequence[Case]:
+        """The examples with their right results. They are the same for every student."""
+        return self.recorded or list(map(self._solve, self.examples(np.random.default_rng(0))))
+
+    @property
+    def gradients(self) -> tuple[str, ...]:
+        """The names of the arrays whose gradients are asked for."""
+        return tuple(dict.fromkeys(name for case in self.cases for name in case.gradients))
+
+    def constants_of(self, args: tuple[Any, ...]) -> list[int]:
+        """The positions that need no gradient. A loss has one for its first argument only."""
+        return list(range(1, len(args)) if self.form == "loss" else self.constants)
+
+    def truth(self, args: tuple[Any, ...], variant: int = 0) -> Pair:
+        """The right forward pass on one example, ready to be differentiated."""
+        reference = [self.reference, *self.variants][variant]
+        if self.planned:
+            pair: Pair = reference(*args)
+            return pair
+        names = self.inputs or parameter_names(self.reference, len(args))
+        return Pair(reference, None, args, self.constants_of(args), names)
+
+    def _solve(self, args: tuple[Any, ...]) -> Case:
+        references = [self.reference, *self.variants]
+        if self.form == "function":
+            return Case(args, [self.call(f, *deepcopy(args)) for f in references], {})
+        truths = [self.truth(args, variant) for variant in range(len(references))]
+        leaves = enumerate(truths[0].leaves())
+        wanted = {leaf.name: k for k, leaf in leaves if leaf.kind == "floats" and leaf.value.size}
+        return Case(args, [truth.values(NO_INPUTS) for truth in truths], wanted)
 
 
 def pair_names(name: str) -> tuple[str, str]:

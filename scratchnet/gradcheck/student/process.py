@@ -109,6 +109,11 @@ class StudentProcess:
         self._stop()
         self._scratch.remove()
 
+    @property
+    def running(self) -> bool:
+        """False once a limit or a crash has ended the process, until `renew`."""
+        return self._process is not None
+
     def renew(self) -> None:
         """Grant a new time allowance, and load the file again if its process has ended."""
         if self._process is None:
@@ -199,13 +204,10 @@ class StudentProcess:
 
 
 class RemotePair:
-    """A `Pair` in the student's process, with the same methods."""
+    """The `Pair` that was last opened in the student's process, with the same methods."""
 
-    def __init__(
-        self, process: StudentProcess, forward: str, backward: str | None, args: Any, constants: Any
-    ) -> None:
+    def __init__(self, process: StudentProcess) -> None:
         self._process = process
-        process.request("open_pair", forward, backward, args, list(constants))
 
     def leaves(self) -> list[Leaf]:
         leaves = self._process.request("ask_pair", "leaves", [])

@@ -1,10 +1,12 @@
 """A student's file, loaded and ready to answer the checker. This runs in the student's process."""
 
+import importlib
 import inspect
 import sys
 import traceback
+from copy import deepcopy
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,10 @@ import numpy as np
 from scratchnet.backend import get_backend, to_backend
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.pair import Function, Pair
+from scratchnet.gradcheck.student.problem import Complaint, call_directly
 from scratchnet.gradcheck.student.source import read_pieces
+from scratchnet.gradcheck.student.usage import Usage
+from scratchnet.gradcheck.student.values import CLOSE, distance
 from scratchnet.gradcheck.student.wire import Handle
 
 
@@ -45,7 +50,7 @@ class Program:
         functions = {
             name: {"parameters": _parameters(value), "borrowed": _in_library(value)}
             for name, value in vars(self.module).items()
-            if callable(value) and not isinstance(value, type)
+            if callable(value)
         }
         constants = {
             name: [value] if isinstance(value, str) else list(value)
@@ -70,29 +75,38 @@ class Program:
         np.random.seed(seed)  # noqa: NPY002
         return self.keep(function(*[np.random.default_rng(seed)][: len(_parameters(function))]))
 
+    def try_function(self, name: str, args: Any, home: Any) -> tuple[Any, bool, str]:
+        """A function's results, whether it changed `args`, and any complaint.
+
+        `home` says where to find the problem, if it has a `call` of its own.
+        """
+        call = call_directly
+        if home:
+            module, problems, position = home
+            call = getattr(importlib.import_module(module), problems)[position].call
+        given = deepcopy(args) if home else _on_the_backend(deepcopy(args))
+        try:
+            with np.errstate(all="ignore"):
+                results = call(getattr(self.module, name), *given)
+        except Complaint as complaint:
+            return None, False, str(complaint)
+        return results, distance(given, args) > CLOSE, ""
+
     def open_pair(self, forward: str, backward: str | None, args: Any, constants: Any) -> None:
-        """Choose the pair that `ask_pair` is about."""
-        back = None if backward is None else _taking_dy(getattr(self.module, backward))
-        self.pair = Pair(getattr(self.module, forward), back, _on_the_backend(args), constants)
-        self.pair.find_generators()
+        """Choose the pair that `ask_pair` is about. Its backward pass need not exist yet."""
+        back = _taking_dy(getattr(self.module, backward, _unwritten)) if backward else None
+        self._open(Pair(getattr(self.module, forward), back, _on_the_backend(args), constants))
+
+    def _open(self, pair: Pair) -> None:
+        self.pair = pair
+        pair.find_generators()
 
     def ask_pair(self, method: str, args: list[Any]) -> Any:
         return getattr(self.pair, method)(*args)
 
-    def library_calls(self, request: str, args: list[Any]) -> list[str]:
-        """The names of the library's functions that run during another request."""
-        called = set()
-
-        def record(frame: FrameType, event: str, _: Any) -> None:
-            if event == "call" and frame.f_globals.get("__name__", "").startswith("scratchnet."):
-                called.add(frame.f_code.co_name)
-
-        sys.setprofile(record)
-        try:
-            getattr(self, request)(*args)
-        finally:
-            sys.setprofile(None)
-        return sorted(called)
+    def usage(self, request: str, args: list[Any]) -> dict[str, list[str]]:
+        """What runs during another request."""
+        return Usage().of(lambda: getattr(self, request)(*args))
 
     def keep(self, value: Any) -> Handle:
         self.kept.append(value)
@@ -167,6 +181,10 @@ def _parameters(function: Function) -> list[tuple[str, bool]]:
 
 def _in_library(function: Any) -> bool:
     return str(getattr(function, "__module__", "")).startswith("scratchnet.")
+
+
+def _unwritten(dy: Any, cache: Any) -> Any:
+    raise NotImplementedError
 
 
 def _taking_dy(backward: Function) -> Function:

@@ -1,9 +1,11 @@
 """Comparing what a student's function returns with what the reference returns."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from scratchnet.backend import to_host
 from scratchnet.gradcheck.arguments import is_numeric
 from scratchnet.gradcheck.words import fraction, place
 
@@ -23,7 +25,7 @@ def distance(yours: Any, expected: Any) -> float:
         return 0.0 if type(yours) is type(expected) and yours == expected else np.inf
     if not is_numeric(yours) or np.shape(yours) != np.shape(expected):
         return np.inf
-    a, b = np.asarray(yours, dtype=float), np.asarray(expected, dtype=float)
+    a, b = to_host(yours).astype(float), to_host(expected).astype(float)
     gaps = np.nan_to_num(np.abs(a - b)[a != b], nan=np.inf, posinf=np.inf)
     # The floor is for an answer of zero that comes out of larger numbers.
     return float(gaps.max(initial=0) / np.abs(b[np.isfinite(b)]).max(initial=1e-8))
@@ -58,6 +60,31 @@ def describe(name: str, yours: Any, expected: Any) -> str:
     where = place(name, np.shape(expected), worst)
     others = f" In all, {count} of {b.size} entries differ." if b.size > 1 else ""
     return f"{where} is {a[worst]:.7g}, but should be {b[worst]:.7g}.{others}"
+
+
+def describe_results(names: Sequence[str], yours: Any, expected: Any) -> str:
+    """`describe` for a function whose results have these names."""
+    if yours is None:
+        return f"The function returns None. Is there a `return`? Expected: {', '.join(names)}."
+    if len(names) == 1:
+        yours, expected = [yours], [expected]
+    elif not isinstance(yours, tuple | list) or len(yours) != len(names):
+        return describe(f"the result ({', '.join(names)})", yours, expected)
+    k = next(k for k in range(len(names)) if distance(yours[k], expected[k]) > CLOSE)
+    text = describe(names[k], yours[k], expected[k])
+    return f"T{text[1:]}" if text.startswith("the ") else text
+
+
+def summary(names: Sequence[str], args: Sequence[Any]) -> str:
+    """ "x (5, 4), stride=2"."""
+    parts = []
+    for name, arg in zip(names, args, strict=False):
+        if isinstance(arg, np.ndarray):
+            dtype = " float32" if arg.dtype == np.float32 else ""
+            parts.append(f"{name} {arg.shape}{dtype}")
+        elif len(text := f"{arg:.6g}" if isinstance(arg, float) else repr(arg)) < 40:
+            parts.append(f"{name}={text}")
+    return ", ".join(parts)
 
 
 def _kind(value: Any) -> str:

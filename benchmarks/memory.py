@@ -43,8 +43,8 @@ def bsconvnet_batch(cases: int) -> Work:
 
 def bsconvnet_training(source: str, recipe: str) -> Work:
     job = ClassifyJob(Settings("bsconvnet", source, recipe), data.resolve(source))
-    job.validate([])
-    return lambda: job.optimizer.step(job.gradient(0)[1])
+    job.model.predict(job.arguments["validation"][0])
+    return lambda: job.fit(steps=1, cases=job.cases[: job.batch], validation=None, progress=False)
 
 
 def measure(title: str, prepare: Callable[..., Work], *args: Any) -> None:

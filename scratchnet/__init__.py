@@ -5,7 +5,7 @@ from scratchnet.backend import get_backend, set_backend, to_backend, to_host
 from scratchnet.errors import ScratchnetError
 from scratchnet.gradcheck import assert_gradients, check_gradients, check_layer
 from scratchnet.layers.modes import evaluating, is_evaluating, plain_ops
-from scratchnet.training import load, pretrained, save
+from scratchnet.training import fit, load, pretrained, save
 
 __all__ = [
     "ScratchnetError",
@@ -14,6 +14,7 @@ __all__ = [
     "check_layer",
     "data",
     "evaluating",
+    "fit",
     "get_backend",
     "is_evaluating",
     "layers",

@@ -1,11 +1,13 @@
 """`scratchnet train`."""
 
 import argparse
+from contextlib import nullcontext
 from typing import Any
 
+from scratchnet import plain_ops
 from scratchnet.cli.options import add_backend
-from scratchnet.training.run import JOBS, RECIPES, train
-from scratchnet.training.team import launched_team
+from scratchnet.training import launched_team, train
+from scratchnet.training.recipes import MODELS, RECIPE_NAMES
 
 EXAMPLES = """examples:
   scratchnet train cwnl                       learn to warp digits, in about a minute
@@ -25,8 +27,8 @@ def add_parser(commands: Any) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("model", choices=list(JOBS))
-    add("--recipe", choices=RECIPES, help="quick (the default), or the paper's")
+    add("model", choices=MODELS)
+    add("--recipe", choices=RECIPE_NAMES, help="quick (the default), or the paper's")
     add(
         "--data",
         metavar="PATH",
@@ -40,6 +42,7 @@ def add_parser(commands: Any) -> None:
     add("--cases", type=int, metavar="N", help="training cases (default: 96 warps, or every image)")
     add("--lr", type=float, metavar="RATE", help="the peak learning rate (default: the recipe's)")
     add("--variant", metavar="NAME", help="an ablation, such as random-start or no-batch-norm")
+    add("--plain-ops", action="store_true", help="run the readable ops/, not the tuned fast/")
     add("--out", metavar="DIR", help="default: a new folder in runs/")
     add("--resume", action="store_true", help="continue from the folder's checkpoint")
     parser.set_defaults(run=run)
@@ -47,9 +50,11 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     names = ("recipe", "data", "seed", "steps", "epochs", "cases", "lr", "variant", "out", "resume")
-    team = launched_team()
-    folder, metrics = train(args.model, team=team, **{name: getattr(args, name) for name in names})
-    if team.rank > 0:
+    processes = launched_team()
+    with plain_ops() if args.plain_ops else nullcontext():
+        options = {name: getattr(args, name) for name in names}
+        folder, metrics = train(args.model, team=processes, **options)
+    if processes.rank > 0:
         return 0
     if "excess_bce" in metrics:
         result = "BCE {test_bce:.4f} - floor {floor_bce:.4f} = excess {excess_bce:.4f}"

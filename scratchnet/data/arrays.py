@@ -1,14 +1,16 @@
 """From images and labels as people save them to the library's one convention."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from scratchnet.data.dataset import Split
+from scratchnet.data.dataset import Dataset, Split
 from scratchnet.errors import InputError
 
 MAX_CLASSES = 10_000
+LARGEST_LABEL = 2**53 - 1  # beyond it, a float cannot tell whole numbers apart
 
 
 class Named(NamedTuple):
@@ -50,11 +52,9 @@ def as_images(
 def as_labels(parts: list[Named], names: Named | None) -> tuple[list[np.ndarray], tuple[str, ...]]:
     """Each part as int64 class numbers (N,), and the names of the classes."""
     columns = [Named(part.label, _one_column(part)) for part in parts]
-    classes = None
-    if names is not None and names.values.dtype.kind in "US":
-        classes = names.values.astype(str).ravel().tolist()
+    classes = _text(names) if names is not None and names.values.dtype.kind in "US" else []
     if all(y.dtype.kind in "US" for _, y in columns):
-        words = [y.astype(str).tolist() for _, y in columns]
+        words = [_text(column) for column in columns]
         classes = classes or sorted(set().union(*words))
         number = {word: k for k, word in enumerate(classes)}
         for k, part in enumerate(parts):
@@ -62,11 +62,32 @@ def as_labels(parts: list[Named], names: Named | None) -> tuple[list[np.ndarray]
                 raise InputError(f"{part.label} has {min(unknown)!r}, which is not a class name.")
             columns[k] = Named(part.label, np.array([number[word] for word in words[k]]))
 
-    labels = [_class_numbers(column, len(classes or ()) or MAX_CLASSES) for column in columns]
-    if not classes:  # a one-hot table may end in columns that no case uses
-        widths = [y.shape[1] for _, y in parts if y.ndim == 2]
-        classes = [str(k) for k in range(max(*widths, *(y.max() + 1 for y in labels), 1))]
+    labels = [_class_numbers(column, len(classes) or LARGEST_LABEL + 1) for column in columns]
+    if not classes:
+        used = np.unique(np.concatenate(labels))
+        if width := max((y.shape[1] for _, y in parts if y.shape[1:] > (1,)), default=0):
+            used = np.arange(max(width, used[-1] + 1))  # a one-hot table may have unused columns
+        elif used[0] == 0 and used[-1] < 2 * len(used):  # counted from 0, with some left out
+            used = np.arange(used[-1] + 1)
+        labels = [np.searchsorted(used, y).astype(np.int64) for y in labels]
+        classes = [str(number) for number in used]
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"Expected at most {MAX_CLASSES:,} classes in {parts[0].label}, got {len(classes):,}."
+        )
     return labels, tuple(classes)
+
+
+def with_unused_classes(data: Dataset) -> Dataset:
+    """Numbered labels as they were saved, with a class for every number up to the largest.
+
+    A published data set is numbered so. So is the data of a run that version 0.1.0 began.
+    """
+    if not all(name.isdecimal() and int(name) < MAX_CLASSES for name in data.classes):
+        return data
+    numbers = np.array([int(name) for name in data.classes], np.int64)
+    train, test = (Split(split.images, numbers[split.labels]) for split in (data.train, data.test))
+    return replace(data, train=train, test=test, classes=tuple(map(str, range(numbers.max() + 1))))
 
 
 def take_split(images: np.ndarray, labels: np.ndarray, white: int, cases: np.ndarray) -> Split:
@@ -75,6 +96,18 @@ def take_split(images: np.ndarray, labels: np.ndarray, white: int, cases: np.nda
     for chunk in _chunks(scaled):
         np.divide(images[cases[chunk]], white, out=scaled[chunk], dtype=np.float32)
     return Split(scaled, labels[cases])
+
+
+def _text(part: Named) -> list[str]:
+    label, values = part
+    try:
+        values = np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{label} has the bytes {error.object!r}, which are not UTF-8 text. Decode them before"
+            " saving, as in np.char.decode(labels, 'latin-1')."
+        ) from None
+    return values.astype(str).ravel().tolist()
 
 
 def _chunks(x: np.ndarray) -> Iterator[slice]:
@@ -87,7 +120,7 @@ def _channels_first(part: Named, layout: Named | None) -> np.ndarray:
     if x.ndim == 3:
         return x[:, None]
     if layout is not None:
-        order = "".join(layout.values.astype(str).ravel()).upper()
+        order = "".join(_text(layout)).upper()
         if order not in ("NCHW", "NHWC"):
             raise InputError(f"Expected {layout.label} to be 'NCHW' or 'NHWC', got {order[:20]!r}.")
         return x if order == "NCHW" else x.transpose(0, 3, 1, 2)
@@ -160,8 +193,9 @@ def _class_numbers(part: Named, classes: int) -> np.ndarray:
     good = (y >= 0) & (y < classes) & (y == np.floor(y))
     if not good.all():
         case = good.argmin()
+        wanted = "from 0 up" if classes > LARGEST_LABEL else f"in the range 0 to {classes - 1:,}"
         raise InputError(
-            f"Expected {label} to hold whole numbers in the range 0 to {classes - 1:,}, got"
+            f"Expected {label} to hold whole numbers {wanted}, got"
             f" {'NaN' if np.isnan(y[case]) else f'{y[case]:g}'} for image {case}."
             " Number the classes from 0, and leave out images that have no label."
         )

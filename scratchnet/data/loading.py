@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from scratchnet.data.arrays import with_unused_classes
 from scratchnet.data.catalog import NAMES, PUBLISHED, standard_name
 from scratchnet.data.cifar import read_cifar
 from scratchnet.data.dataset import Dataset, Split
@@ -88,9 +89,11 @@ def _read_path(path: Path, name: str | None) -> Dataset:
         data = read_npz(path)
         if name is None:
             return data
-        if len(data.classes) > len(PUBLISHED[name].classes):
+        data = with_unused_classes(data)  # a published data set's numbers have a meaning
+        count = max([len(data.classes), *(int(c) + 1 for c in data.classes if c.isdecimal())])
+        if count > len(PUBLISHED[name].classes):
             raise InputError(
-                f"{path} has {len(data.classes)} classes, so it is not {PUBLISHED[name].title}."
+                f"{path} has labels up to {count - 1}, so it is not {PUBLISHED[name].title}."
                 " Use load('npz', path)."
             )
         return replace(data, name=name, classes=PUBLISHED[name].classes)

@@ -9,10 +9,12 @@ import numpy as np
 from scratchnet.data import Split
 from scratchnet.experiments.study import Part, Study, choose_rate
 from scratchnet.layers import Layer
-from scratchnet.training.classify import BATCH, scores, split_cases
+from scratchnet.training.classify import scores, split_cases
 from scratchnet.training.job import Settings
+from scratchnet.training.recipes import CLASSIFIER_QUICK
 
 SEEDS = (0, 1, 2)
+BATCH = int(CLASSIFIER_QUICK.batch)  # a step on this many images is the unit of cost
 
 
 class Preset(NamedTuple):
@@ -52,12 +54,12 @@ VARIANTS = {
 def parts(preset: Preset, images: int) -> dict[str, Part]:
     """`images` is the size of the training set."""
     runs = min(preset.most_rates, 3.5) + len(SEEDS) - 1
-    steps = 1.15 * runs * preset.epochs * preset.cases / BATCH["quick"]  # with scoring
+    steps = 1.15 * runs * preset.epochs * preset.cases / BATCH  # with scoring
     found = {
         name: Part(functools.partial(compare, preset, variant), variant.cost * steps)
         for name, variant in VARIANTS.items()
     }
-    steps = preset.paper_epochs * (preset.paper_cases or images) / BATCH["quick"]
+    steps = preset.paper_epochs * (preset.paper_cases or images) / BATCH
     return found | {"paper": Part(functools.partial(paper_recipe, preset), steps)}
 
 

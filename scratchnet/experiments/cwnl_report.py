@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from scratchnet.data.warp import WarpCases, swirl, warp_cases
-from scratchnet.experiments import beyond
+from scratchnet.experiments import cwnl_extensions as extensions
 from scratchnet.experiments.cwnl import Preset, unseen_cases
 from scratchnet.experiments.straighten import GLIMPSE, Straightener, shipped_warper
 from scratchnet.experiments.study import Study
@@ -28,7 +28,7 @@ SHOWN = 8
 
 def write(study: Study, preset: Preset, found: dict[str, Any]) -> str:
     """Draw the figures of whichever parts are finished, and return the report's text."""
-    writers = _paper_recipe, _sizes, _shipped, _beyond, _straightening
+    writers = _paper_recipe, _sizes, _shipped, _extensions, _straightening
     return "".join(writer(study, preset, found) for writer in writers)
 
 
@@ -79,21 +79,24 @@ def _shipped(study: Study, preset: Preset, found: dict[str, Any]) -> str:
     return section("The shipped layer", ("Test cases", "BCE", "Floor", "Excess"), rows)
 
 
-def _beyond(study: Study, preset: Preset, found: dict[str, Any]) -> str:
+def _extensions(study: Study, preset: Preset, found: dict[str, Any]) -> str:
     shipped, rows = shipped_warper(), []
     drawn = [name for name in ("large", "shapes", "swirl") if name in found]
     for name in drawn:
         run, others = found[name], {}
         model: Layer
         if name == "large":
-            cases, model = beyond.large_cases(study, SHOWN), shipped.drawing_at(*2 * [beyond.LARGE])
-            others["28 x 28 output,\nenlarged"] = beyond.enlarged(shipped.predict(*cases[:2]))
+            cases, model = (
+                extensions.large_cases(study, SHOWN),
+                shipped.drawing_at(*2 * [extensions.LARGE]),
+            )
+            others["28 x 28 output,\nenlarged"] = extensions.enlarged(shipped.predict(*cases[:2]))
             task, rival = "Drawing at 112 x 112", f"enlarging: {run['excess_if_enlarged']:.4f}"
         elif name == "shapes":
-            cases, model, task, rival = beyond.shape_cases(1), shipped, "Shapes, not digits", ""
+            cases, model, task, rival = extensions.shape_cases(1), shipped, "Shapes, not digits", ""
         else:
             cases = unseen_cases(study, SHOWN, swirl)
-            model = study.model(beyond.swirl_settings(preset, study))
+            model = study.model(extensions.swirl_settings(preset, study))
             task, rival = "Learning a swirl", f"not warping: {run['excess_if_unchanged']:.4f}"
         pictures = {"input": cases.images, "target": cases.targets}
         pictures |= {"output": model.predict(*cases[:2])} | others
@@ -105,7 +108,7 @@ def _beyond(study: Study, preset: Preset, found: dict[str, Any]) -> str:
 def _straightening(study: Study, preset: Preset, found: dict[str, Any]) -> str:
     if not (runs := found.get("straighten")):
         return ""
-    settings = beyond.straighten_settings(preset, study, "cwnl")
+    settings = extensions.straighten_settings(preset, study, "cwnl")
     model = study.model(dataclasses.replace(settings, lr=runs["cwnl"]["rate"]))
     assert isinstance(model, Straightener)
     originals, _, distorted = warp_cases(unseen_cases(study, 10).images, 4)

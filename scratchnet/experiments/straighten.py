@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet import ops
+from scratchnet import ops, training
 from scratchnet.backend import Array
 from scratchnet.data import Dataset
 from scratchnet.data.warp import CONTROL_MIDDLE, CONTROL_REACH, warp_cases
@@ -25,10 +25,10 @@ from scratchnet.layers import (
 )
 from scratchnet.layers.base import Grads
 from scratchnet.models import WarpNet
-from scratchnet.optim import SOAP, Optimizer, schedules
-from scratchnet.training import batch_gradient, pretrained
+from scratchnet.optim import SOAP, schedules
+from scratchnet.training import Batch, pretrained
 from scratchnet.training.classify import split_cases
-from scratchnet.training.job import WHOLE, History, Settings, batch_order
+from scratchnet.training.job import Job, Settings
 
 GLIMPSE = np.arange(784).reshape(28, 28)[4:25:2, 4:25:2].ravel()
 """The 11 x 11 pixels that the classifier sees. Drawing only these is six times cheaper."""
@@ -69,41 +69,39 @@ def locator(rng: np.random.Generator) -> Sequential:
     return Sequential(*body, stretch)  # middle + reach * tanh
 
 
-class StraightenJob:
-    """See `Job`. The variant says what the classifier sees: "cwnl", "glimpse" or "whole"."""
-
-    batch, smallest_share = 16, 1
-    optimizer: Optimizer
+class StraightenJob(Job):
+    """The variant says what the classifier sees: "cwnl", "glimpse" or "whole"."""
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
-        self.settings, self.train = settings, dataset.train
-        self.rng = rng = np.random.default_rng(settings.seed)
-        self.held_out, self.cases = split_cases(len(self.train), None)
+        super().__init__(settings, dataset)
+        rng, train, steps = self.rng, dataset.train, settings.steps or 1000
         n_in = 784 if settings.variant == "whole" else len(GLIMPSE)
         layers = Dense(n_in, 128, rng=rng), ELU(), Dense(128, len(dataset.classes), rng=rng)
-        self.model: Layer = Sequential(*layers)
+        self.model = Sequential(*layers)
         if settings.variant == "cwnl":
             self.model = Straightener(locator(rng), self.model)
-        self.steps = self.report_every = settings.steps or 1000
-        rate = schedules.linear(settings.lr or 0.01, self.steps, warmup=0.05)
-        self.optimizer = SOAP(self.model, rate, refresh=20)
-
-    def start(self) -> None:
-        """Nothing comes before the first step."""
-
-    def gradient(self, step: int, share: slice = WHOLE) -> tuple[dict[str, float], Grads]:
-        batch = batch_order(self.cases, self.batch, step, [3, self.settings.seed])
-        distorted = warp_cases(self.train.images[batch], self.rng).targets[share]
-        inputs, labels = [seen_by(self.settings, distorted)], self.train.labels[batch[share]]
-        loss, grads = batch_gradient(self.model, ops.softmax_cross_entropy, inputs, labels)
-        return {"loss": loss}, grads
-
-    def validate(self, earlier: History) -> dict[str, float]:
-        some = self.held_out[:1000]
-        distorted = warp_cases(self.train.images[some], 5).targets
-        return {
-            "error": 1 - accuracy(self.model, self.settings, distorted, self.train.labels[some])
+        held_out, cases = split_cases(len(train), None)
+        distorted = warp_cases(train.images[held_out[:1000]], 5).targets
+        rate = schedules.linear(settings.lr or 0.01, steps, warmup=0.05)
+        self.arguments = {
+            "inputs": train.images,
+            "targets": train.labels,
+            "loss": ops.softmax_cross_entropy,
+            "optimizer": SOAP(self.model, rate, refresh=20),
+            "steps": steps,
+            "batch_size": 16,
+            "cases": cases,
+            "prepare": self._distorted,
+            "validation": (seen_by(settings, distorted), train.labels[held_out[:1000]]),
+            "metrics": {"error": lambda logits, labels: 1 - training.accuracy(logits, labels)},
+            "keep_best": False,
+            "report_every": steps,
+            "seed": [3, settings.seed],
         }
+
+    def _distorted(self, batch: Batch, step: int, rng: np.random.Generator) -> Batch:
+        distorted = warp_cases(batch.inputs[0], rng).targets
+        return batch._replace(inputs=[seen_by(self.settings, distorted)])
 
 
 def shipped_warper() -> WarpNet:

@@ -13,11 +13,9 @@ from scratchnet.errors import DivergedError, InputError
 from scratchnet.files import write_text
 from scratchnet.layers import Layer
 from scratchnet.training import load, save
-from scratchnet.training.folder import MODEL
-from scratchnet.training.job import Job, Settings
-from scratchnet.training.loop import fit
-from scratchnet.training.run import JOBS
-from scratchnet.training.team import Team
+from scratchnet.training.folder import CHECKPOINT, LOCK, MODEL
+from scratchnet.training.job import Job, Settings, run_notes
+from scratchnet.training.run import make_job
 
 RATES = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 
@@ -40,7 +38,7 @@ class Study:
             if began != identity:
                 other = "on other data" if began.get("title") == title else began.get("title")
                 raise InputError(f"{folder} holds another study ({other}). Choose another --out.")
-        elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        elif any(path.name != LOCK for path in folder.glob("*")):
             raise InputError(f"{folder} is in use, and was left untouched. Choose another --out.")
         else:
             _write(label, identity)
@@ -60,18 +58,17 @@ class Study:
     def settings(self, model: str, **options: Any) -> Settings:
         return Settings(model, self.source, **options)
 
-    def train(
-        self, settings: Settings, make_job: Callable[..., Job] | None = None
-    ) -> dict[str, Any]:
+    def train(self, settings: Settings, build: Callable[..., Job] = make_job) -> dict[str, Any]:
         """Train to the end, and return the history and seconds, or the cause of a divergence."""
         folder = self._run_folder(settings)
         if not (folder / "run.json").exists():
             self.say(folder.name)
-            job = (make_job or JOBS[settings.model][0])(settings, self.dataset)
+            job = build(settings, self.dataset)
             try:
-                notes = fit(job, settings, self.dataset, folder, self.progress, Team())
+                history = job.run(folder / CHECKPOINT, self.progress)
                 save(job.model, folder / MODEL)
-                run = {"history": notes["history"], "seconds": round(notes["seconds"], 1)}
+                seconds = run_notes(folder / CHECKPOINT)["seconds"]
+                run = {"history": history, "seconds": round(seconds, 1)}
             except DivergedError as error:
                 run = {"diverged": str(error)}
             _write(folder / "run.json", run)

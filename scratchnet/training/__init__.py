@@ -1,15 +1,20 @@
-"""Training runs, saved models and checkpoints."""
+"""The training loop, the papers' recipes, saved models and checkpoints."""
 
+from scratchnet.training.batches import Batch
 from scratchnet.training.blur import blur_start
 from scratchnet.training.checkpoint import restore_checkpoint, save_checkpoint
-from scratchnet.training.gradient import batch_gradient, full_batch_gradient
+from scratchnet.training.gradient import accuracy, batch_gradient, full_batch_gradient
+from scratchnet.training.loop import fit
+from scratchnet.training.processes import launched_team
 from scratchnet.training.run import train
 from scratchnet.training.saving import load, pretrained, save
-from scratchnet.training.team import launched_team
 
 __all__ = [
+    "Batch",
+    "accuracy",
     "batch_gradient",
     "blur_start",
+    "fit",
     "full_batch_gradient",
     "launched_team",
     "load",

@@ -6,6 +6,7 @@ from pathlib import Path
 from scratchnet.errors import InputError
 
 CHECKPOINT, MODEL, METRICS = "checkpoint.npz", "model.npz", "metrics.json"
+LOCK = ".lock"
 FIGURES = ("learning_curve.png", "warps.png", "confusion.png", "embedding.png")
 
 
@@ -20,6 +21,15 @@ def refuse_if_used(folder: Path) -> None:
                 f"{folder} already holds a run ({name}), and was left untouched."
                 f" Choose another --out{advice}."
             )
+
+
+def require_checkpoint(folder: Path) -> Path:
+    if not (folder / CHECKPOINT).exists():
+        raise InputError(
+            f"{folder} has no {CHECKPOINT}, so there is nothing to resume. To start a run, leave"
+            " --resume out and give its settings."
+        )
+    return folder / CHECKPOINT
 
 
 def new_folder(model: str) -> Path:

@@ -11,7 +11,7 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter, Per
 
 from scratchnet.data.warp import WarpCases
 from scratchnet.files import atomic_write
-from scratchnet.training.job import History
+from scratchnet.training.record import History
 
 MOST_NAMED_CLASSES = 20
 

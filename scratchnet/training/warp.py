@@ -1,21 +1,24 @@
-"""Training on the warp task: what every network shares, and the CWNL's recipes."""
+"""Training on the warp task: the CWNL, or one of the networks that it is compared with."""
 
+import functools
+import operator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from scratchnet import models, ops
-from scratchnet.backend import to_backend
+from scratchnet import ops
+from scratchnet.backend import Array, array_module, to_backend
 from scratchnet.data import Dataset
-from scratchnet.data.warp import WarpCases, entropy_floor, swirl, warp, warp_task
+from scratchnet.data.warp import WarpCases, entropy_floor, warp_task
 from scratchnet.errors import InputError
 from scratchnet.layers import Layer
-from scratchnet.layers.base import Grads
-from scratchnet.optim import SOAP, Optimizer, RProp, schedules
+from scratchnet.models import WarpNet
+from scratchnet.training.batches import Batch
 from scratchnet.training.blur import blur_start
-from scratchnet.training.gradient import batch_gradient, full_batch_gradient
-from scratchnet.training.job import WHOLE, History, Settings, batch_order
+from scratchnet.training.gradient import evaluate
+from scratchnet.training.job import Job, Settings
+from scratchnet.training.record import History
 
 CASES, MOST_CASES = 96, 200_000
 SIZE = 28
@@ -24,40 +27,57 @@ SHOWN = 8
 VALIDATION_CASES = 500
 """Held out of the training set, or an eighth of it if that is fewer."""
 
-STEPS = {"quick": 2000, "paper": 1000}
-BATCH, PIXELS = 8, 32
-"""A quick step takes this many cases, and this many random output pixels of each."""
 
-CHUNK = {"numpy": 4, "cupy": 96}
-"""A full batch is taken this many cases at a time. On a CPU, so few need nothing recomputed."""
-
-
-class WarpJob:
-    """The data and the final report. For one seed, every network gets the same cases."""
-
-    model: Any
-    optimizer: Optimizer
-    smallest_share = 1
+class WarpJob(Job):
+    """For one seed, every network gets the same cases."""
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
+        super().__init__(settings, dataset)
+        self.recipe = recipe = settings.values()
         if (shape := dataset.train.images.shape[1:]) != (1, SIZE, SIZE):
             raise InputError(
                 f"The warp task takes grey {SIZE} x {SIZE} images, of shape (1, {SIZE}, {SIZE});"
                 f" this data's have shape {shape}."
             )
-        self.settings, self.rng = settings, np.random.default_rng(settings.seed)
         if (count := settings.cases or CASES) > MOST_CASES:
             raise InputError(f"Expected at most {MOST_CASES:,} cases, got {count:,}.")
-        self.cases = np.arange(count)
         self.task = warp_task(
             dataset.train.images,
             dataset.test.images,
             settings.seed,
-            len(self.cases),
+            count,
             validation_cases=min(VALIDATION_CASES, max(len(dataset.train) // 8, 1)),
-            transform=swirl if settings.variant == "swirl" else warp,
+            transform=recipe.transform,
         )
-        self.train = WarpCases(*map(to_backend, self.task.train))
+        self.model = recipe.network(seed=self.rng, **recipe.network_options)
+        self.plan(recipe, count)
+
+        train, prepare = self.task.train, None
+        if isinstance(self.model, WarpNet):  # its few cases stay on the host, which finds the ink
+            prepare = functools.partial(choose_pixels, recipe.pixels)
+        else:
+            train = WarpCases(*map(to_backend, train))
+        held_out = self.task.validation.first(recipe.validation_cases or VALIDATION_CASES)
+        spacing = self.steps // recipe.reports if recipe.reports else 0
+        self.arguments = {
+            "inputs": train[:2],
+            "targets": train.targets,
+            "loss": ops.binary_cross_entropy,
+            "optimizer": recipe.build_optimizer(self.model, self.steps),
+            "steps": self.steps,
+            "batch_size": recipe.batch,
+            "chunk": recipe.chunk.get(self.model.backend),
+            "prepare": prepare,
+            "validation": (held_out[:2], held_out.targets),
+            "metrics": {"excess": excess_bce},
+            "keep_best": recipe.keep_best and operator.itemgetter("validation_excess"),
+            "report_every": max(spacing, recipe.steps_between_reports),
+            "seed": [2, settings.seed],
+        }
+
+    def start(self) -> None:
+        if self.recipe.start == "blur":
+            blur_start(self.model, self.rng)
 
     def finish(self, folder: Path, history: History) -> dict[str, Any]:
         from scratchnet.training import plots  # matplotlib is slow to import
@@ -66,77 +86,37 @@ class WarpJob:
         shown = self.task.test.first(SHOWN)
         plots.warps(folder / "warps.png", shown, self.model.predict(shown.images, shown.controls))
         plots.excess_curve(folder / "learning_curve.png", history)
+        blurred = self.recipe.start == "blur"
         return {
             "test_bce": bce,
             "floor_bce": floor,
             "excess_bce": bce - floor,
-            "train_cases": len(self.cases),
+            "train_cases": len(self.task.train.images),
             "test_cases": len(self.task.test.images),
+            "start": "blur, which the paper does not use" if blurred else "random",
         }
 
 
-class CWNLJob(WarpJob):
-    """See `Job`. docs/cwnl.md sets the two recipes side by side."""
+def choose_pixels(count: int | None, batch: Batch, step: int, rng: np.random.Generator) -> Batch:
+    """Tell a `WarpNet` where the ink is, and ask it for only `count` random output pixels."""
+    batch = batch._replace(per_case={"nonzero": batch.inputs[0] != 0})
+    if count is None:
+        return batch
+    # One pixel from each of `count` equal stretches of the image covers it evenly.
+    pixels = ((np.arange(count) + rng.random(count)) * SIZE**2 / count).astype(int)
+    targets = batch.targets.reshape(batch.size, -1)[:, pixels]
+    return batch._replace(targets=targets, options={"pixels": pixels})
 
-    def __init__(self, settings: Settings, dataset: Dataset) -> None:
-        settings.require_variant_in(("random-start", "swirl"))
-        super().__init__(settings, dataset)
-        self.quick, self.blur = settings.recipe == "quick", settings.variant != "random-start"
-        self.model = models.cwnl_warp(seed=self.rng)
-        self.batch = min(BATCH, len(self.cases)) if self.quick else len(self.cases)
-        self.steps = settings.steps or STEPS[settings.recipe]
-        if settings.epochs:
-            self.steps = settings.epochs * (len(self.cases) // self.batch)
-        self.report_every = max(self.steps // 8, 150) if self.quick else 10
-        if self.quick:
-            # omega's last layer is stiff: a change there is added up over some 150 inputs.
-            stiff = {"cwnl.omega.w4": 0.1, "cwnl.omega.b4": 0.1}
-            rate = schedules.linear(settings.lr or 0.03, self.steps, warmup=0.03)
-            self.optimizer = SOAP(self.model, rate, lr_scale=stiff)
-        else:
-            self.optimizer = RProp(self.model, first_step=settings.lr or 0.001)
 
-    def start(self) -> None:
-        if self.blur:
-            blur_start(self.model, self.rng)
-
-    def gradient(self, step: int, share: slice = WHOLE) -> tuple[dict[str, float], Grads]:
-        seed, loss = [2, self.settings.seed], ops.binary_cross_entropy
-        batch = batch_order(self.cases, self.batch, step, seed) if self.quick else self.cases
-        cases = batch[share]
-        images, controls, targets = (array[cases] for array in self.train)
-        # The host's copy of the data answers what would otherwise be asked of a GPU.
-        nonzero, greys = self.task.train.images[cases] != 0, self.task.train.targets[cases]
-        inputs = [images, controls]
-        if self.quick:
-            # One pixel from each of PIXELS equal stretches of the image covers it evenly.
-            pixels = ((np.arange(PIXELS) + self.rng.random(PIXELS)) * SIZE**2 / PIXELS).astype(int)
-            targets, greys = (t.reshape(len(cases), -1)[:, pixels] for t in (targets, greys))
-            options = {"pixels": pixels, "nonzero": nonzero}
-            bce, grads = batch_gradient(self.model, loss, inputs, targets, **options)
-        else:
-            chunk = CHUNK[self.model.backend]
-            bce, grads = full_batch_gradient(
-                self.model, loss, inputs, targets, chunk, nonzero=nonzero
-            )
-        return {"loss": bce, "excess": bce - entropy_floor(greys)}, grads
-
-    def validate(self, earlier: History) -> dict[str, float]:
-        bce, floor = warp_scores(self.model, self.task.validation.first(32))
-        return {"excess": bce - floor}
-
-    def finish(self, folder: Path, history: History) -> dict[str, Any]:
-        start = "blur, which the paper does not use" if self.blur else "random"
-        return super().finish(folder, history) | {"start": start}
+def excess_bce(logits: Array, targets: Array) -> Array:
+    """A metric: the binary cross-entropy, less the targets' own entropy."""
+    xp, tiny = array_module(logits), 1e-30  # 0 log 0 is 0
+    bce = xp.maximum(logits, 0) + xp.log1p(xp.exp(-xp.abs(logits))) - targets * logits
+    entropy = -targets * xp.log(targets + tiny) - (1 - targets) * xp.log(1 - targets + tiny)
+    return (bce - entropy).mean()
 
 
 def warp_scores(model: Layer, cases: WarpCases) -> tuple[float, float]:
     """The model's BCE per pixel, and the floor that a perfect model would reach."""
-    total = 0.0
-    for start in range(0, len(cases.images), 128):
-        images, controls, targets = (
-            to_backend(array[start : start + 128], model.backend) for array in cases
-        )
-        bce, _ = ops.binary_cross_entropy(model.infer(images, controls), targets)
-        total += float(bce) * len(targets)
-    return total / len(cases.images), entropy_floor(cases.targets)
+    figures = evaluate(model, ops.binary_cross_entropy, {}, Batch(cases[:2], cases.targets))
+    return figures["loss"], entropy_floor(cases.targets)

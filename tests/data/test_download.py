@@ -132,7 +132,7 @@ def test_a_named_folder_is_never_downloaded_into(server, tmp_path):
 @pytest.mark.parametrize("name", CASES)
 def test_scripts_with_their_own_folder_and_mirror(server, tmp_path, monkeypatch, name):
     server.mirrors("down")
-    script = Path(__file__).parents[1] / "data_scripts" / f"download_{name.replace('-', '_')}.py"
+    script = Path(__file__).parents[2] / "data_scripts" / f"download_{name.replace('-', '_')}.py"
     options = ["--to", str(tmp_path / "here"), "--mirror", f"{server.url}/good/{name}"]
     monkeypatch.setattr(sys, "argv", [str(script), *options])
     with pytest.raises(SystemExit, match=r"^0$"):

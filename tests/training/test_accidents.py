@@ -15,16 +15,18 @@ from scratchnet import data
 from tests.twins import assert_same
 
 SAVING_EVERY_STEP = """
-from scratchnet.training import loop, plots, train
-loop.CHECKPOINT_SECONDS, plots.save = 0, lambda *args: None
-train("bsnet", data="own.npz", steps=150, out="killed", resume=True, progress=False)
+import os
+from scratchnet.training import plots, record, train
+record.CHECKPOINT_SECONDS, plots.save = 0, lambda *args: None
+resume = os.path.exists("killed/checkpoint.npz")
+train("bsnet", data="own.npz", steps=150, out="killed", resume=resume, progress=False)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
 def test_damaged_files_are_read_or_refused_under_a_memory_cap():
     command = [sys.executable, "-m", "tests.fuzz", "200"]
-    result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["refused"] > 200
 
@@ -46,7 +48,9 @@ def test_a_run_killed_at_random_moments_ends_where_an_unbroken_one_does(tmp_path
             run.kill()
     assert saves()
     for out in "killed", "whole":
-        scratchnet.training.train("bsnet", data="own.npz", steps=150, out=out, resume=True)
+        scratchnet.training.train(
+            "bsnet", data="own.npz", steps=150, out=out, resume=out == "killed"
+        )
     assert not list(tmp_path.glob("killed/.*"))
     assert_same(
         *(scratchnet.load(f"{out}/model.npz").params.values() for out in ("killed", "whole")), 0

@@ -80,6 +80,38 @@ def test_class_names(saved):
         assert [data.classes[k] for k in data.train.labels] == words[kept].tolist()
 
 
+@pytest.mark.parametrize(
+    ("values", "classes"),
+    [
+        ([2023, 2024], "2023 2024"),
+        ([2023.0, 2024.0], "2023 2024"),
+        ([1, 2, 10], "1 2 10"),
+        ([0, 255], "0 255"),
+        ([10**12, 5], "5 1000000000000"),
+        ([0, 1, 3], "0 1 2 3"),  # counted from 0, so the numbers stay
+        (["thé".encode(), "café".encode()], "café thé"),
+    ],
+)
+def test_labels_make_the_classes_that_they_name(saved, values, classes):
+    labels = np.resize(values, 50)
+    data = saved(x=X, y=labels[:, None], x_test=X[:1], y_test=labels[:1])
+    assert data.classes == tuple(classes.split())
+    names = [v.decode() if isinstance(v, bytes) else str(int(v)) for v in labels]
+    assert [data.classes[k] for k in (*data.train.labels, *data.test.labels)] == names + names[:1]
+
+
+def test_class_names_in_bytes(saved):
+    assert saved(x=X, y=Y % 2, classes=["é".encode(), b"e"]).classes == ("é", "e")
+
+
+def test_a_part_of_a_published_data_set_keeps_its_numbers(tmp_path):
+    np.savez(tmp_path / "some.npz", x=X, y=Y % 2 * 5 + 3)
+    assert set(load("mnist", tmp_path / "some.npz").train.labels) == {3, 8}
+    np.savez(tmp_path / "some.npz", x=X, y=Y % 2 + 20_000)
+    with pytest.raises(InputError, match="not MNIST"):
+        load("mnist", tmp_path / "some.npz")
+
+
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64])
 def test_black_and_white(saved, dtype):
     assert np.unique(saved(x=(X > 99).astype(dtype), y=Y).train.images).tolist() == [0, 1]
@@ -114,7 +146,17 @@ def with_nan(values):
         ({"y": Y[:-1]}, "50 images .* 49 labels"),
         ({"y": Y - 1}, "got -1 for image"),
         ({"y": Y + 0.5}, "whole numbers"),
-        ({"y": Y + 10**12}, "0 to 9,999"),
+        ({"y": Y + 1e17}, "whole numbers from 0 up"),
+        ({"y": np.array([b"caf\xe9", b"tea"])[Y % 2]}, "not UTF-8"),
+        (
+            {
+                "y": np.arange(20_000) // 2 * 3 + 1,
+                "x": np.zeros((20_000, 1, 1)),
+                "x_test": X[:1, :, :1, :1],
+                "y_test": [0],
+            },
+            "at most 10,000 classes",
+        ),
         ({"y": with_nan(Y)}, "NaN for image 7"),
         ({"y": np.ones((50, 3))}, "one-hot"),
         ({"y": np.arange(50)}, "no class has more than one"),

@@ -3,6 +3,7 @@
 import functools
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from scratchnet.cli.main import main
 from scratchnet.data.warp import warp_task
 from scratchnet.training import blur_start, plots
 from scratchnet.training.augment import flip_and_shift
+from scratchnet.training.classify import ClassifyJob
 from tests.twins import assert_same
 
 DRAWINGS = ("warps", "excess_curve", "accuracy_curves", "confusion_matrix", "embedding")
@@ -58,7 +60,7 @@ def test_cwnl_writes_its_files(backend, tmp_path, capsys):
     metrics = json.loads(files["metrics.json"])
     assert metrics["excess_bce"] == metrics["test_bce"] - metrics["floor_bce"] > 0
     assert (metrics["parameters"], metrics["seed"], metrics["backend"]) == (1058, 3, backend)
-    assert "left" in capsys.readouterr().err
+    assert "step 2/2" in capsys.readouterr().err
 
 
 def test_bsconvnet_learns_from_a_users_file(tmp_path):
@@ -68,6 +70,7 @@ def test_bsconvnet_learns_from_a_users_file(tmp_path):
     test, model = data.resolve("own.npz").test, scratchnet.load("a/model.npz")
     accuracy = (model.predict(test.images).argmax(axis=1) == test.labels).mean()
     assert json.loads(files["metrics.json"])["test_accuracy"] == accuracy > 0.4
+    assert model.class_names == tuple("0123456789")
 
 
 @pytest.mark.parametrize("model", ["bsconvnet", "convnet", "bsnet"])
@@ -92,7 +95,7 @@ def test_the_cwnl_paper_recipe_moves_every_weight_by_rprops_first_step(monkeypat
 def test_a_resumed_run_ends_where_an_unbroken_one_does(
     run, stop_at, monkeypatch, no_drawing, capsys
 ):
-    monkeypatch.setattr("scratchnet.training.loop.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("scratchnet.training.record.CHECKPOINT_SECONDS", 0)
     assert train(f"{run} --steps 5 --seed 4 --out whole") == 0
     real_step = optim.Optimizer.step
 
@@ -132,12 +135,68 @@ def test_an_earlier_run_is_never_touched(tmp_path, no_drawing, capsys):
     assert contents(tmp_path / "runs/bsnet") == before
 
 
-def test_divergence_is_reported_and_leaves_a_sound_checkpoint(monkeypatch, capsys, tmp_path):
-    monkeypatch.setattr(optim.schedules, "linear", lambda *args, **options: 1e20)
-    assert train("bsnet --data own.npz --steps 20") == 2
-    assert "not a finite number" in capsys.readouterr().err
-    assert set(contents(tmp_path / "runs/bsnet")) == {"checkpoint.npz"}
-    assert scratchnet.load("runs/bsnet/checkpoint.npz").n_params > 0
+@pytest.mark.parametrize("second", ["--seed 1 --data own.npz --steps 2", "--resume"])
+def test_a_second_run_is_refused_while_the_first_goes_on(second, monkeypatch, capsys):
+    statuses, finish = [], ClassifyJob.finish
+
+    def meanwhile(*args):
+        monkeypatch.setattr(ClassifyJob, "finish", finish)
+        statuses.append(train(f"bsnet {second} --out a"))
+        return finish(*args)
+
+    monkeypatch.setattr(plots, "save", lambda *args: None)
+    monkeypatch.setattr(ClassifyJob, "finish", meanwhile)
+    assert (train("bsnet --data own.npz --steps 2 --out a"), statuses) == (0, [2])
+    assert json.loads(Path("a/metrics.json").read_text())["seed"] == 0
+
+
+def test_of_two_runs_that_both_find_the_folder_empty_one_is_refused(
+    monkeypatch, capsys, no_drawing
+):
+    statuses = []
+
+    def meanwhile(*args):  # the first has its folder, and has written nothing yet
+        monkeypatch.setattr("scratchnet.training.warp.blur_start", lambda *args: None)
+        statuses.append(train("cwnl --steps 1 --seed 1 --out a"))
+
+    monkeypatch.setattr("scratchnet.training.warp.blur_start", meanwhile)
+    assert (train("cwnl --steps 1 --out a"), statuses) == (0, [2])
+    assert "Another run is writing to a" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "bsnet --data own.npz --steps 20 --lr 1e20",
+        "bsnet --data own.npz --steps 1 --lr 1e20",  # the last step's weights overflow when used
+        "bsnet --data own.npz --steps 1 --lr 1e4",  # they give a vast loss
+        "bsconvnet --data own.npz --steps 1 --lr 1e30",
+        "cwnl --steps 1 --lr 1e20",
+        "cwnl --steps 9 --lr 1e5",
+        "dense-warp --cases 4 --steps 1 --lr 1e10",
+    ],
+)
+def test_divergence_is_reported_and_leaves_only_a_checkpoint(run, capsys, tmp_path):
+    assert train(f"{run} --out a") == 2
+    assert "lower learning rate" in capsys.readouterr().err
+    assert set(contents(tmp_path / "a")) == {"checkpoint.npz"}
+    assert scratchnet.load("a/checkpoint.npz").n_params > 0
+
+
+@pytest.mark.parametrize("run", ["cwnl", "bsconvnet --data own.npz --cases 20"])
+def test_plain_ops_train_the_same_network_without_the_tuned_ones(run, no_drawing):
+    assert train(f"{run} --steps 1 --out tuned") == 0
+    modules = set()
+    sys.setprofile(lambda frame, *_: modules.add(frame.f_globals.get("__name__")))
+    try:
+        assert train(f"{run} --steps 1 --out plain --plain-ops") == 0
+    finally:
+        sys.setprofile(None)
+    assert not [name for name in modules if str(name).startswith("scratchnet.fast")]
+    tuned, plain = (json.loads(Path(f"{f}/metrics.json").read_text()) for f in ("tuned", "plain"))
+    assert plain["history"][0]["train_loss"] == pytest.approx(
+        tuned["history"][0]["train_loss"], 1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -150,6 +209,10 @@ def test_divergence_is_reported_and_leaves_a_sound_checkpoint(monkeypatch, capsy
         ("cwnl --data nowhere", "no file or folder"),
         ("cwnl --out own.npz", "is a file"),
         ("cwnl --resume", "no cwnl run"),
+        ("cwnl --resume --out new", "nothing to resume"),
+        ("bsconvnet --resume --out .", "nothing to resume"),
+        ("bsconvnet --variant swirl", "no variant 'swirl'"),
+        ("dense-warp --recipe paper", "no recipe 'paper'"),
         ("cwnl --backend cupy", "pip install"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 import scratchnet
 from scratchnet import data, fast, ops, optim, to_backend, to_host
 from scratchnet.training.job import Settings
-from scratchnet.training.run import JOBS
+from scratchnet.training.run import make_job
 from tests.twins import assert_same, run_pair, upstream
 
 
@@ -16,32 +16,38 @@ def job_for(model, side=28, **options):
     digits = data.load("digits")
     train = dataclasses.replace(digits.train, images=digits.train.images[:, :, :side, :side].copy())
     dataset = dataclasses.replace(digits, name="cifar10", train=train)  # so that it is augmented
-    return JOBS[model][0](Settings(model, "digits", **options), dataset)
+    return make_job(Settings(model, "digits", **options), dataset)
 
 
 @pytest.mark.parametrize(
-    ("model", "options", "logged"),
+    ("model", "options", "fetched"),
     [
-        ("cwnl", {}, 1),
-        ("cwnl", {"recipe": "paper", "cases": 8}, 1),
-        ("dense-warp", {}, 1),
-        ("conv-warp", {}, 1),
+        ("cwnl", {}, 2),
+        ("cwnl", {"recipe": "paper", "cases": 8}, 2),
+        ("dense-warp", {}, 2),
+        ("conv-warp", {}, 2),
         ("bsconvnet", {"side": 8}, 2),
         ("bsconvnet", {"side": 8, "recipe": "paper"}, 2),
         ("bsconvnet", {"side": 8, "variant": "adam"}, 2),
     ],
 )
-def test_a_step_takes_hundreds_of_calls_and_fetches_only_what_is_logged(
-    standin, model, options, logged
+def test_a_step_takes_hundreds_of_calls_and_fetches_only_a_few_numbers(
+    standin, model, options, fetched
 ):
     scratchnet.set_backend("cupy")
-    job = job_for(model, **options)
-    standin.counts.reset()
-    job.optimizer.step(job.gradient(0)[1])
-    counts = standin.counts
+    job, counts = job_for(model, **options), standin.counts
+
+    def after_the_second_step(row):
+        if row["step"] == 2:
+            raise StopIteration
+        counts.reset()
+
+    with pytest.raises(StopIteration):
+        job.fit(validation=None, keep_best=False, report_every=1, on_report=after_the_second_step)
     assert counts.calls < 1000
-    assert counts.syncs == counts.downloads == counts.values_down == logged  # loss, accuracy
-    assert counts.values_up < job.batch * options.get("side", 28) ** 2  # less than its images
+    assert counts.syncs == counts.downloads == counts.values_down == fetched
+    images = job.batch * options.get("side", 28) ** 2
+    assert counts.values_up < (3 * images if model == "cwnl" else images)  # its cases are sent
 
 
 @pytest.mark.parametrize(
@@ -49,12 +55,17 @@ def test_a_step_takes_hundreds_of_calls_and_fetches_only_what_is_logged(
     [("cwnl", {}), ("cwnl", {"recipe": "paper", "cases": 2}), ("conv-warp", {}), ("bsnet", {})],
 )
 def test_a_step_has_the_cpus_gradient(backend, model, options):
-    figures, grads = job_for(model, **options).gradient(0)
-    scratchnet.set_backend("numpy")
-    expected_figures, expected = job_for(model, **options).gradient(0)
-    assert figures == pytest.approx(expected_figures, rel=1e-4)
-    for name, grad in expected.items():
-        np.testing.assert_allclose(to_host(grads[name]), grad, atol=2e-3 * abs(grad).max())
+    found = []
+    for place in backend, "numpy":
+        scratchnet.set_backend(place)
+        job = job_for(model, **options)
+        plain = optim.SGD(job.model, 1)  # its velocity is the gradient
+        (row,) = job.fit(steps=1, optimizer=plain, validation=None, keep_best=False)
+        found.append((row, [to_host(slots["velocity"]) for slots in plain.state.values()]))
+    (row, grads), (expected_row, expected) = found
+    assert row == pytest.approx(expected_row, rel=1e-4)
+    for grad, right in zip(grads, expected, strict=True):
+        np.testing.assert_allclose(grad, right, atol=2e-3 * abs(right).max())
 
 
 @pytest.mark.parametrize("rule", [optim.SGD, optim.Adam, optim.RProp, optim.SOAP])

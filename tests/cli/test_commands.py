@@ -53,7 +53,7 @@ def test_check_hands_the_code_gpu_arrays(backend, reduction, status, tmp_path, m
     if not has_gpu():  # the student's process needs the stand-in too
         shim = "import sys\nfrom tests.standin import cupy\nsys.modules['cupy'] = cupy\n"
         (tmp_path / "sitecustomize.py").write_text(
-            f"import sys\nsys.path.append({str(Path(__file__).parents[1])!r})\n{shim}"
+            f"import sys\nsys.path.append({str(Path(__file__).parents[2])!r})\n{shim}"
         )
         monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     (tmp_path / "answer.py").write_text(ANSWER.format(reduction))

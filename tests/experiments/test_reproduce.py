@@ -12,11 +12,12 @@ import scratchnet
 from scratchnet import assert_gradients, check_layer, data, layers, models
 from scratchnet.cli.main import main
 from scratchnet.data.warp import swirl, warp, warp_task
-from scratchnet.experiments import bsconvnet, cwnl, straighten, study
+from scratchnet.experiments import bsconvnet, cwnl, straighten
 from scratchnet.experiments.bsconvnet_report import _claims
 from scratchnet.experiments.study import RATES, Study, choose_rate
 from scratchnet.training import blur_start, plots
-from scratchnet.training.job import Settings
+from scratchnet.training.batches import Cases
+from scratchnet.training.job import Job, Settings
 from scratchnet.training.warp import WarpJob, warp_scores
 from tests.twins import assert_same, upstream
 
@@ -57,16 +58,16 @@ def test_every_part_runs_and_is_reported(backend, paper, parts, figures, tmp_pat
 
 
 def test_a_restart_does_only_what_is_left(monkeypatch, capsys):
-    trained, fit = [], study.fit
+    trained, run = [], Job.run
 
-    def counted(job, settings, *rest):
+    def counted(job, *rest):
         if len(trained) == 2 and not capsys.readouterr().err.count("interrupted"):
             trained.append(None)
             raise KeyboardInterrupt
-        trained.append(settings)
-        return fit(job, settings, *rest)
+        trained.append(job.settings)
+        return run(job, *rest)
 
-    monkeypatch.setattr(study, "fit", counted)
+    monkeypatch.setattr(Job, "run", counted)
     assert reproduce("bsconvnet --only bsnet") == 130
     assert reproduce("bsconvnet --only bsnet") == 0
     assert "Expect about" in capsys.readouterr().err
@@ -122,7 +123,7 @@ def test_verdicts_follow_the_numbers():
 
 
 def test_a_baseline_ends_with_its_best_weights_even_if_resumed(tmp_path, monkeypatch):
-    monkeypatch.setattr("scratchnet.training.loop.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("scratchnet.training.record.CHECKPOINT_SECONDS", 0)
     dataset, settings = (
         data.resolve("digits.npz"),
         Settings("dense-warp", "", cases=2, steps=24, lr=0.01),
@@ -135,13 +136,13 @@ def test_a_baseline_ends_with_its_best_weights_even_if_resumed(tmp_path, monkeyp
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
 
-        def stop_at_20(cases, batch, step, seed):
+        def stop_at_20(cases, size, step, seed):
             if step == 20:
                 raise KeyboardInterrupt
-            return order(cases, batch, step, seed)
+            return batch(cases, size, step, seed)
 
-        order = scratchnet.training.baselines.batch_order
-        patch.setattr(scratchnet.training.baselines, "batch_order", stop_at_20)
+        batch = Cases.batch
+        patch.setattr(Cases, "batch", stop_at_20)
         broken.train(settings)
     assert_same(*(each.model(settings).params.values() for each in (whole, broken)), 0)
 

@@ -1,0 +1,172 @@
+"""Sharing each batch among the processes that `mpiexec` or `srun` started.
+
+Every process runs the training loop. At each step process 0 sends out the weights, each process
+finds the gradient of its share of the batch, and process 0 gets their weighted mean. It alone
+steps the optimiser and writes files. Only arrays and JSON travel, never pickles.
+"""
+
+import functools
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from scratchnet.backend import Array, array_module, backend_of, choose_gpu, to_backend, to_host
+from scratchnet.errors import BackendError, InputError, ScratchnetError
+from scratchnet.fast.threads import thread_count
+from scratchnet.layers import Layer
+from scratchnet.layers.base import Grads
+from scratchnet.training.batches import Batch
+from scratchnet.training.gradient import Figures
+from scratchnet.training.record import arrays_of
+
+Gradient: TypeAlias = Callable[[Batch], tuple[Figures, Grads]]
+
+
+class OneProcess:
+    """A process that trains alone."""
+
+    rank, size = 0, 1
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Surrounds all that the processes do together."""
+        yield
+
+    def announce(self, message: Any = None) -> Any:
+        """Every process gets process 0's message."""
+        return message
+
+    def send_weights(self, model: Layer) -> None:
+        """Every process gets process 0's weights."""
+
+    def share(self, model: Layer, gradient: Gradient, batch: Batch) -> tuple[Figures, Grads]:
+        """On process 0, the figures and the gradient of the whole batch."""
+        return gradient(batch)
+
+    def require_same(self, plan: Mapping[str, Any]) -> None:
+        if other := [name for name, value in self.announce(plan).items() if value != plan[name]]:
+            what = ", ".join(other).replace("fingerprint", "data")
+            raise InputError(
+                f"This process differs from process 0 in its {what}, so they cannot share one run."
+            )
+
+    def require_shares(self, batch: int, smallest: int = 1) -> None:
+        if self.size > 1 and batch // self.size < smallest:
+            raise InputError(
+                f"A batch of {batch} cases can be shared among at most {batch // smallest}"
+                f" processes, got {self.size}."
+            )
+
+
+class MPIProcesses(OneProcess):
+    """All the processes of an MPI job."""
+
+    def __init__(self, mpi: Any) -> None:
+        self.world, self.machine = mpi.COMM_WORLD, mpi.COMM_WORLD.Split_type(mpi.COMM_TYPE_SHARED)
+        self.rank, self.size = self.world.rank, self.world.size
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """A machine's cores and GPUs are dealt out, and a process that fails ends them all."""
+        try:
+            choose_gpu(self.machine.rank)
+            cores = max((os.cpu_count() or 1) // self.machine.size, 1)
+            with threadpool_limits(min(cores, thread_count())):
+                yield
+        except KeyboardInterrupt as interrupt:
+            self._abort(130, f"interrupted. {interrupt}")
+        except (ScratchnetError, OSError, MemoryError) as error:
+            self._abort(2, f"error: {error}")
+        except BaseException:
+            self._abort(1, traceback.format_exc())
+
+    def announce(self, message: Any = None) -> Any:
+        text = bytearray(json.dumps(message).encode())
+        length = np.array([len(text)])
+        self.world.Bcast(length)
+        text = text if self.rank == 0 else bytearray(int(length[0]))
+        self.world.Bcast(text)
+        return json.loads(text)
+
+    def send_weights(self, model: Layer) -> None:
+        arrays = arrays_of(model).values()
+        for dtype in sorted({array.dtype for array in arrays}, key=str):
+            alike = [array for array in arrays if array.dtype == dtype]
+            values = _join(alike)
+            self.world.Bcast(values)
+            _fill(alike, values)
+
+    def share(self, model: Layer, gradient: Gradient, batch: Batch) -> tuple[Figures, Grads]:
+        self.send_weights(model)  # each time, so that unlike machines cannot drift apart
+        start, stop = (k * batch.size // self.size for k in (self.rank, self.rank + 1))
+        figures, grads = gradient(batch.rows(slice(start, stop)))
+        # `state` holds batch norm's running statistics. What never changes there comes back
+        # exactly, since the mean is taken in float64.
+        arrays = [*grads.values(), *(x for x in model.state.values() if x.dtype.kind == "f")]
+        mine = np.concatenate([list(figures.values()), _join(arrays)]) * (stop - start)
+        total = np.zeros_like(mine)
+        self.world.Reduce(mine, total)
+        if self.rank == 0:
+            means, values = np.split(total / batch.size, [len(figures)])
+            figures = dict(zip(figures, means.tolist(), strict=True))
+            _fill(arrays, values)
+        return figures, grads
+
+    def _abort(self, status: int, message: str) -> None:
+        print(f"scratchnet, process {self.rank}: {message}", file=sys.stderr, flush=True)
+        self.world.Abort(status)
+
+
+def launched_team() -> OneProcess:
+    """The processes that were started together with this one."""
+    count = _launched_count()
+    if count == 1:
+        return OneProcess()
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise BackendError(
+            "Training under mpiexec or srun needs mpi4py and an MPI library. In your clone, run:"
+            ' pip install -e ".[mpi]"'
+        ) from error
+    if MPI.COMM_WORLD.size > 1:
+        return _world(MPI)
+    if count is None:
+        return OneProcess()
+    raise BackendError(
+        "Several processes were started, but mpi4py sees only one, so the launcher does not suit"
+        " its MPI library. Use that library's mpiexec, or the srun --mpi=... that it was built for."
+    )
+
+
+_world = functools.cache(MPIProcesses)  # MPI has a limited supply of communicators
+
+
+def _launched_count() -> int | None:
+    """At least how many processes the launcher started, or None if only MPI can tell."""
+    for name in "PMI_SIZE", "OMPI_COMM_WORLD_SIZE":
+        if name in os.environ:
+            return int(os.environ[name])
+    if "PMIX_RANK" not in os.environ:
+        return 1
+    # PMIx gives a process its rank, but not the count.
+    count, rank = os.environ.get("SLURM_STEP_NUM_TASKS"), int(os.environ["PMIX_RANK"])
+    return int(count) if count else rank + 1 if rank else None
+
+
+def _join(arrays: Sequence[Array]) -> np.ndarray:
+    return to_host(array_module(arrays[0]).concatenate([array.ravel() for array in arrays]))
+
+
+def _fill(arrays: Sequence[Array], values: np.ndarray) -> None:
+    source, start = to_backend(values, backend_of(arrays[0])), 0
+    for array in arrays:
+        array[...] = source[start : start + array.size].reshape(array.shape)
+        start += array.size

@@ -122,6 +122,7 @@ class MPIProcesses(OneProcess):
     def _abort(self, status: int, message: str) -> None:
         print(f"scratchnet, process {self.rank}: {message}", file=sys.stderr, flush=True)
         self.world.Abort(status)
+        os._exit(status)  # Abort may return before the launcher has ended this process
 
 
 def launched_team() -> OneProcess:

@@ -183,7 +183,7 @@ def test_divergence_is_reported_and_leaves_only_a_checkpoint(run, capsys, tmp_pa
     assert scratchnet.load("a/checkpoint.npz").n_params > 0
 
 
-@pytest.mark.parametrize("run", ["cwnl", "bsconvnet --data own.npz --cases 20"])
+@pytest.mark.parametrize("run", ["cwnl --cases 1", "bsconvnet --data own.npz --cases 20"])
 def test_plain_ops_train_the_same_network_without_the_tuned_ones(run, no_drawing):
     assert train(f"{run} --steps 1 --out tuned") == 0
     modules = set()

@@ -6,7 +6,7 @@ from scratchnet.course.catalogue import EXERCISES
 from scratchnet.course.stages import check_exercise
 from scratchnet.course.workspace import Workspace
 from scratchnet.gradcheck.student import files
-from tests.course.inline import InlineProcess
+from scratchnet.gradcheck.student.local import LocalProcess
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def inline(monkeypatch):
 
     def start(path, limits, root):
         run.append(path.stem)
-        return InlineProcess(path, limits)
+        return LocalProcess(path, limits)
 
     monkeypatch.setattr(files, "StudentProcess", start)
     return run

@@ -35,6 +35,13 @@ from scratchnet.gradcheck.student.files import FileReport, check_file
 from scratchnet.gradcheck.student.library import library_problem
 from scratchnet.gradcheck.student.problem import Problem
 from scratchnet.gradcheck.student.process import Limits, StudentError, StudentProcess
+from scratchnet.gradcheck.student.spelling import answered
+from scratchnet.gradcheck.student.teacher import (
+    Solution,
+    pack_problems,
+    problems_in,
+    unpack_problems,
+)
 from scratchnet.gradcheck.student.wire import Handle
 
 __all__ = [
@@ -42,10 +49,15 @@ __all__ = [
     "Handle",
     "Limits",
     "Problem",
+    "Solution",
     "StudentError",
     "StudentProcess",
+    "answered",
     "check_file",
     "check_problem",
     "library_problem",
+    "pack_problems",
+    "problems_in",
     "protection",
+    "unpack_problems",
 ]

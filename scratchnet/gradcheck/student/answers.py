@@ -28,29 +28,33 @@ def check_problem(process: StudentProcess, problem: Problem, every_case: bool = 
 
     Without `every_case` it stops at the first explained failure, and gives no partial credit.
     """
-    answer = Answer(process, problem)
-    with answer.running():
-        answer.find()
-        answer.check_values()
-    if answer.forward_right and problem.form != "function":
-        for case in answer.problem.cases:
-            with answer.running():
-                answer.check_gradients(case)
-            if settles(answer.reports[-1]) and not (every_case and process.running):
-                break
-    return answer.report()
+    return Answer(process, problem).check(every_case)
 
 
 class Answer:
     """One student's answer to one problem, and what has been learnt about it so far."""
 
-    def __init__(self, process: StudentProcess, problem: Problem) -> None:
-        self.process, self.problem, self.names = process, problem, list(problem.functions)
+    def __init__(self, process: StudentProcess, problem: Problem, may_borrow: bool = False) -> None:
+        self.process, self.problem, self.may_borrow = process, problem, may_borrow
+        self.names = list(problem.functions)  # as the student spells them
         self.reports: list[Report] = []
         self.forward_right = False
+        self.borrowed: set[str] = set()  # the library's functions that have run
         self.flags: dict[str, str] = {}
         self._passes: list[set[str]] = []  # for each case, the gradients that were right
         self._inputs = ""  # a description of the case in hand
+
+    def check(self, every_case: bool = True) -> Report:
+        with self.running():
+            self.find()
+            self.check_values()
+        if self.forward_right and self.problem.form != "function":
+            for case in self.problem.cases:
+                with self.running():
+                    self.check_gradients(case)
+                if settles(self.reports[-1]) and not (every_case and self.process.running):
+                    break
+        return self.report()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -72,7 +76,7 @@ class Answer:
         self.process.renew()
         self.problem, self.names = spelled(self.problem, self.process.functions)
         if not (self.problem.forward_given and self.names[0] in self.process.functions):
-            self.process.require(self.names[0])
+            self._require(self.names[0])
         if self.problem.settings:
             try:
                 parameters = self.process.functions[self.names[0]].parameters
@@ -97,7 +101,7 @@ class Answer:
         problem, self._inputs = self.problem, self._describe(case)
         self._passes.append(set())
         for name in self.names[1:]:
-            self.process.require(name)
+            self._require(name)
         pair = self._open(case)
         outputs = pair.values(NO_INPUTS)
         size = sum(output.size for output in outputs)
@@ -140,6 +144,13 @@ class Answer:
             for name in self.problem.gradients
         }
         return report
+
+    def _require(self, name: str) -> None:
+        if name in self.process.functions and self.process.functions[name].borrowed:
+            if self.may_borrow:
+                return
+            self.flags["library"] = f"{name} is imported from scratchnet."
+        self.process.require(name)
 
     def _open(self, case: Case) -> Pair:
         problem = self.problem
@@ -194,7 +205,9 @@ class Answer:
     def _watch(self, request: str, *args: Any) -> None:
         """Make a request, and see what runs. The library's version of the answer is no answer."""
         problem, used = self.problem, self.process.request("usage", request, list(args))
-        borrowed = [name for name in used["library"] if name not in (problem.allowed or ())]
+        self.borrowed.update(used["library"])
+        allowed = self.borrowed if self.may_borrow else problem.allowed or ()
+        borrowed = [name for name in used["library"] if name not in allowed]
         if borrowed and problem.allowed is not None:
             self.flags["library"] = f"It calls scratchnet's own {_few(borrowed)}."
         if used["autograd"]:

@@ -1,7 +1,6 @@
 """The main loop of a student's process: confine it, then answer requests until told to stop."""
 
 import faulthandler
-import io
 import math
 import os
 import sys
@@ -14,21 +13,9 @@ from typing import Any
 from scratchnet.backend import get_backend
 from scratchnet.gradcheck.student import wire
 from scratchnet.gradcheck.student.confinement import confine
-from scratchnet.gradcheck.student.program import Program
+from scratchnet.gradcheck.student.program import Printed, Program
 
-PRINTED_CHARACTERS = 1000
 FILE_BYTES = 100 * 2**20
-
-
-class Printed(io.TextIOWrapper):
-    """Keeps the beginning of what the student prints, and drops the rest."""
-
-    text = ""
-
-    def write(self, text: str) -> int:
-        if len(self.text) < PRINTED_CHARACTERS:
-            self.text += text[: PRINTED_CHARACTERS - len(self.text)]
-        return len(text)
 
 
 class Server:
@@ -55,12 +42,11 @@ class Server:
             self.waiting_until = time.monotonic() + waiting
             # This ends a process that is blocked inside C after the checker has gone.
             faulthandler.dump_traceback_later(max(waiting, 0) + 10, exit=True, file=2)
+            method = self.confine if request == "confine" else getattr(self.program, request)
             try:
-                method = self.confine if request == "confine" else getattr(self.program, request)
-                self.reply("ok", method(*args))
-            except BaseException as error:
-                status = "missing" if isinstance(error, NotImplementedError) else "error"
-                self.reply(status, self.program.explain(error))
+                self.reply(*self.program.serve(method, args))
+            except (Exception, KeyboardInterrupt) as error:  # the result may be too large to send
+                self.reply("error", self.program.explain(error))
 
     def confine(self, megabytes: int, scratch: str, root: str, hidden: list[str]) -> str:
         """The first request, before any of the student's code runs."""

@@ -124,9 +124,7 @@ class StudentProcess:
             folders = str(scratch.folder), str(scratch.root), list(map(str, scratch.hidden))
             self.protection = self.request("confine", self.limits.megabytes, *folders)
             self._allowance, self._waiting_left = self.limits.seconds, self.limits.waiting
-            loaded = self.request("load", str(scratch.file), str(scratch.mirror))
-            self.functions = {name: Signature(**f) for name, f in loaded["functions"].items()}
-            self.constants, self.skipped = loaded["constants"], list(map(str, loaded["skipped"]))
+            self._load(scratch.file, scratch.mirror)
         self._allowance, self._waiting_left = self.limits.seconds, self.limits.waiting
 
     def call(self, name: str, *args: Any, cache: bool = False) -> Any:
@@ -170,6 +168,14 @@ class StudentProcess:
             where = str(value)[:500] if status in ("busy", "waited") else ""
             self._end = self._ending(process, status, where)
             raise self._end
+        return self._outcome(status, value)
+
+    def _load(self, file: Path, root: Path) -> None:
+        loaded = self.request("load", str(file), str(root))
+        self.functions = {name: Signature(**f) for name, f in loaded["functions"].items()}
+        self.constants, self.skipped = loaded["constants"], list(map(str, loaded["skipped"]))
+
+    def _outcome(self, status: str, value: Any) -> Any:
         if status != "ok":
             raise StudentError(str(value)[:2000], "missing" if status == "missing" else "error")
         return value

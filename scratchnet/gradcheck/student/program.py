@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import io
 import sys
 import traceback
 from copy import deepcopy
@@ -20,6 +21,19 @@ from scratchnet.gradcheck.student.usage import Usage
 from scratchnet.gradcheck.student.values import CLOSE, distance
 from scratchnet.gradcheck.student.wire import Handle
 
+PRINTED_CHARACTERS = 1000
+
+
+class Printed(io.TextIOWrapper):
+    """Keeps the beginning of what the student prints, and drops the rest."""
+
+    text = ""
+
+    def write(self, text: str) -> int:
+        if len(self.text) < PRINTED_CHARACTERS:
+            self.text += text[: PRINTED_CHARACTERS - len(self.text)]
+        return len(text)
+
 
 class Program:
     """Each public method is a request that the checker can make."""
@@ -30,6 +44,14 @@ class Program:
         self.folder = Path.cwd()
         self.kept: list[Any] = []
         self.pair: Pair | None = None
+
+    def serve(self, method: Function, args: list[Any]) -> tuple[str, Any]:
+        """("ok", the result), or else a verdict and what went wrong."""
+        try:
+            return "ok", method(*args)
+        except (Exception, SystemExit) as error:
+            status = "missing" if isinstance(error, NotImplementedError) else "error"
+            return status, self.explain(error)
 
     def load(self, file: str, root: str = "") -> dict[str, Any]:
         """Run the file, and describe the functions that it leaves behind."""
@@ -48,7 +70,7 @@ class Program:
                     raise
                 skipped.append(self.explain(error))
         functions = {
-            name: {"parameters": _parameters(value), "borrowed": _in_library(value)}
+            name: {"parameters": parameters_of(value), "borrowed": _in_library(value)}
             for name, value in vars(self.module).items()
             if callable(value)
         }
@@ -73,7 +95,7 @@ class Program:
         """Call the student's example function. The arguments stay here."""
         function = getattr(self.module, name)
         np.random.seed(seed)  # noqa: NPY002
-        return self.keep(function(*[np.random.default_rng(seed)][: len(_parameters(function))]))
+        return self.keep(function(*[np.random.default_rng(seed)][: len(parameters_of(function))]))
 
     def try_function(self, name: str, args: Any, home: Any) -> tuple[Any, bool, str]:
         """A function's results, whether it changed `args`, and any complaint.
@@ -95,11 +117,7 @@ class Program:
     def open_pair(self, forward: str, backward: str | None, args: Any, constants: Any) -> None:
         """Choose the pair that `ask_pair` is about. Its backward pass need not exist yet."""
         back = _taking_dy(getattr(self.module, backward, _unwritten)) if backward else None
-        self._open(Pair(getattr(self.module, forward), back, _on_the_backend(args), constants))
-
-    def _open(self, pair: Pair) -> None:
-        self.pair = pair
-        pair.find_generators()
+        self.pair = Pair(getattr(self.module, forward), back, _on_the_backend(args), constants)
 
     def ask_pair(self, method: str, args: list[Any]) -> Any:
         return getattr(self.pair, method)(*args)
@@ -166,7 +184,7 @@ def _on_the_backend(value: Any) -> Any:
     return to_backend(value) if isinstance(value, np.ndarray) else value
 
 
-def _parameters(function: Function) -> list[tuple[str, bool]]:
+def parameters_of(function: Function) -> list[tuple[str, bool]]:
     """The name of each positional parameter, and whether it is required."""
     try:
         parameters = inspect.signature(function).parameters.values()
@@ -189,7 +207,7 @@ def _unwritten(dy: Any, cache: Any) -> Any:
 
 def _taking_dy(backward: Function) -> Function:
     """A loss's backward may take the cache alone, since nothing comes after a loss."""
-    parameters = _parameters(backward)
+    parameters = parameters_of(backward)
     if len(parameters) != 1 or parameters[0][0] == "*":
         return backward
 

@@ -1,0 +1,178 @@
+"""A teacher's file as problems, and what students' answers to them earn."""
+
+import pytest
+
+from scratchnet.errors import InputError
+from scratchnet.gradcheck.student import (
+    answered,
+    check_file,
+    library_problem,
+    pack_problems,
+    problems_in,
+    unpack_problems,
+)
+
+FORWARD = """
+import numpy as np
+def squash(z):
+    return np.tanh(z)
+def gate_forward(x, w):
+    "x and w are (N, D)."
+    return squash(x) * w, (x, w)
+"""
+BACKWARD = """
+def gate_backward(dy, cache):
+    x, w = cache
+    return dy * w / np.cosh(x) ** 2, dy * np.tanh(x)
+"""
+OTHERS = """
+def quartic(y, t):
+    return ((y - t) ** 4).mean(), 4 * (y - t) ** 3 / y.size
+def spread(x):
+    return x.max(0) - x.min(0)
+"""
+EXAMPLES = """
+def gate_example(rng):
+    return rng.standard_normal((3, 4)), rng.standard_normal((3, 4))
+quartic_example = gate_example
+def spread_example():
+    return np.random.rand(3, 2)
+"""
+ANSWER = FORWARD + BACKWARD + OTHERS
+
+
+@pytest.fixture
+def solve(tmp_path):
+    def solve(code):
+        (tmp_path / "solution.py").write_text(code)
+        return problems_in(tmp_path / "solution.py")
+
+    return solve
+
+
+@pytest.fixture
+def mark(tmp_path):
+    def mark(code, problems):
+        (tmp_path / "answer.py").write_text(code)
+        return check_file(tmp_path / "answer.py", problems).reports
+
+    return mark
+
+
+def earned(report):
+    return report.verdict, report.forward_right, report.gradients_right
+
+
+def test_pairs_losses_and_functions_are_set(solve):
+    problems, ungraded, _ = solve(ANSWER + EXAMPLES)
+    assert not ungraded
+    assert [(p.name, p.form, p.gradients) for p in problems] == [
+        ("gate", "pair", ("x", "w")),
+        ("quartic", "loss", ("y",)),
+        ("spread", "function", ()),
+    ]
+    assert problems[0].convention == "x and w are (N, D)."
+    assert [p.name for p in answered(problems, ["Gate_Backward", "squash"])] == ["gate"]
+
+
+@pytest.mark.parametrize(
+    ("code", "name", "reason"),
+    [
+        (ANSWER + EXAMPLES + "def extra(x): return x", "extra", "Add extra_example"),
+        (ANSWER.replace("dy * w /", "dy /") + EXAMPLES, "gate", "does not pass"),
+        (ANSWER.replace("return x.max", "x.max") + EXAMPLES, "spread", "returns nothing"),
+        (ANSWER + EXAMPLES.replace("rand(3, 2)", "nothing"), "spread", "nothing"),
+    ],
+)
+def test_what_cannot_be_graded_is_named(solve, code, name, reason):
+    ungraded = solve(code).ungraded
+    assert list(ungraded) == [name] and reason in ungraded[name]
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["graded", "self-check"])
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (ANSWER.replace("gate_", "Gate_"), ("pass", True, {"x": True, "w": True})),
+        (ANSWER.replace("dy * w /", "dy /"), ("fail", True, {"x": False, "w": True})),
+        (ANSWER.replace(", dy * np.tanh(x)", ", None"), ("fail", True, {"x": True, "w": False})),
+        (ANSWER.replace("np.cosh", "cosh"), ("error", True, {"x": False, "w": False})),
+        (FORWARD, ("missing", True, {"x": False, "w": False})),
+        (ANSWER.replace("squash(x) *", "x *"), ("fail", False, {"x": False, "w": False})),
+        ("\0", ("error", False, {"x": False, "w": False})),
+    ],
+)
+def test_partial_credit(solve, mark, code, expected, packed):
+    problems = solve(FORWARD + EXAMPLES).problems
+    if packed:
+        assert b"tanh" not in pack_problems(problems)
+        problems = unpack_problems(pack_problems(problems))
+    (report,) = mark(code, problems)
+    assert (earned(report), report.flags) == (expected, {})
+
+
+def test_a_damaged_self_check_is_refused(solve):
+    with pytest.raises(InputError, match="damaged"):
+        unpack_problems(pack_problems(solve(FORWARD + EXAMPLES).problems)[:-1])
+
+
+def test_credit_counts_every_example(mark):
+    code = """
+import numpy as np
+def sigmoid_forward(x):
+    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-abs(x))), x
+def sigmoid_backward(dy, x):
+    return dy * np.exp(-x) / (1 + np.exp(-x)) ** 2
+"""
+    assert earned(*mark(code, [library_problem("sigmoid")])) == ("fail", True, {"x": False})
+
+
+DIFFERENCES = """
+def gate_backward(dy, cache):
+    (x, w), h = cache, 1e-5
+    return dy * w * (SQUASH(x + h) - SQUASH(x - h)) / (2 * h), dy * np.tanh(x)
+"""
+COMPLEX_STEP = BACKWARD.replace("/ np.cosh(x) ** 2", "* squash(x + 1e-20j).imag * 1e20")
+BORROWED = """
+from scratchnet import ops
+def gate_backward(dy, cache):
+    y, inner = ops.tanh_forward(cache[0])
+    return ops.tanh_backward(dy * cache[1], inner), dy * y
+"""
+TORCH = """
+import torch
+def gate_backward(dy, cache):
+    x, w = (torch.tensor(a, requires_grad=True) for a in cache)
+    (x.tanh() * w).backward(torch.tensor(dy))
+    return x.grad.numpy(), w.grad.numpy()
+"""
+
+
+@pytest.mark.parametrize(
+    ("backward", "flags"),
+    [
+        (DIFFERENCES.replace("SQUASH", "squash"), ["numerical"]),
+        (DIFFERENCES.replace("SQUASH", "np.tanh"), ["numerical"]),
+        (COMPLEX_STEP, ["numerical"]),
+        (BORROWED, ["library"]),
+        (TORCH, ["autograd"]),
+        ("import scratchnet.ops\n" + BACKWARD.replace("np.tanh", "squash"), []),
+        (BACKWARD.replace("dy * np.tanh(x)", "np.float32(dy * np.tanh(x))"), []),
+    ],
+    ids=["differences", "inline", "complex step", "library", "torch", "by hand", "float32"],
+)
+def test_flags_come_from_what_ran(solve, mark, backward, flags):
+    if backward is TORCH:
+        pytest.importorskip("torch")
+    (report,) = mark(FORWARD + backward, solve(FORWARD + EXAMPLES).problems)
+    assert (report.verdict, list(report.flags)) == ("pass", flags)
+
+
+def test_students_may_use_what_the_teacher_uses(solve, mark):
+    (report,) = mark(FORWARD + BORROWED, solve(FORWARD + BORROWED + EXAMPLES).problems)
+    assert (report.verdict, report.flags) == ("pass", {})
+
+
+def test_the_solution_cannot_be_imported_even_from_beside_it(solve, mark):
+    problems = solve(ANSWER + EXAMPLES).problems
+    assert not any(mark("from solution import *", problems))

@@ -49,7 +49,7 @@ def run_cells(page, monkeypatch, tmp_path):
 
 
 def test_the_course_is_complete_and_every_link_leads_somewhere():
-    assert [int(lesson.name[:2]) for lesson in LESSONS] == list(range(1, 17))
+    assert [int(lesson.name[:2]) for lesson in LESSONS] == list(range(1, len(LESSONS) + 1))
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("lessons/*.md")]:
         for target in re.findall(r"\]\(([\w./-]+\.(?:md|png|gif))[#)]", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

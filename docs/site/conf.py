@@ -23,6 +23,7 @@ nb_execution_mode = "cache"
 nb_execution_raise_on_error = True
 nb_execution_timeout = 600
 nb_merge_streams = True
+nb_code_prompt_show, nb_code_prompt_hide = "Show the plotting code", "Hide the plotting code"
 myst_enable_extensions = ["dollarmath"]
 myst_fence_as_directive = ["math"]
 myst_heading_anchors = 3
@@ -34,8 +35,15 @@ autodoc_typehints = "none"
 default_role = "literal"
 
 html_theme = "furo"
-html_static_path, html_css_files = ["static"], ["wide.css"]
+html_static_path, html_css_files = ["static"], ["course.css"]
 html_show_copyright = html_show_sourcelink = html_copy_source = False
+
+
+def write_the_reference(app: Any, page: str, source: list[str]) -> None:
+    if page == "docs/site/api":
+        import api
+
+        source[0] += api.page()
 
 
 def add_index_page(app: Any, error: Exception | None) -> None:
@@ -44,4 +52,5 @@ def add_index_page(app: Any, error: Exception | None) -> None:
 
 
 def setup(app: Any) -> None:
+    app.connect("source-read", write_the_reference)
     app.connect("build-finished", add_index_page)

@@ -75,13 +75,16 @@ def init(args: argparse.Namespace) -> int:
     from scratchnet.course.workspace import Workspace
 
     workspace, added = Workspace.create(args.folder)
-    if export.can_export():
-        added += export.export_notebooks(workspace.root / "notebooks")[0]
-    else:
-        show(f"{export.NEEDS_JUPYTEXT}, and then this command again. All else works without.\n")
+    written, kept = export.export_notebooks(workspace.root / "notebooks")
+    added += written
     where = feedback.near(workspace.root)
     count = f"{len(added)} file{'s' * (len(added) != 1)}"
     show(f"Added {count} to the workspace {where}" if added else f"Nothing to add to {where}")
+    if any(map(export.lacks_exercise_cells, kept)):
+        show(
+            "Some of its notebooks have no cells for the exercises. They are left as they are.\n"
+            "For new ones beside them, run this there: scratchnet learn notebooks new-notebooks"
+        )
     show("From inside that folder, see what is next with: scratchnet learn status")
     return 0
 
@@ -111,11 +114,13 @@ def check(args: argparse.Namespace) -> int:
                 json.dumps(nothing) if args.json else feedback.whats_next(progress.workspace, None)
             )
             return 0
-        result = progress.check(exercise)
+        review = progress.review(exercise)
+        result = review.result
         if args.json:
-            show(json.dumps({"exercise": exercise.name} | result.to_dict(), indent=2))
+            about = {"exercise": exercise.name, "remarks": review.remarks}
+            show(json.dumps(about | result.to_dict(), indent=2))
         else:
-            show(feedback.verdict(exercise, result))
+            show(feedback.verdict(review))
             if result.verdict == "pass":
                 show(f"\n{feedback.whats_next(progress.workspace, progress.next())}")
         return EXIT_STATUS[result.verdict]
@@ -135,7 +140,7 @@ def hint(args: argparse.Namespace) -> int:
 
     progress = _progress(args)
     exercise = _chosen(args, progress)
-    show(feedback.hints(exercise, *progress.hints(exercise)))
+    show(feedback.hints(*progress.hints(exercise)))
     return 0
 
 

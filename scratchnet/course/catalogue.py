@@ -47,6 +47,10 @@ class Exercise:
     def solution(self) -> str:
         return re.sub(r"^    # SOLUTION\n|  # STARTER: .*", "", self._for_students(), flags=re.M)
 
+    def cell(self, answer: str | None = None) -> str:
+        """The text of a notebook cell that holds this answer, or else the starter."""
+        return f"%%exercise {self.name}\n{self.starter if answer is None else answer}".rstrip()
+
     @property
     def stages(self) -> list["Stage"]:
         return list(self._module().STAGES)

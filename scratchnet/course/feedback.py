@@ -4,12 +4,15 @@ import itertools
 import os
 import textwrap
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from scratchnet.course.answer_cells import Saved
 from scratchnet.course.catalogue import Exercise
+from scratchnet.course.review import Review
 from scratchnet.course.rewards import REWARDS
 from scratchnet.course.workspace import Workspace
-from scratchnet.gradcheck.student import FileReport
 
 WIDTH = 88
 MARKS = {"pass": "[x]", "missing": "[ ]", "inconclusive": "[?]", "fail": "[!]", "error": "[!]"}
@@ -60,18 +63,14 @@ def whats_next(workspace: Workspace, exercise: Exercise | None) -> str:
     )
 
 
-def verdict(exercise: Exercise, result: FileReport) -> str:
+def verdict(review: Review) -> str:
     """The stages that passed in a line each, then the report on the last that was checked."""
-    *passed, last = result.reports
-    stages, lines = exercise.stages, []
-    for number, report in enumerate(passed, start=1):
-        lines.append(f"Stage {number} of {len(stages)}, {report.name}: PASS")
-    # A file that does not load has one report, under the exercise's name.
-    at_stage = len(stages) > 1 and last.name == stages[len(passed)].name
-    text = str(FileReport(result.file, [last], result.notes, result.printed))
-    lines.append(f"Stage {len(passed) + 1} of {len(stages)}, {text}" if at_stage else text)
-    if last.verdict != "pass":
-        todo = "is not finished" if last.verdict == "missing" else "does not pass yet"
+    exercise, result = review.exercise, review.result
+    *lines, last = _stage_labels(review)
+    rest = replace(result, reports=result.reports[-1:])
+    lines += [f"{last}{rest}", *(f"\n{_paragraph(remark)}" for remark in review.remarks)]
+    if result.verdict != "pass":
+        todo = "is not finished" if result.verdict == "missing" else "does not pass yet"
         lines += [
             f"\n{exercise.name} {todo}. Edit {near(result.file)}",
             f"For a hint: scratchnet learn hint {exercise.name}",
@@ -79,19 +78,53 @@ def verdict(exercise: Exercise, result: FileReport) -> str:
     return "\n".join(lines)
 
 
-def hints(exercise: Exercise, stage: int, shown: list[str]) -> str:
-    total, lines = len(exercise.hints(stage)), []
+def page(review: Review, notes: list[str]) -> str:
+    """The verdict as HTML, with the hints folded under it."""
+    import jinja2
+
+    *passed, last = _stage_labels(review)
+    report, waiting = review.result.reports[-1], ""
+    if review.untouched and report.verdict == "missing":
+        waiting = "Not written yet. Put your code in this cell, and run it again to check it."
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("scratchnet.course"), autoescape=True)
+    return pages.get_template("review.html").render(
+        review=review,
+        notes=notes,
+        waiting=waiting,
+        passed=passed,
+        report=replace(report, name=last + report.name)._repr_html_(),
+    )
+
+
+def saving(path: Path, saved: Saved) -> list[str]:
+    """What there is to say about where a cell's answer went."""
+    notes = []
+    if saved.from_file:
+        notes.append(f"The answer in `{near(path)}` is the latest, so this cell now shows it.")
+    if saved.backup:
+        whose = "cell" if saved.from_file else "file"
+        notes.append(f"What the {whose} held before is in `{near(saved.backup)}`.")
+    return notes
+
+
+def hints(review: Review, count: int) -> str:
+    """The first `count` hints."""
+    exercise, total = review.exercise, len(review.hints)
+    lines = [exercise.name]
     if exercise.hints_by_stage:
-        lines.append(f"{exercise.name}, stage {stage + 1}: {exercise.stages[stage].functions[-1]}")
-    else:
-        lines.append(exercise.name)
-    for number, hint in enumerate(shown, start=1):
-        lines.append(textwrap.fill(f"Hint {number} of {total}. {hint}", WIDTH))
-    if len(shown) < total:
+        lines[0] += f", stage {review.stage + 1}: {exercise.stages[review.stage].functions[-1]}"
+    for number, hint in enumerate(review.hints[:count], start=1):
+        lines.append(_paragraph(f"Hint {number} of {total}. {hint}"))
+    if count < total:
         lines.append("Ask again for a stronger hint.")
     else:
         lines.append(f"That is all. To see an answer: scratchnet learn solution {exercise.name}")
     return "\n\n".join(lines)
+
+
+def for_a_notebook(text: str) -> str:
+    """The text with each command as a notebook spells it."""
+    return text.replace("scratchnet learn ", "%learn ")
 
 
 def near(path: str | os.PathLike[str]) -> str:
@@ -104,3 +137,19 @@ def near(path: str | os.PathLike[str]) -> str:
 
 def _first_open(verdicts: Mapping[Exercise, str]) -> Exercise | None:
     return next((exercise for exercise, found in verdicts.items() if found != "pass"), None)
+
+
+def _stage_labels(review: Review) -> list[str]:
+    """A line for each stage that passed, and then what goes before the last report."""
+    *passed, last = review.result.reports
+    stages = review.exercise.stages
+    lines = [f"Stage {k} of {len(stages)}, {r.name}: PASS" for k, r in enumerate(passed, start=1)]
+    # A file that does not load has one report, under the exercise's name.
+    at_stage = len(stages) > 1 and last.name == stages[len(passed)].name
+    return [*lines, f"Stage {len(passed) + 1} of {len(stages)}, " if at_stage else ""]
+
+
+def _paragraph(text: str) -> str:
+    """Only the first line is wrapped. Any others are code."""
+    words, *code = text.split("\n")
+    return "\n".join([textwrap.fill(words, WIDTH), *code])

@@ -1,6 +1,13 @@
-"""What the lessons call to show the library's code and to check their own formulas."""
+"""What the lessons call to show figures and the library's code, and to check their formulas.
 
+In a notebook, importing this module also adds the magics `%%exercise` and `%learn`.
+"""
+
+import base64
+import html
 import inspect
+import io
+import sys
 import textwrap
 from typing import Any
 
@@ -11,14 +18,34 @@ from scratchnet.backend import to_host
 
 
 def show_source(*objects: Any) -> None:
-    """Display functions or classes as they are in the source, so that a lesson cannot drift."""
+    """Show functions or classes as they are in the source. A notebook folds them."""
     source = "\n\n".join(textwrap.dedent(inspect.getsource(item)) for item in objects)
-    try:
-        from IPython.display import display
-    except ImportError:
+    if not in_notebook():
         print(source)
-    else:
-        display(_Listing(source))
+        return
+    title = "The source of " + ", ".join(item.__qualname__ for item in objects)
+    summary = f"<summary>{html.escape(title)}</summary>"
+    folded = f"<details>{summary}\n\n````python\n{source}````\n\n</details>"
+    display({"text/markdown": folded, "text/plain": title})
+
+
+def show_figure(alt_text: str) -> None:
+    """As `plt.show()`, with a description for a reader who cannot see the figure."""
+    from matplotlib import pyplot as plt
+
+    if not in_notebook():
+        plt.show()
+        return
+    plt.savefig(png := io.BytesIO(), format="png", bbox_inches="tight")
+    plt.close()
+    show_picture(png.getvalue(), alt_text)
+
+
+def show_picture(png: bytes, alt_text: str) -> None:
+    """Show a PNG in a notebook. JupyterLab keeps a description only if it comes in HTML."""
+    data = base64.b64encode(png).decode()
+    image = f'<img alt="{html.escape(alt_text)}" src="data:image/png;base64,{data}">'
+    display({"text/html": image, "image/png": data, "text/plain": alt_text})
 
 
 def agree(name: str, derived: ArrayLike, expected: ArrayLike, tolerance: float = 1e-6) -> None:
@@ -32,14 +59,26 @@ def agree(name: str, derived: ArrayLike, expected: ArrayLike, tolerance: float =
     print(f"{name}: agrees (largest difference {error:.0e})")
 
 
-class _Listing:
-    """Highlighted in a notebook, plain in a terminal."""
+def in_notebook() -> bool:
+    return hasattr(_shell(), "kernel")
 
-    def __init__(self, source: str) -> None:
-        self.source = source
 
-    def __repr__(self) -> str:
-        return self.source
+def display(forms: dict[str, str]) -> None:
+    """Show one output, given in several forms by their MIME types."""
+    _shell().display_pub.publish(forms)
 
-    def _repr_markdown_(self) -> str:
-        return f"```python\n{self.source}```"
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext scratchnet.course.notebook` calls."""
+    from scratchnet.course.magics import CourseMagics
+
+    shell.register_magics(CourseMagics)
+
+
+def _shell() -> Any:
+    """The IPython that this runs in, or None."""
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+if _shell():
+    load_ipython_extension(_shell())

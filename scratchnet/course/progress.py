@@ -15,11 +15,12 @@ from time import sleep
 from tqdm import tqdm
 
 from scratchnet.course.catalogue import EXERCISES, Exercise
+from scratchnet.course.review import Review
 from scratchnet.course.stages import check_exercise
 from scratchnet.course.workspace import Workspace
+from scratchnet.gradcheck.report import VERDICTS
 from scratchnet.gradcheck.student import FileReport, Limits
 
-VERDICTS = ("pass", "fail", "inconclusive", "missing", "error")
 POLL_SECONDS = 0.25
 
 
@@ -52,16 +53,18 @@ class Progress:
         """The first exercise that does not pass."""
         return next((e for e in EXERCISES.values() if self.verdict(e) != "pass"), None)
 
-    def hints(self, exercise: Exercise) -> tuple[int, list[str]]:
-        """The stage at which the student is stuck, and its hints so far, with one more."""
-        stage = 0
-        if exercise.hints_by_stage and not self.workspace.untouched(exercise):
-            stage = len(self.check(exercise).reports) - 1
-        key, hints = f"{exercise.name}/{stage}", exercise.hints(stage)
+    def review(self, exercise: Exercise) -> Review:
+        """Check an answer, and find what else there is to say about it."""
+        return Review(exercise, self.check(exercise), [], self.workspace.untouched(exercise))
+
+    def hints(self, exercise: Exercise) -> tuple[Review, int]:
+        """The review of the answer as it stands, and how many hints to show: one more each time."""
+        review = Review(exercise, self.check(exercise))
+        key = f"{exercise.name}/{review.stage if exercise.hints_by_stage else 0}"
         shown = self.workspace.recall("hints").get(key)
-        count = min(shown + 1, len(hints)) if isinstance(shown, int) and shown > 0 else 1
+        count = min(shown + 1, len(review.hints)) if isinstance(shown, int) and shown > 0 else 1
         self.workspace.remember("hints", {key: count})
-        return stage, hints[:count]
+        return review, count
 
     def saves(self, exercises: Iterable[Exercise]) -> Iterator[Exercise]:
         """From this call on, and for ever: each of these exercises whose file has changed."""

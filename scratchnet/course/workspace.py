@@ -4,10 +4,11 @@ This layout is version 1 of a stored format, which every later release must open
 
     scratchnet-workspace.json       {"version": 1}, which marks the folder
     exercises/LESSON/NAME.py        the answers
+    practice/NAME.py                the answers to `learn practice`
     lessons/, notebooks/            the text, in two forms
-    backups/NAME-1.py, ...          what `reset` replaced
+    backups/NAME-1.py, ...          what `reset` or a notebook's cell replaced
     results/                        the pictures from `learn train`
-    .scratchnet/                    hints shown and verdicts found; it is safe to delete
+    .scratchnet/                    hints shown, verdicts found and cells run; safe to delete
 """
 
 import itertools
@@ -17,6 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from scratchnet.course import lesson
 from scratchnet.course.catalogue import EXERCISES, Exercise
 from scratchnet.errors import InputError
 from scratchnet.files import atomic_write, write_text
@@ -27,8 +29,10 @@ VERSION = 1
 README = """\
 # Your scratchnet workspace
 
-Read a lesson in `lessons/`, or run it from `notebooks/`. Then write its exercises, which are
-ordinary Python files in `exercises/`. These commands work from any folder in here.
+Run `jupyter lab` in this folder and open `notebooks/01_chain_rule.ipynb`. Each exercise has a cell
+there, which saves your answer in `exercises/` and checks it. Or read `lessons/`, and edit those
+files in any editor. These commands work from any folder in here, and in a notebook as
+`%learn status` and so on.
 
 | Command | What it does |
 |---|---|
@@ -37,7 +41,8 @@ ordinary Python files in `exercises/`. These commands work from any folder in he
 | `scratchnet learn hint [NAME]` | gives one more hint each time |
 | `scratchnet learn solution [NAME]` | prints an answer, and leaves your file alone |
 | `scratchnet learn reset [NAME]` | starts again, keeping your old file in `backups/` |
-| `scratchnet learn train digits` | trains a network on your code; later `warp` and `bsconvnet` |
+| `scratchnet learn practice` | makes a new forward pass for you to differentiate |
+| `scratchnet learn train digits` | trains a network on your code; the lessons name others |
 
 To hand your work in, send this whole folder.
 """
@@ -74,6 +79,16 @@ class Workspace:
         )
 
     @classmethod
+    def find_or_create(cls, name: str) -> tuple[Self, bool]:
+        """The workspace around the current folder, or else the one called `name` in it.
+
+        Also says whether that had to be made.
+        """
+        if root := _enclosing(Path()) or _enclosing(Path(name)):
+            return cls(root), False
+        return cls.create(name)[0], True
+
+    @classmethod
     def create(cls, folder: str | os.PathLike[str]) -> tuple[Self, list[Path]]:
         """Make a workspace, or add what one lacks. Also returns the files that were added."""
         root = Path(folder).resolve()
@@ -84,8 +99,12 @@ class Workspace:
                 f"{root} would be inside the workspace {outer}. To add what that one lacks, run"
                 " `scratchnet learn init` on it. For a second workspace, choose another place."
             )
-        files = {"README.md": README}
-        files |= {f"lessons/{path.name}": path.read_text("utf-8") for path in lesson_files()}
+        files: dict[str, str | bytes] = {"README.md": README}
+        for path in lesson.lesson_files():
+            text = path.read_text("utf-8")
+            files[f"lessons/{path.name}"] = lesson.for_jupyter(text)
+            for _, picture in lesson.PICTURE.findall(text):
+                files[f"lessons/{picture}"] = (path.parent / picture).read_bytes()
         files |= {exercise.file: exercise.starter for exercise in EXERCISES.values()}
         added = [root / MARKER] if add_file(root / MARKER, f'{{"version": {VERSION}}}\n') else []
         workspace = cls(root)
@@ -102,9 +121,15 @@ class Workspace:
         """Put the starter back. Returns the copy of the old file, if there was work to keep."""
         path, backup = self.path(exercise), None
         if path.exists() and not self.untouched(exercise):
-            backup = self.save_new("backups", exercise.name, ".py", path.read_bytes())
+            backup = self.back_up(exercise, path.read_bytes())
         write_text(path, exercise.starter)
         return backup
+
+    def back_up(self, exercise: Exercise, content: bytes) -> Path:
+        """Keep a version of an answer in backups/, unless it is there already."""
+        earlier = sorted((self.root / "backups").glob(f"{exercise.name}-*.py"))
+        same = next((path for path in earlier if path.read_bytes() == content), None)
+        return same or self.save_new("backups", exercise.name, ".py", content)
 
     def save_new(self, folder: str, stem: str, suffix: str, content: bytes) -> Path:
         """Write folder/STEM-N.SUFFIX, with the first N that is free."""
@@ -127,20 +152,12 @@ class Workspace:
             write_text(self.root / ".scratchnet" / f"{topic}.json", text)
 
 
-def lesson_files() -> list[Path]:
-    """The lessons: inside an installed package, or at the root of a checkout."""
-    here = Path(__file__).parent
-    for folder in here / "lessons", here.parents[1] / "lessons":
-        if files := sorted(folder.glob("*.md")):
-            return files
-    raise InputError("This copy of scratchnet has no lessons. Install it again, from a full clone.")
-
-
-def add_file(path: Path, text: str) -> bool:
+def add_file(path: Path, content: str | bytes) -> bool:
     """Write a file unless something has that name, and say whether it was written."""
     if os.path.lexists(path):
         return False
-    write_text(path, text)
+    with atomic_write(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
     return True
 
 

@@ -1,10 +1,9 @@
 import pytest
 
 from scratchnet.cli.main import main
-from scratchnet.course import export
 from scratchnet.course.catalogue import EXERCISES
 from scratchnet.course.stages import check_exercise
-from scratchnet.course.workspace import Workspace
+from scratchnet.course.workspace import MARKER, Workspace
 from scratchnet.gradcheck.student import files
 from scratchnet.gradcheck.student.local import LocalProcess
 
@@ -35,12 +34,20 @@ def judge(inline, tmp_path):
 
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
-    """A new workspace, which is the current folder. `init` makes no notebooks in it."""
+    """A new workspace, which is the current folder."""
     monkeypatch.setattr("os.fsync", lambda _: None)
-    monkeypatch.setattr(export, "can_export", lambda: False)
     workspace, _ = Workspace.create(tmp_path / "my course")
     monkeypatch.chdir(workspace.root)
     return workspace
+
+
+@pytest.fixture
+def bare_workspace(tmp_path, monkeypatch):
+    """A workspace with no files in it yet, which is the current folder."""
+    monkeypatch.setattr("os.fsync", lambda _: None)
+    (tmp_path / MARKER).write_text('{"version": 1}')
+    monkeypatch.chdir(tmp_path)
+    return Workspace(tmp_path)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import scratchnet
 from scratchnet import ops
 from scratchnet.course import exercises, given, kit
 from scratchnet.course.catalogue import EXERCISES
-from scratchnet.course.workspace import lesson_files
+from scratchnet.course.lesson import lesson_files
 from scratchnet.data.warp import entropy_floor
 from scratchnet.gradcheck.student.values import distance
 

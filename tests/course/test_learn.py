@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from scratchnet.course import export, progress
+from scratchnet.course import progress
 from scratchnet.course.catalogue import EXERCISES
-from scratchnet.course.workspace import MARKER, lesson_files
+from scratchnet.course.workspace import MARKER
 
 
 def verdicts(learn, *options):
@@ -71,9 +71,10 @@ def test_init_adds_what_is_missing_and_touches_nothing(workspace, answer, learn)
     (workspace.root / "lessons/03_dense.md").write_text("my notes")
     workspace.path(EXERCISES["tanh"]).write_text("")
     workspace.path(EXERCISES["relu"]).unlink()
+    learn("notebooks", "notebooks")
     before = snapshot(workspace.root)
     status, text = learn("init", ".")
-    assert status == 0 and "Added 1 file " in text and "pip install jupytext" in text
+    assert status == 0 and "Added 1 file " in text
     after = snapshot(workspace.root)
     assert after.pop(workspace.path(EXERCISES["relu"]))[0].decode() == EXERCISES["relu"].starter
     assert after == before
@@ -207,25 +208,3 @@ def test_watch_checks_whichever_file_is_saved(inline, answer, learn, monkeypatch
     status, text = learn("check", "--watch")
     assert status == 130 and inline == ["square", "project", "project"]
     assert text.index("project: FAIL") < text.index("project: PASS")
-
-
-def test_notebooks_are_ready_to_open_and_never_replaced(tmp_path, learn):
-    pytest.importorskip("jupytext")
-    assert learn("init", tmp_path)[0] == 0
-    folder = tmp_path / "notebooks"
-    for lesson in lesson_files():
-        source = lesson.read_text("utf-8")
-        cells = json.loads((folder / f"{lesson.stem}.ipynb").read_bytes())["cells"]
-        prose = "\n".join("".join(c["source"]) for c in cells if c["cell_type"] == "markdown")
-        assert sum(c["cell_type"] == "code" for c in cells) == source.count("```python\n")
-        assert prose.count("$$") >= 2 * source.count("```math\n")
-        assert "```math" not in prose and ".md)" not in prose
-    (folder / "03_dense.ipynb").write_text("edited")
-    (folder / "05_sgd.ipynb").unlink()
-    assert "1 written" in learn("notebooks", folder)[1]
-    assert (folder / "03_dense.ipynb").read_text() == "edited"
-
-
-def test_notebooks_without_jupytext(workspace, learn):
-    status, text = learn("notebooks", "out")
-    assert status == 2 and export.NEEDS_JUPYTEXT in text

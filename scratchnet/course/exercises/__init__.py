@@ -6,30 +6,31 @@ Above the line `# THE CHECK`, a file is the solution. The starter is the same te
 - a line that ends in `# STARTER: other code` becomes that other code.
 
 Below that line come HINTS, weakest first, and STAGES, which `scratchnet.course.kit` helps to write.
-HINTS is a list, or a dict with a list for each stage under the name of its last function. Students
-see neither that part nor the imports that only it uses.
+HINTS is a list, or a dict with a list for each stage under the name of its last function. RULES
+may list what the lesson asks of an answer besides being right: see `scratchnet.course.rules`.
+Students see neither that part nor the imports that only it uses.
 
 Workspaces store the names below, and answers rely on the signatures. Add, but never rename.
 """
 
 LESSONS = {
-    "01_chain_rule": "square product broadcast_add chain",
-    "02_checking_gradients": "central_difference numerical_gradient find_the_bug",
-    "03_dense": "dense_forward dense_dx dense",
+    "01_chain_rule": "square product broadcast_add chain weighted_length",
+    "02_checking_gradients": "central_difference numerical_gradient find_the_bug unit_length",
+    "03_dense": "dense_forward dense_dx dense bilinear",
     "04_activations_losses": (
         "relu sigmoid tanh elu mean_squared_error binary_cross_entropy softmax"
-        " softmax_cross_entropy"
+        " softmax_cross_entropy swish"
     ),
-    "05_sgd": "sgd_step momentum_step two_layer",
+    "05_sgd": "sgd_step momentum_step two_layer tied_autoencoder",
     "06_rprop": "rprop_step rprop_backtracking accumulate",
-    "07_convolution": "conv1d conv2d_loops im2col col2im conv2d conv_transpose2d",
-    "08_pooling": "avg_pool max_pool",
-    "09_batch_norm": "batch_norm_steps batch_norm running_statistics",
+    "07_convolution": "conv1d conv2d_loops im2col col2im conv2d conv_transpose2d dilated_conv1d",
+    "08_pooling": "avg_pool max_pool smooth_max_pool",
+    "09_batch_norm": "batch_norm_steps batch_norm running_statistics weight_norm",
     "10_correlated_weights": "pair_table subnet_forward cwnl_forward",
-    "11_cwnl_backward": "subnet cwnl",
+    "11_cwnl_backward": "subnet cwnl bump_layer",
     "12_learning_to_warp": "excess_bce adam_step",
-    "13_boolean_layers": "with_negation bs_dense project fold_weights",
-    "14_bsconvnet": "bs_conv2d bs_max_pool count_parameters",
-    "15_making_it_fast": "split_first_layer skip_zeros backend_neutral",
-    "16_learning_the_controls": "signal_gradient controller_backward",
+    "13_boolean_layers": "with_negation bs_dense project fold_weights soft_and",
+    "14_bsconvnet": "bs_conv2d bs_max_pool count_parameters max_plus_conv1d",
+    "15_making_it_fast": "split_first_layer skip_zeros backend_neutral pair_scores",
+    "16_learning_the_controls": "signal_gradient controller_backward linear_shift",
 }

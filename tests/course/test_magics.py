@@ -1,0 +1,160 @@
+"""The course in a notebook: the cell and the file agree, and no work is lost."""
+
+import re
+
+import nbformat
+import pytest
+from IPython.core.error import UsageError
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from traitlets.config import Config
+
+from scratchnet.course import notebook
+from scratchnet.course.catalogue import EXERCISES
+
+SQUARE = EXERCISES["square"]
+RIGHT, WRONG = SQUARE.solution, SQUARE.solution.replace("2 * x", "x")
+OTHER = RIGHT.replace("x**2", "x * x")
+
+
+@pytest.fixture
+def shell(inline, tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    notebook.load_ipython_extension(shell)
+    yield shell
+    shell.restore_sys_module_state()
+    InteractiveShell.clear_instance()
+
+
+@pytest.fixture
+def run(shell):
+    """run(body): the report's HTML, and the body of the cell afterwards."""
+
+    def run(body, name="square"):
+        shell.rl_next_input = None
+        with capture_output() as shown:
+            shell.run_cell_magic("exercise", name, body)
+        after = shell.rl_next_input
+        return shown.outputs[0].data["text/html"], after.partition("\n")[2] if after else body
+
+    return run
+
+
+def backups(workspace):
+    return {path.read_text() for path in workspace.root.glob("backups/*")}
+
+
+def test_a_cell_is_saved_and_checked(workspace, run, shell, learn):
+    page, _ = run(WRONG)
+    assert ">fail<" in page and workspace.path(SQUARE).read_text() == WRONG
+    assert learn("check", "square")[0] == 1
+    page, _ = run(RIGHT)
+    assert ">pass<" in page and "Hint" not in page and learn("check", "square")[0] == 0
+    assert shell.user_ns["square_forward"](3)[0] == 9
+    assert not backups(workspace)
+
+
+def test_hints_are_folded_one_inside_another(workspace, run):
+    page, _ = run(SQUARE.starter)
+    assert "Not written yet" in page
+    assert re.findall("</?details>", page) == 3 * ["<details>"] + 3 * ["</details>"]
+    assert page.index("<details>") < page.index("Nudge x")
+
+
+@pytest.mark.parametrize(
+    "body", [SQUARE.starter, SQUARE.starter.rstrip(), SQUARE.starter.replace("\n", "\r\n"), " \n"]
+)
+def test_a_starter_never_replaces_work(workspace, run, answer, body):
+    path = answer("square")
+    page, after = run(body)
+    assert ">pass<" in page and path.read_text() == RIGHT == after + "\n"
+    assert not backups(workspace)
+
+
+def test_nor_does_a_starter_with_notes_in_it(workspace, run, answer):
+    path, notes = answer("square"), f"# the slope is 2x\n{SQUARE.starter}"
+    run(notes)
+    assert path.read_text() == RIGHT and backups(workspace) == {notes}
+
+
+def test_a_starter_defines_nothing_in_the_notebook(workspace, run, shell):
+    shell.user_ns["im2col"] = "the lesson's"
+    run(EXERCISES["im2col"].starter, "im2col")
+    assert shell.user_ns["im2col"] == "the lesson's"
+
+
+def test_an_old_cell_gives_way_to_a_newer_file(workspace, run):
+    run(WRONG)
+    workspace.path(SQUARE).write_text(RIGHT)
+    for _ in range(2):  # not every front end puts the file's text in the cell
+        page, after = run(WRONG)
+        assert ">pass<" in page and after + "\n" == RIGHT == workspace.path(SQUARE).read_text()
+    assert len(list(workspace.root.glob("backups/*"))) == 1 and backups(workspace) == {WRONG}
+
+
+def test_when_both_were_edited_the_file_is_kept_too(workspace, run):
+    run(WRONG)
+    workspace.path(SQUARE).write_text(OTHER)
+    page, _ = run(RIGHT)
+    assert workspace.path(SQUARE).read_text() == RIGHT and backups(workspace) == {OTHER}
+    assert "square-1.py" in page
+
+
+def test_reset_reaches_the_cell_and_a_lost_file_comes_back(workspace, run, learn):
+    run(RIGHT)
+    workspace.path(SQUARE).unlink()
+    assert ">pass<" in run(RIGHT)[0]
+    learn("reset", "square")
+    assert run(RIGHT)[1] + "\n" == SQUARE.starter and backups(workspace) == {RIGHT}
+
+
+def test_what_the_code_says_stays_text(workspace, run):
+    page, _ = run(RIGHT.replace("x = cache", "raise ValueError('<script>')"))
+    assert "<script>" not in page and "&lt;script&gt;" in page
+
+
+def test_outside_a_workspace_one_is_made(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for body in WRONG, RIGHT:
+        run(body)
+    assert (tmp_path / "my-course" / SQUARE.file).read_text() == RIGHT
+
+
+def test_learn_speaks_the_notebooks_language(workspace, shell, capsys):
+    shell.run_line_magic("learn", "status")
+    shell.run_line_magic("learn", "check square")
+    text = capsys.readouterr().out
+    assert "%learn check square" in text and "%learn hint square" in text
+    assert "scratchnet learn" not in text
+    with pytest.raises(UsageError, match="Did you mean square"):
+        shell.run_cell_magic("exercise", "sqare", RIGHT)
+    with pytest.raises(UsageError, match="no --watch"):
+        shell.run_line_magic("learn", "check --watch")
+
+
+@pytest.mark.parametrize("exercise", EXERCISES.values(), ids=EXERCISES)
+def test_the_starter_fails_and_the_solution_passes_in_a_cell(exercise, bare_workspace, run):
+    assert "Hint 1" in run(exercise.starter, exercise.name)[0]
+    assert bare_workspace.untouched(exercise)
+    page, _ = run(exercise.solution, exercise.name)
+    assert ">pass<" in page and "Hint" not in page and "asks for" not in page
+
+
+def test_run_all_in_a_real_kernel(workspace, answer, learn):
+    nbclient = pytest.importorskip("nbclient")
+    learn("notebooks", "notebooks")
+    done = answer("dense_dx")
+    lesson = nbformat.read("notebooks/03_dense.ipynb", 4)
+    cell = next(cell for cell in lesson.cells if cell.source.startswith("%%exercise dense\n"))
+    cell.source = EXERCISES["dense"].cell(EXERCISES["dense"].solution)
+    nbclient.execute(lesson, cwd="notebooks", timeout=300)
+
+    assert done.read_text() == EXERCISES["dense_dx"].solution
+    assert learn("check", "dense")[0] == 0
+    shown = [out.data for c in lesson.cells for out in c.get("outputs", []) if "data" in out]
+    assert sum(">pass<" in data.get("text/html", "") for data in shown) == 2
+    figures = [data["text/html"] for data in shown if "image/png" in data]
+    assert len(figures) == 2 and all(re.match('<img alt="The ', html) for html in figures)
+    (source,) = [data for data in shown if "x.T @ dy" in str(data)]
+    assert source["text/markdown"].startswith("<details>") and "@" not in source["text/plain"]

@@ -78,7 +78,8 @@ def test_the_command_prints_clean_json_whatever_is_printed(write, capfd, old, ne
     content = json.loads(capfd.readouterr().out)
     assert (content["verdict"], content["printed"]) == (verdict, "{\n")
     if verdict == "error":
-        assert content["diagnosis"][0]["message"].startswith("answer.py, line 5, in backward: Name")
+        first = content["diagnosis"][0]
+        assert (first["line"], first["cell"], first["exception"]) == (5, None, "NameError")
     else:
         assert [(a["name"], a["verdict"]) for a in content["arguments"]] == [("x", verdict)]
 
@@ -102,24 +103,24 @@ def test_a_file_saved_on_windows(write):
         ("# é".encode("latin-1"), "a.py", "not UTF-8"),
         ("{", "a.ipynb", "not a Jupyter notebook"),
         (SQUARE, "a.txt", "not a .py or .ipynb"),
-        (SQUARE.replace("(x):", "(x)"), "a.py", "a.py, line 2: SyntaxError"),
-        (notebook("x = 1", "def forward(x:"), "a.ipynb", "a.ipynb, cell 3, line 1: SyntaxError"),
+        (SQUARE.replace("(x):", "(x)"), "a.py", "a.py, line 2:"),
+        (notebook("x = 1", "def forward(x:"), "a.ipynb", "a.ipynb, cell 3, line 1:"),
         ("", "a.py", "defines no forward and backward"),
-        (SQUARE + "raise SystemExit(0)", "a.py", "line 8: The code calls exit()"),
-        (SQUARE + "name = input()", "a.py", "line 8: The code waits for input()"),
+        (SQUARE.replace("return x", "raise SystemExit; x"), "a.py", "The code calls exit()"),
+        (SQUARE.replace("return x", "input(); x"), "a.py", "The code waits for input()"),
         (SQUARE + "import os; os._exit(0)", "a.py", "ended or crashed"),
     ],
 )
 def test_a_file_that_cannot_run_says_why(write, content, name, message):
     result = check_file(write(content, name))
     assert result.verdict in ("error", "missing")
-    assert message in result.diagnosis[0].message
+    assert message in result.diagnosis[0].text().replace("\n", " ")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
 def test_the_limit_on_memory(write):
     result = check_file(write(SQUARE + "np.ones(10**8)"), limits=Limits(megabytes=400))
-    assert "line 8: The code ran out of memory" in result.diagnosis[0].message
+    assert "line 8: The code ran out of memory" in result.notes[0]
 
 
 def test_an_endless_loop_is_located_and_costs_only_its_own_pair(write):
@@ -128,7 +129,7 @@ def test_an_endless_loop_is_located_and_costs_only_its_own_pair(write):
     )
     result = check_file(write(loop + DENSE), limits=Limits(seconds=2.5))
     assert outcomes(result) == {"relu": "error", "dense": "pass"}
-    assert "line 2, in relu_forward" in result.diagnosis[0].message
+    assert result.diagnosis[0].line == 2
     assert len(result.printed) <= 1000
 
 
@@ -264,7 +265,7 @@ def test_calls_keep_the_cache_in_the_students_process(write, tmp_path):
         y, cache = student.call("dense_forward", x, w, np.zeros(1), cache=True)
         assert isinstance(cache, Handle)
         assert student.call("dense_backward", y, cache)[2].tolist() == [6]
-        with pytest.raises(StudentError, match="line 2, in dense_forward: ValueError"):
+        with pytest.raises(StudentError, match=r"ValueError.*\nanswer.py, line 2"):
             student.call("dense_forward", x, x, x)
     assert [path.name for path in tmp_path.iterdir()] == ["answer.py"]
 

@@ -249,7 +249,7 @@ def explained() -> Iterator[None]:
 
 def failure(name: str, error: StudentError) -> Report:
     """The report on code that could not run, or is not there."""
-    report = Report(name, error.verdict, diagnosis=[Finding(error.verdict, str(error))])
+    report = Report(name, error.verdict, diagnosis=[error.finding])
     if error.waited:
         report.flags["waited"] = "The clock stopped it: it sleeps, or the machine was very busy."
     return report

@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 from scratchnet.backend import get_backend
@@ -46,7 +47,7 @@ class Server:
             try:
                 self.reply(*self.program.serve(method, args))
             except (Exception, KeyboardInterrupt) as error:  # the result may be too large to send
-                self.reply("error", self.program.explain(error))
+                self.reply("error", asdict(self.program.explain(error)))
 
     def confine(self, megabytes: int, scratch: str, root: str, hidden: list[str]) -> str:
         """The first request, before any of the student's code runs."""
@@ -75,7 +76,7 @@ class Server:
             frames = traceback.extract_stack(
                 sys._current_frames()[threading.main_thread().ident or 0]
             )
-            self.reply(status, self.program.locate("it was still here.", frames))
+            self.reply(status, asdict(self.program.locate(frames)))
         finally:
             os._exit(1)
 

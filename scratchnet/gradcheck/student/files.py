@@ -114,12 +114,15 @@ def run_file(
         read_pieces(path)
         with process:
             reports = work(process)
+        for name in answer_names(name for _, names in process.failures for name in names):
+            if not reports:
+                process.require(pair_names(name)[0])
         if not reports:
             raise StudentError(f"{path.name} {NOTHING}", "missing")
     except (StudentError, InputError, OSError) as error:
         problem = error if isinstance(error, StudentError) else StudentError(str(error))
         reports = [failure(name, problem) for name in names or [path.name]]
-    notes = [f"A cell stopped early. {error}" for error in process.skipped[:3]]
+    notes = [f"Skipped {f.location}: {f.message}" for f, _ in process.failures[:3]]
     return FileReport(str(path), reports, notes, process.printed, process.protection)
 
 

@@ -22,6 +22,7 @@ class LocalProcess(StudentProcess):
                 stack.callback(setattr, sys, name, list(getattr(sys, name)))
             stack.callback(setattr, sys, "stdin", sys.stdin)
             sys.stdin = io.StringIO()
+            stack.callback(lambda: self.program.loader.close() if self.program.loader else None)
             with Dice().borrowed():
                 self._begin()
             self._stack = stack.pop_all()

@@ -9,15 +9,16 @@ import time
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from scratchnet.errors import InputError, ScratchnetError
 from scratchnet.gradcheck.arguments import Leaf
-from scratchnet.gradcheck.report import Verdict
+from scratchnet.gradcheck.report import Finding, Verdict
 from scratchnet.gradcheck.student import wire
 from scratchnet.gradcheck.student.confinement.scratch import Scratch, package_root
+from scratchnet.gradcheck.student.loading import Failure
 
 GRACE = 3.0  # seconds for a process to stop by itself, before it is killed
 START_UP = 120.0  # seconds for Python and NumPy to load, which are not the student's
@@ -52,11 +53,15 @@ class Limits:
 class StudentError(ScratchnetError):
     """The student's code could not run ("error") or has not been written ("missing").
 
-    `waited` says that the clock stopped it, and not its use of the processor.
+    `waited` says that the clock stopped it, and not its use of the processor. `finding` is the
+    message with its place in the student's code.
     """
 
-    def __init__(self, message: str, verdict: Verdict = "error", waited: bool = False) -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str, verdict: Verdict = "error", waited: bool = False, at: Any = None
+    ) -> None:
+        self.finding = replace(at or Finding("", ""), kind=verdict, message=message)
+        super().__init__("\n".join([message, *self.finding.listing()]))
         self.verdict, self.waited = verdict, waited
 
 
@@ -73,7 +78,7 @@ class StudentProcess:
         protection: a sentence on what confines the code.
         functions: the signature of each function that the file defines or imports.
         constants: its lists whose names end in CONSTANTS.
-        skipped: what went wrong in each notebook cell that failed harmlessly.
+        failures: the top-level statements that could not run, and were skipped.
         printed: the beginning of what the code has printed.
     """
 
@@ -89,7 +94,7 @@ class StudentProcess:
             raise InputError(f"Expected {path} to lie inside {root}.")
         self.functions: dict[str, Signature] = {}
         self.constants: dict[str, list[Any]] = {}
-        self.skipped: list[str] = []
+        self.failures: list[Failure] = []
         self.printed = self.protection = ""
         self._process: subprocess.Popen[bytes] | None = None
         self._end = StudentError("The student's process is not running.")
@@ -139,6 +144,9 @@ class StudentProcess:
     def require(self, name: str) -> None:
         """Raise StudentError unless the student has written this function."""
         if name not in self.functions:
+            for finding, names in reversed(self.failures):
+                if name in names:
+                    raise _raised(finding)
             raise StudentError(f"{self.path.name} does not define {name}.", "missing")
         if self.functions[name].borrowed:
             raise StudentError(f"{name} is imported from scratchnet. Write your own.", "missing")
@@ -165,7 +173,7 @@ class StudentProcess:
             timer.cancel()
         self._waiting_left -= time.monotonic() - start
         if status in ("ended", "busy", "waited") or self._waiting_left < 0:
-            where = str(value)[:500] if status in ("busy", "waited") else ""
+            where = received(value) if status in ("busy", "waited") else None
             self._end = self._ending(process, status, where)
             raise self._end
         return self._outcome(status, value)
@@ -173,14 +181,17 @@ class StudentProcess:
     def _load(self, file: Path, root: Path) -> None:
         loaded = self.request("load", str(file), str(root))
         self.functions = {name: Signature(**f) for name, f in loaded["functions"].items()}
-        self.constants, self.skipped = loaded["constants"], list(map(str, loaded["skipped"]))
+        self.constants = loaded["constants"]
+        self.failures = [Failure(received(f), list(names)) for f, names in loaded["failures"]]
 
     def _outcome(self, status: str, value: Any) -> Any:
         if status != "ok":
-            raise StudentError(str(value)[:2000], "missing" if status == "missing" else "error")
+            raise _raised(received(value))
         return value
 
-    def _ending(self, process: "subprocess.Popen[bytes]", status: str, where: str) -> StudentError:
+    def _ending(
+        self, process: "subprocess.Popen[bytes]", status: str, where: Finding | None
+    ) -> StudentError:
         """Stop the process, and say why it could not go on."""
         with suppress(subprocess.TimeoutExpired):
             process.wait(GRACE if status == "ended" else 0)
@@ -188,14 +199,15 @@ class StudentProcess:
         if status == "busy" or (sys.platform != "win32" and process.returncode == -signal.SIGXCPU):
             return StudentError(
                 f"The code did not finish within {self.limits.seconds:g} s. Is there a loop that"
-                f" never ends? {where}".strip()
+                " never ends?",
+                at=where,
             )
         if status == "waited" or self._waiting_left < 0:
             message = (
                 f"The code was stopped after {self.limits.waiting:g} s, in which it did little"
-                f" work. Does it sleep, or wait for something? {where}"
+                " work. Does it sleep, or wait for something?"
             )
-            return StudentError(message.strip(), waited=True)
+            return StudentError(message, waited=True, at=where)
         return StudentError(
             f"The code ended or crashed its Python process (exit status {process.returncode})."
             f" It may use at most {self.limits.megabytes} MB of memory."
@@ -221,6 +233,21 @@ class RemotePair:
 
     def __getattr__(self, method: str) -> Any:
         return lambda *args: self._process.request("ask_pair", method, list(args))
+
+
+def received(fields: Any) -> Finding:
+    """A finding that was sent from the student's process, cut down to plain, short values."""
+    if not isinstance(fields, dict):
+        return Finding("error", str(fields)[:2000])
+    numbers = {key: fields[key] for key in ("cell", "line") if type(fields.get(key)) is int}
+    names = "kind", "message", "argument", "file", "source", "fix", "exception"
+    texts = {key: fields[key][:2000] for key in names if isinstance(fields.get(key), str)}
+    return Finding(**{"kind": "error", "message": "", **texts, **numbers})
+
+
+def _raised(finding: Finding) -> StudentError:
+    verdict: Verdict = "missing" if finding.kind == "missing" else "error"
+    return StudentError(finding.message, verdict, at=finding)
 
 
 def _start(scratch: Scratch) -> "subprocess.Popen[bytes]":

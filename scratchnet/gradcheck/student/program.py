@@ -3,9 +3,9 @@
 import importlib
 import inspect
 import io
-import sys
 import traceback
 from copy import deepcopy
+from dataclasses import asdict
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,8 +15,9 @@ import numpy as np
 from scratchnet.backend import get_backend, to_backend
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.pair import Function, Pair
+from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.student.loading import Loader
 from scratchnet.gradcheck.student.problem import Complaint, call_directly
-from scratchnet.gradcheck.student.source import read_pieces
 from scratchnet.gradcheck.student.usage import Usage
 from scratchnet.gradcheck.student.values import CLOSE, distance
 from scratchnet.gradcheck.student.wire import Handle
@@ -39,9 +40,8 @@ class Program:
     """Each public method is a request that the checker can make."""
 
     def __init__(self) -> None:
-        self.module = sys.modules["submission"] = ModuleType("submission")
-        self.lines: dict[str, list[str]] = {}
-        self.folder = Path.cwd()
+        self.loader: Loader | None = None
+        self.module = ModuleType("submission")
         self.kept: list[Any] = []
         self.pair: Pair | None = None
 
@@ -50,25 +50,14 @@ class Program:
         try:
             return "ok", method(*args)
         except (Exception, SystemExit) as error:
-            status = "missing" if isinstance(error, NotImplementedError) else "error"
-            return status, self.explain(error)
+            finding = self.explain(error)
+            return finding.kind, asdict(finding)
 
     def load(self, file: str, root: str = "") -> dict[str, Any]:
         """Run the file, and describe the functions that it leaves behind."""
-        path, skipped = Path(file), []
-        self.folder, self.module.__file__ = Path(root or path.parent), file
-        # These come last, so that a random.py beside the file shadows nothing.
-        sys.path += [str(path.parent), root or str(path.parent)]
-        sys.argv = [file]
-        for label, code in read_pieces(path):
-            self.lines[label] = code.split("\n")
-            try:
-                exec(compile(code, label, "exec", dont_inherit=True), vars(self.module))
-            except Exception as error:
-                # As in Jupyter, a failing cell spoils nothing, unless it was to define something.
-                if path.suffix.lower() == ".py" or self._left_undefined(label, error):
-                    raise
-                skipped.append(self.explain(error))
+        self.loader = Loader(Path(file), Path(root) if root else None)
+        self.loader.load()
+        self.module = self.loader.module
         functions = {
             name: {"parameters": parameters_of(value), "borrowed": _in_library(value)}
             for name, value in vars(self.module).items()
@@ -79,7 +68,8 @@ class Program:
             for name, value in vars(self.module).items()
             if name.endswith("CONSTANTS") and isinstance(value, str | list | tuple | set)
         }
-        return {"functions": functions, "constants": constants, "skipped": skipped}
+        failures = [[asdict(finding), names] for finding, names in self.loader.failures]
+        return {"functions": functions, "constants": constants, "failures": failures[:100]}
 
     def call(self, name: str, args: list[Any], cache: bool) -> Any:
         """Call a function. With `cache`, the last of its results stays here."""
@@ -130,47 +120,13 @@ class Program:
         self.kept.append(value)
         return Handle(len(self.kept) - 1, type(value).__name__)
 
-    def explain(self, error: BaseException) -> str:
+    def explain(self, error: BaseException) -> Finding:
         """What went wrong, and at which of the student's own lines."""
-        frames = traceback.extract_tb(error.__traceback__)
-        if isinstance(error, SyntaxError) and error.filename:
-            frames.append(traceback.FrameSummary(error.filename, error.lineno, "<module>"))
-            what = f"{type(error).__name__}: {error.msg}"
-        elif isinstance(error, SystemExit):
-            what = 'The code calls exit(). Move it under: if __name__ == "__main__":'
-        elif isinstance(error, EOFError) and "reading a line" in str(error):
-            what = "The code waits for input(), but nobody is there to type. Remove it."
-        elif isinstance(error, MemoryError):
-            what = f"The code ran out of memory. {error}"
-        elif isinstance(error, InputError):
-            what = str(error)
-        else:
-            what = f"{type(error).__name__}: {error}".removesuffix(": ")
-        return self.locate(what.strip()[:1000], frames)
+        return self.loader.explain(error) if self.loader else Finding("error", str(error))
 
-    def locate(self, what: str, frames: list[traceback.FrameSummary]) -> str:
-        """`what`, with the innermost of the frames that is the student's."""
-        for frame in reversed(frames):
-            label, number = frame.filename, frame.lineno or 0
-            if label in self.lines:
-                line = "".join(self.lines[label][number - 1 : number])
-            elif Path(label).is_relative_to(self.folder) and not self._installed(Path(label)):
-                label, line = Path(label).name, frame.line or ""
-            else:
-                continue
-            inside = "" if frame.name.startswith("<") else f", in {frame.name}"
-            return f"{label}, line {number}{inside}: {what}\n    {line.strip()[:200]}"
-        return what
-
-    def _installed(self, path: Path) -> bool:
-        """A virtual environment, or the library itself, may lie inside the student's folder."""
-        homes = sys.prefix, sys.base_prefix, Path(__file__).parents[2]
-        return any(path.is_relative_to(home) for home in homes)
-
-    def _left_undefined(self, label: str, error: Exception) -> bool:
-        frames = traceback.extract_tb(error.__traceback__)
-        reached = next((f.lineno or 1 for f in frames if f.filename == label), 1)
-        return any(line.startswith("def ") for line in self.lines[label][reached - 1 :])
+    def locate(self, frames: list[traceback.FrameSummary]) -> Finding:
+        """The innermost of the frames that is the student's."""
+        return self.loader.locate("", frames) if self.loader else Finding("error", "")
 
 
 def _on_the_backend(value: Any) -> Any:

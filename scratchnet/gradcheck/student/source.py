@@ -1,25 +1,52 @@
-"""Reading a student's .py file or notebook as pieces of Python."""
+"""Reading a student's .py file or notebook as pieces of plain Python, with their lines unmoved."""
 
+import ast
 import json
+import linecache
 import re
+import warnings
 from importlib.util import decode_source
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scratchnet.errors import InputError
 
 SUFFIXES = (".py", ".ipynb")
 MAX_BYTES = 50 * 2**20
-PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%writefile")
+
+# These magics hold Python that is meant to run. Every other one is left out.
+_CELL_OF_PYTHON = (
+    r"\s*%%(?:time|timeit|capture|prun|exercise|(?:write)?file +(?:-a +)?(\S+)\.py)\b.*"
+)
+_LINE_OF_PYTHON = r"^([ \t]*(?:\w+ *= *)?)%time(?:it)? +(?:-\w *\d* +)*"
+_COLAB_COMMENTED = r"^# Commented out IPython magic.*\n# %%.*\n(?:#.*\n?)*"
+_PYTHON_2_PRINT = r"^([ \t]*(?:(?:if|elif|else|for)\b[^\n]*?: *)?)print\b(?!\s*\().*"
+_BLOCK_START = r"(?!(?:return|else|elif|except|finally)\b)[^\s#)\]}]"
 
 
 class Piece(NamedTuple):
-    label: str  # "dense.py", or "lab.ipynb, cell 3"
+    """A whole .py file, or one cell of a notebook."""
+
+    file: str  # "lab.ipynb"
+    cell: int | None  # from 1, and text cells count
     code: str
+    module: str | None = None  # the name under which %%writefile makes it importable
+
+    @property
+    def label(self) -> str:
+        """The file name that its code is compiled under."""
+        return f"{self.file}, cell {self.cell}" if self.cell else self.file
+
+
+class Unreadable(NamedTuple):
+    """A top-level block that is not Python."""
+
+    error: SyntaxError
+    text: str
 
 
 def read_pieces(path: Path) -> list[Piece]:
-    """A file's code: all of it at once, or a notebook's code cells without their magics."""
+    """A file's code as it was written: all of it at once, or a notebook's code cells."""
     if path.suffix.lower() not in SUFFIXES or not path.is_file():
         problem = "is not a .py or .ipynb file" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}.")
@@ -33,32 +60,127 @@ def read_pieces(path: Path) -> list[Piece]:
         code = "\0"
     if "\0" in code:
         raise InputError(f"{path.name} is not UTF-8 text. Save it with the encoding UTF-8.")
-    return [Piece(path.name, code)]
+    return [Piece(path.name, None, code)]
 
 
 def defined_names(path: Path) -> list[str]:
-    """The functions that a file appears to define, found without running or even parsing it."""
-    code = "\n".join(piece.code for piece in read_pieces(path))
-    return [a or b for a, b in re.findall(r"^(?:def +(\w+)|(\w+ward) *=)", code, re.MULTILINE)]
+    """The functions and classes that a file appears to define, found without running it."""
+    return names_in("\n".join(_uncommented(piece.code) for piece in read_pieces(path)))
+
+
+def names_in(text: str) -> list[str]:
+    """The same for a text that need not be valid Python."""
+    found = re.findall(r"^[ \t]*(?:(?:def|class) +(\w+)|(\w+ward) *=)", text, re.MULTILINE)
+    return [definition or assignment for definition, assignment in found]
+
+
+def place(label: str, line: int) -> dict[str, Any]:
+    """The fields of a `Finding` that point at this line of the code compiled under `label`."""
+    file, _, cell = label.partition(", cell ")
+    source = linecache.getline(label, line).strip()[:200] or None
+    return {"file": Path(file).name, "cell": int(cell or 0) or None, "line": line, "source": source}
+
+
+def parse(piece: Piece) -> tuple[ast.Module, list[Unreadable]]:
+    """The piece's syntax tree, without its magics and without the blocks that are not Python."""
+    code = _uncommented(piece.code)
+    if _syntax_error(code, piece.label):
+        code = _without_magics(code)
+    lines, unreadable = code.split("\n"), []
+    while error := _syntax_error("\n".join(lines), piece.label):
+        at = min((error.lineno or 1), len(lines)) - 1
+        if isinstance(error, TabError) and re.search(_PYTHON_2_PRINT, code, re.MULTILINE):
+            lines = [line.expandtabs(8) for line in lines]  # as Python 2 read them
+            continue
+        if old_print := re.match(_PYTHON_2_PRINT, lines[at]):
+            lines[at] = f"{old_print[1]}pass"
+            _blank_continuation(lines, at, old_print[0])
+            continue
+        start, stop = _block_around(lines, at, piece.label)
+        unreadable.append(Unreadable(error, "\n".join(lines[start:stop])))
+        lines[start:stop] = [""] * (stop - start)
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse("\n".join(lines)), unreadable
 
 
 def _cells(path: Path) -> list[Piece]:
+    import nbformat
+
     try:
-        cells = json.loads(path.read_bytes())["cells"]
-        return [
-            Piece(f"{path.name}, cell {number}", _without_magics("".join(cell["source"])))
-            for number, cell in enumerate(cells, start=1)
-            if cell["cell_type"] == "code"
-        ]
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        notebook = nbformat.from_dict({"nbformat": 4, **json.loads(path.read_bytes())})
+        numbered = enumerate(nbformat.convert(notebook, 4).cells, start=1)
+        cells = [(n, "".join(c.source)) for n, c in numbered if c.cell_type == "code"]
+        magics = [re.match(_CELL_OF_PYTHON, code) for _, code in cells]
+    except Exception as error:  # nbformat has no one type for a damaged file
         raise InputError(
-            f"{path.name} is not a Jupyter notebook, or is damaged ({error!r})."
+            f"{path.name} is not a Jupyter notebook, or is damaged ({str(error)[:200]})."
             " Open it in Jupyter and save it again."
         ) from error
+    return [
+        Piece(path.name, number, code, Path(magic[1]).name if magic and magic[1] else None)
+        for (number, code), magic in zip(cells, magics, strict=True)
+    ]
+
+
+def _uncommented(code: str) -> str:
+    """Colab's .py download turns a whole %%time cell into comments."""
+
+    def restore(cell: re.Match[str]) -> str:
+        _, magic, *body = cell[0].split("\n")
+        if not re.match(_CELL_OF_PYTHON, magic[2:]):
+            return cell[0]
+        return "\n".join(["", "", *(line[2:] for line in body)])
+
+    return re.sub(_COLAB_COMMENTED, restore, code, flags=re.MULTILINE)
 
 
 def _without_magics(code: str) -> str:
-    """Blank out IPython's own commands, keeping the numbers of the lines."""
-    if code.lstrip().startswith("%%") and not code.lstrip().startswith(PYTHON_CELL_MAGICS):
-        return ""
-    return re.sub(r"^([ \t]*)(?:%%?[A-Za-z]|![^=]).*$", r"\1pass", code, flags=re.MULTILINE)
+    """IPython's commands become calls of get_ipython(), which the loader answers with nothing."""
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    if magic := re.match(_CELL_OF_PYTHON, code):
+        code = "\n" * magic[0].count("\n") + code[magic.end() :]
+    lines = re.sub(_LINE_OF_PYTHON, r"\1", code, flags=re.MULTILINE).split("\n")
+    # IPython would join continued lines and drop leading empty ones, which moves the others.
+    for at, line in enumerate(lines):
+        if re.match(r"\s*(?:[!%]|pip3? |conda ).*\\$|(?:pip3?|conda|cd|ls) +\w", line):
+            lines[at] = re.sub(r"\S.*", "pass", line)
+            _blank_continuation(lines, at, line)
+    first = next((at for at, line in enumerate(lines) if line.strip()), 0)
+    try:
+        return "\n" * first + TransformerManager().transform_cell("\n".join(lines[first:]))
+    except (SyntaxError, RuntimeError):
+        return "\n".join(lines)
+
+
+def _blank_continuation(lines: list[str], at: int, statement: str) -> None:
+    """Empty the lines after `at` that belong to the statement that began there."""
+    while at + 1 < len(lines) and (
+        statement.endswith("\\") or _open_brackets(statement) or statement.count('"""') % 2
+    ):
+        at += 1
+        statement, lines[at] = f"{statement}\n{lines[at]}", ""
+
+
+def _open_brackets(text: str) -> bool:
+    bare = re.sub(r"\"[^\"\n]*\"|'[^'\n]*'|#.*", "", text)
+    return sum(map(bare.count, "([{")) > sum(map(bare.count, ")]}"))
+
+
+def _block_around(lines: list[str], at: int, label: str) -> tuple[int, int]:
+    """The lines of the top-level statement in which the error at line `at` lies."""
+    starts = [k for k, line in enumerate(lines) if re.match(_BLOCK_START, line)]
+    before = (k for k in reversed(starts) if k <= at)
+    start = next((k for k in before if not _syntax_error("\n".join(lines[:k]), label)), 0)
+    return start, next((k for k in starts if k > start), len(lines))
+
+
+def _syntax_error(code: str, label: str) -> SyntaxError | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(code, label, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    except (RecursionError, MemoryError, ValueError) as error:
+        raise InputError(f"Python cannot read {label}: {error}") from error
+    return None

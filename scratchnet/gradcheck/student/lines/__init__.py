@@ -1,0 +1,65 @@
+"""Naming the line at which a backward pass goes wrong. This happens beside the student's code.
+
+recording   write down, and nudge, the values that the code computes
+departure   find the lines that are right, and those that are suspect
+edits       guess at small edits of a suspect line
+pairs       do all this for a forward and backward pair; `programs` does it for a training step
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+
+from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.student.lines.departure import Suspects, computes, find_suspects
+from scratchnet.gradcheck.student.lines.edits import edits_of
+from scratchnet.gradcheck.student.lines.recording import Edit, Experiment
+from scratchnet.gradcheck.student.source import place
+from scratchnet.gradcheck.student.tracing import TRACER
+from scratchnet.gradcheck.words import listed
+
+
+def blame(
+    finding: Finding,
+    experiment: Experiment,
+    verdicts: Mapping[str, str],
+    mends: Callable[[Edit], bool],
+    tries: int,
+    screen: Callable[[list[Edit]], list[Edit]] = list,
+) -> Finding:
+    """`finding` with its line, and with an edit if one of the first `tries` mends every gradient.
+
+    Where a try is costly, `screen` first drops the edits that are not worth one.
+    Where the measurements leave several lines open, it names none, and lists them.
+    """
+    suspects = find_suspects(experiment, verdicts)
+    message = finding.message
+    if suspects.right:
+        are = "is a true gradient" if len(suspects.right) == 1 else "are true gradients"
+        message += f" On the way, {listed(suspects.right)} {are}."
+    edit = next(filter(mends, islice(_guesses(suspects, screen), tries)), None)
+    open_sites = [site for site in suspects.unproven if computes(site)] or suspects.unproven
+    site = edit.site if edit else _departure(suspects, open_sites)
+    if site is None:
+        lines = list(dict.fromkeys(str(TRACER.sites[site].node.lineno) for site in open_sites))
+        between = f" The mistake is likely in one of the lines {listed(lines)}." if lines else ""
+        return replace(finding, message=message + between)
+    found = TRACER.sites[site]
+    where = place(found.label, found.node.lineno)
+    return replace(finding, message=message, fix=edit and edit.text, **where)
+
+
+def _guesses(suspects: Suspects, screen: Callable[[list[Edit]], list[Edit]]) -> Iterator[Edit]:
+    """The smallest edits first, and the likeliest lines first."""
+    rounds = [(0, suspects.unproven), (1, suspects.unproven), (0, suspects.others)]
+    rounds += [(2, suspects.unproven), (1, suspects.others), (2, suspects.others)]
+    for round_, sites in rounds:
+        yield from screen([edit for site in sites for edit in edits_of(site, round_)])
+
+
+def _departure(suspects: Suspects, sites: list[int]) -> int | None:
+    """The first value that should be a true gradient and is not, if that is plain."""
+    lines = {(TRACER.sites[site].label, TRACER.sites[site].node.lineno) for site in sites}
+    if len(lines) == 1:
+        return sites[0]
+    return next((site for site in sites if site in suspects.meant), None)

@@ -1,0 +1,141 @@
+"""Which lines of a backward pass are right, and which may be wrong.
+
+Nudging a value of the forward pass gives its true gradient. A value of the backward pass that
+equals such a gradient is right, and so is all that it was computed from. What is left over, and
+reaches a wrong gradient, is suspect.
+"""
+
+import ast
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from scratchnet.gradcheck.student.lines.recording import (
+    Event,
+    Experiment,
+    Nudge,
+    Outcome,
+    direction,
+)
+from scratchnet.gradcheck.student.tracing import TRACER
+
+MOST_FORWARD_VALUES = 40  # each costs two more passes
+STEP, AGREEMENT = 1e-7, 1e-3  # one-sided differences: quick, and good to some four digits
+EXACTLY = 1e-5  # among many single numbers, some agree to four digits by chance
+
+
+class Suspects(NamedTuple):
+    """Sites, each list in the order in which they run."""
+
+    unproven: list[int]  # they reach a wrong gradient, and nothing that is right
+    others: list[int]  # they reach a wrong gradient, and also something that is right
+    carriers: set[int]  # they are computed from a true gradient, unlike a mask or a slope
+    meant: dict[int, str]  # they are named as the gradient of a forward value, but are not
+    right: list[str]  # the names of the values that are true gradients
+
+
+def find_suspects(experiment: Experiment, verdicts: Mapping[str, str]) -> Suspects:
+    """`verdicts` has "pass" or "fail" for the gradients that the experiment gives."""
+    base = experiment(None)
+    sizes = {event: float(np.abs(array).sum()) for event, array in base.values.items()}
+    plain = experiment(Nudge(-1, None, 0.0))
+    forward, reach, moved = [], {}, {}
+    for site in dict.fromkeys(site for site, _ in base.values):
+        size = max(_size(array) for event, array in base.values.items() if event[0] == site)
+        nudged = experiment(Nudge(site, None, 0.1 * size, site))
+        if nudged.loss != plain.loss and np.isfinite(nudged.loss):
+            forward.append(site)
+            continue
+        reach[site] = {event for event in sizes if nudged.values.get(event) != plain.values[event]}
+        moved[site] = {
+            name
+            for name, gradient in base.gradients.items()
+            if name in nudged.gradients and not _same(gradient, nudged.gradients[name])
+        }
+
+    backward = [event for event in base.values if event[0] in reach and computes(event[0])]
+    inputs = [event for event in base.values if event[0] in forward]
+    true, unmatched = _true_gradients(experiment, base, inputs, backward)
+    wrong = {name for name, verdict in verdicts.items() if verdict == "fail"}
+    right = {name for name, verdict in verdicts.items() if verdict == "pass"}
+    reaching = [site for site in reach if moved[site] & wrong]
+    # A site in a loop may be right the first time round, when what it gets wrong is still zero.
+    unproven = [site for site in reaching if not (moved[site] & right or reach[site] & set(true))]
+    if widest := max((moved[site] & wrong for site in unproven), key=len, default=None):
+        unproven.sort(key=lambda site: moved[site] & wrong != widest)
+    carriers = {event[0] for site, _ in true for event in reach[site]}
+    names = [TRACER.sites[site].name for site, _ in true]
+    return Suspects(
+        unproven,
+        [site for site in reaching if site not in unproven],
+        carriers,
+        {site: name for site in unproven if (name := _meant_for(site, unmatched))},
+        [name for name in dict.fromkeys(names) if name],
+    )
+
+
+def _true_gradients(
+    experiment: Experiment, base: Outcome, forward: list[Event], backward: list[Event]
+) -> tuple[list[Event], set[str]]:
+    """The backward values that are gradients of forward ones, and the names of those with none."""
+    shapes = {np.squeeze(base.values[event]).shape for event in backward}
+    wanted = [event for event in forward if np.squeeze(base.values[event]).shape in shapes]
+    factors: dict[Event, tuple[float, str]] = {}
+    tried = set()
+    for event in wanted[::-1][:MOST_FORWARD_VALUES]:
+        value = base.values[event]
+        step = STEP * _size(value)
+        losses = [experiment(Nudge(*event, step, seed)).loss for seed in (1, 2)]
+        slopes = (np.array(losses) - base.loss) / step
+        along = np.array([direction(seed, value.shape).ravel() for seed in (1, 2)])
+        tried.add(TRACER.sites[event[0]].name)
+        for other in backward:
+            array = base.values[other]
+            if np.squeeze(array).shape != np.squeeze(value).shape or not slopes.any():
+                continue
+            claimed = along @ array.ravel()
+            factor = claimed @ slopes / (slopes @ slopes)
+            # One number is a multiple of any other, so only a plain factor shows anything.
+            telling = array.size > 1 or np.isclose(abs(factor), [0.5, 1, 2], EXACTLY).any()
+            gap = np.abs(claimed - factor * slopes).max()
+            if telling and gap < AGREEMENT * np.linalg.norm(array):
+                factors.setdefault(other, (abs(factor), TRACER.sites[event[0]].name))
+    # The first may leave out a constant, such as 1 / N. The others must do the same, or not.
+    found = [event for event in backward if event in factors]
+    allowed = [1, *(factors[event][0] for event in found[:1])]
+    true = [event for event in found if np.isclose(factors[event][0], allowed, AGREEMENT).any()]
+    return true, tried - {factors[event][1] for event in true}
+
+
+def _meant_for(site: int, names: set[str]) -> str | None:
+    """The forward value whose gradient the site's name promises: z1 for dz1 or grad_z1."""
+
+    def bare(name: str) -> str:
+        return name.removeprefix("self.").replace("_", "").lower()
+
+    own = bare(TRACER.sites[site].name)
+    prefixes = "d", "grad", "delta", "dld", "dl"
+    for name in filter(None, names):
+        if own in [prefix + bare(name) for prefix in prefixes] or own == bare(name) + "grad":
+            return name
+    return None
+
+
+def computes(site: int) -> bool:
+    """Whether a site works something out, and does not only fetch, copy or clear it."""
+    node = TRACER.sites[site].node
+    if isinstance(node, ast.Call):
+        name = getattr(node.func, "attr", getattr(node.func, "id", ""))
+        return not name.startswith(("zeros", "empty", "copy", "append", "insert", "get"))
+    return isinstance(node, ast.BinOp | ast.UnaryOp | ast.IfExp | ast.stmt)
+
+
+def _size(array: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.nan_to_num(array) ** 2))) or 1.0
+
+
+def _same(a: object, b: object) -> bool:
+    if isinstance(a, np.ndarray | np.number) and isinstance(b, np.ndarray | np.number):
+        return np.array_equal(a, b, equal_nan=True)
+    return type(a) is type(b)

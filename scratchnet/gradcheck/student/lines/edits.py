@@ -1,0 +1,223 @@
+"""Small edits of one line, of the kinds by which students' lines differ from right ones.
+
+These are only guesses. An edit is shown only after the gradients have been checked with it.
+"""
+
+import ast
+import copy
+import re
+from collections.abc import Iterator
+from typing import TypeGuard
+
+from scratchnet.gradcheck.student.lines.recording import Edit
+from scratchnet.gradcheck.student.tracing import TRACER, Site
+
+SWAPS = {
+    ast.Add: "- *",
+    ast.Sub: "+",
+    ast.Mult: "/ @ +",
+    ast.Div: "*",
+    ast.MatMult: "*",
+    ast.Gt: "< >=",
+    ast.GtE: "< >",
+    ast.Lt: "> <=",
+    ast.LtE: "> <",
+    ast.Eq: "!=",
+}
+TURNED: dict[type, str] = {ast.MatMult: "@", ast.Sub: "-", ast.Div: "/"}  # the order matters
+RENAMES = {
+    "mean": "sum",
+    "average": "sum",
+    "sum": "mean",
+    "correlate2d": "convolve2d",
+    "convolve2d": "correlate2d",
+    "ones_like": "zeros_like",
+    "ones": "zeros",
+    "maximum": "minimum",
+    "argmin": "argmax",
+    "min": "max",
+}
+SLOPES = ["{0} * (1 - {0})", "(1 - {0} ** 2)", "({0} > 0)", "(1 - {0})"]
+MODULES = {"np", "numpy", "xp", "math", "self", "signal", "cls"}
+
+Change = tuple[ast.expr, str]
+"""A part of a line, and what to write in its place. X stands for the part itself."""
+
+
+def edits_of(number: int, round_: int) -> Iterator[Edit]:
+    """Round 0 changes an operator or a constant, 1 a name, and 2 adds a factor or a term."""
+    site = TRACER.sites[number]
+    if not isinstance(site.node, ast.expr):
+        return
+    if round_ == 0:
+        yield from _assignments(number, site)
+    changes = (_details, _other_names, _additions)[round_](site.node, site)
+    for part, text in changes:
+        try:
+            new = _replaced(ast.parse(text, mode="eval").body, "X", part)
+        except SyntaxError:
+            continue
+        expression = _replaced(site.node, part, new)
+        statement = _replaced(site.statement, site.node, expression)
+        yield Edit(number, ast.unparse(expression), ast.unparse(statement))
+
+
+def _assignments(number: int, site: Site) -> Iterator[Edit]:
+    """= for +=, and the like. The statement stays, so its value is made to have the same effect."""
+    statement, value = site.statement, ast.unparse(site.node)
+    if getattr(statement, "value", None) is not site.node or not site.name:
+        return
+    target: ast.expr | None = statement.target if isinstance(statement, ast.AugAssign) else None
+    if isinstance(statement, ast.Assign):
+        yield Edit(number, f"{site.name} + ({value})", f"{site.name} += {value}")
+        target = statement.targets[0]
+    elif isinstance(statement, ast.AugAssign) and isinstance(statement.op, ast.Add | ast.Sub):
+        adds = isinstance(statement.op, ast.Add)
+        yield Edit(number, f"-({value})", f"{site.name} {'-=' if adds else '+='} {value}")
+        if adds:
+            yield Edit(number, f"({value}) - {site.name}", f"{site.name} = {value}")
+    if isinstance(target, ast.Subscript):
+        array, index = ast.unparse(target.value), ast.unparse(target.slice)
+        kept = site.name if isinstance(statement, ast.Assign) else "0"
+        if ":" not in index:
+            scatter = f"np.add.at({array}, {index}, {value})"
+            scatter = scatter.replace(index, f"({index})", 1) if "," in index else scatter
+            yield Edit(number, f"{scatter} or {kept}", scatter)
+
+
+def _details(node: ast.expr, site: Site) -> Iterator[Change]:
+    for part in _parts(node):
+        if isinstance(part, ast.BinOp):
+            left, right = _text(part.left), _text(part.right)
+            swapped = [f"{left} {sign} {right}" for sign in SWAPS.get(type(part.op), "").split()]
+            turned = [f"{right} {TURNED[type(part.op)]} {left}"] if type(part.op) in TURNED else []
+            yield from ((part, text) for text in (*swapped, left, right, *turned))
+        elif isinstance(part, ast.Compare):
+            for sign in SWAPS.get(type(part.ops[0]), "").split():
+                yield part, f"{_text(part.left)} {sign} {_text(part.comparators[0])}"
+        elif isinstance(part, ast.UnaryOp):
+            yield part, _text(part.operand)
+        elif isinstance(part, ast.Constant) and isinstance(part.value, int | float):
+            values = [not part.value] if isinstance(part.value, bool) else [0, 1, 2, -1, 0.5, 3]
+            yield from ((part, str(value)) for value in values if value != part.value)
+        elif isinstance(part, ast.Call):
+            yield from _call_details(part)
+        elif isinstance(part, ast.Attribute) and part.attr == "T":
+            yield part, _text(part.value)
+        elif _is_variable(part):
+            yield from ((part, text) for text in ("X.T", "X ** 2"))
+        if isinstance(part, ast.Subscript) and isinstance(part.slice, ast.Name):
+            yield from ((part.slice, text) for text in ("X - 1", "X + 1"))
+    yield from ((node, text) for text in ("-X", "2 * X", "X / 2", "X.T"))
+
+
+def _call_details(call: ast.Call) -> Iterator[Change]:
+    name = getattr(call.func, "attr", getattr(call.func, "id", ""))
+    method = isinstance(call.func, ast.Attribute) and ast.unparse(call.func.value) not in MODULES
+    if name in RENAMES:
+        yield call.func, ast.unparse(call.func).removesuffix(name) + RENAMES[name]
+    if name in ("sum", "mean"):
+        first = ", ".join([] if method else map(_text, call.args[:1]))
+        for axis in "0", "1", "-1", "(0, 1)", "(0, 2, 3)", "(0, 1, 2)":
+            for keep in "", ", keepdims=True":
+                arguments = ", ".join(filter(None, [first, f"axis={axis}{keep}"]))
+                yield call, f"{ast.unparse(call.func)}({arguments})"
+    if name in ("dot", "matmul", "outer") and len(call.args) == 2:
+        yield call, f"{ast.unparse(call.func)}({_text(call.args[1])}, {_text(call.args[0])})"
+    if method or call.args:
+        yield call, _text(call.func.value if method else call.args[0])  # type: ignore[attr-defined]
+
+
+def _other_names(node: ast.expr, site: Site) -> Iterator[Change]:
+    variables, functions = _variables(site), _functions(site)
+    for part in _parts(node):
+        if _is_variable(part):
+            own = ast.unparse(part)
+            yield from ((part, name) for name in _nearest_first(own, variables) if name != own)
+        elif isinstance(part, ast.Call) and (own := ast.unparse(part.func)) in functions:
+            yield from ((part.func, name) for name in functions if name != own)
+
+
+def _additions(node: ast.expr, site: Site) -> Iterator[Change]:
+    variables = _nearest_first(site.name, _variables(site))
+    slopes = [f for f in _functions(site) if re.search(r"(?i)der|prim|grad|back|^d|\.d|_d$", f)]
+    for axis in "0", "1":
+        yield from ((node, f"X.sum(axis={axis}{keep})") for keep in ("", ", keepdims=True"))
+    terms = [node, *([node.left, node.right] if _is_sum(node) else [])]
+    for name in variables:
+        for term in terms:
+            yield from ((term, f"X {sign} {name}") for sign in "*/")
+        yield from ((node, f"X {sign} {name}") for sign in "+-")
+        yield from ((node, f"X * {slope}({name})") for slope in slopes)
+        yield from ((node, f"X * {slope.format(name)}") for slope in SLOPES)
+    for name in [name for name in variables if name.isidentifier()][:6]:
+        for count in f"{name}.shape[0]", f"{name}.shape[1]", f"{name}.size":
+            yield from ((node, f"X {sign} {count}") for sign in "/*")
+    for term in terms[1:]:
+        yield from ((term, text) for text in ("2 * X", "X / 2"))
+
+
+def _parts(node: ast.AST) -> Iterator[ast.expr]:
+    """Every part that is a value: not the names of called functions, nor the `self` of self.w."""
+    if isinstance(node, ast.expr):
+        yield node
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call):
+        children = [*ast.iter_child_nodes(node.func), *children[1:]]
+    for child in children:
+        if not (isinstance(child, ast.Name) and child.id in MODULES):
+            yield from _parts(child)
+
+
+def _is_variable(node: ast.AST) -> bool:
+    """x, self.x or cache["x"], but not x.T, x.shape or x[:, 0]."""
+    if isinstance(node, ast.Attribute):
+        return isinstance(node.value, ast.Name) and node.attr not in ("T", "shape", "size", "ndim")
+    if isinstance(node, ast.Subscript):
+        return _is_variable(node.value) and ":" not in ast.unparse(node.slice)
+    return isinstance(node, ast.Name)
+
+
+def _variables(site: Site) -> list[str]:
+    """What the function mentions, and what its class keeps in `self`."""
+    near = [ast.unparse(part) for part in _parts(site.scope) if _is_variable(part)]
+    near += [node.arg for node in ast.walk(site.scope) if isinstance(node, ast.arg)]
+    kept = [ast.unparse(part) for part in _parts(site.owner) if _is_variable(part)]
+    kept = [name for name in kept if name.startswith("self.") and "self" in near]
+    return [name for name in dict.fromkeys(near + kept) if name not in MODULES]
+
+
+def _functions(site: Site) -> list[str]:
+    """The functions that the line's class or its file defines."""
+    defined = [n.name for n in ast.walk(site.owner) if isinstance(n, ast.FunctionDef)]
+    methods = [f"self.{name}" for name in defined] if isinstance(site.owner, ast.ClassDef) else []
+    scopes = (other.scope for other in TRACER.sites if isinstance(other.owner, ast.Module))
+    plain = [scope.name for scope in scopes if isinstance(scope, ast.FunctionDef)]
+    return [name for name in dict.fromkeys(methods + plain) if "__" not in name]
+
+
+def _nearest_first(name: str, names: list[str]) -> list[str]:
+    """A1 is sooner mistaken for Z1 or A2 than for learning_rate."""
+    return sorted(names, key=lambda other: len(set(name) ^ set(other)))
+
+
+def _is_sum(node: ast.AST) -> TypeGuard[ast.BinOp]:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
+
+
+def _text(node: ast.AST) -> str:
+    return f"({ast.unparse(node)})"
+
+
+def _replaced(tree: ast.AST, old: ast.AST | str, new: ast.AST) -> ast.AST:
+    """A copy of `tree` with `new` for the node `old`, or for every name that is spelled so."""
+    if tree is old or (isinstance(tree, ast.Name) and tree.id == old):
+        return new
+    twin = copy.copy(tree)
+    for field, value in ast.iter_fields(tree):
+        if isinstance(value, ast.AST):
+            setattr(twin, field, _replaced(value, old, new))
+        elif isinstance(value, list):
+            items = [_replaced(v, old, new) if isinstance(v, ast.AST) else v for v in value]
+            setattr(twin, field, items)
+    return twin

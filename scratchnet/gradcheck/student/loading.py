@@ -1,0 +1,223 @@
+"""Running a student's file as it comes. This happens in the student's process.
+
+Each top-level statement runs by itself. One that fails is noted and skipped, so it costs nothing
+unless an answer needs it, and a loop that goes on and on is cut short.
+"""
+
+import ast
+import builtins
+import io
+import linecache
+import random
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from types import CodeType, FrameType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scratchnet.errors import InputError
+from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.student.imports import Idle, Importer
+from scratchnet.gradcheck.student.source import Piece, names_in, parse, place, read_pieces
+from scratchnet.gradcheck.student.tracing import NAME, TRACER, Listener, traced
+
+# Seconds of CPU for the loops of one statement. Once a loop has been cut, what follows is taken to
+# be more training or testing, and gets less.
+FIRST_PATIENCE, LATER_PATIENCE = 1.5, 0.15
+
+RETIRED = {"float": float, "int": int, "object": object, "Inf": np.inf}
+"""Names that NumPy had when many courses were written."""
+
+SUPPLIED = {"xrange": range, "get_ipython": Idle(), "display": Idle(), NAME: TRACER}
+"""Built-in names of Python 2 and of notebooks, and the one that traced code reports to."""
+
+
+class Failure(NamedTuple):
+    """A top-level statement that could not run."""
+
+    finding: Finding
+    names: list[str]  # what it was to define
+
+
+class Patience(Listener):
+    """Breaks the loops that are running when a statement has had its time."""
+
+    def __init__(self) -> None:
+        self.running: set[int] = set()
+        self.ending: set[int] = set()
+        self.cut = False
+        self.deadline = 0.0
+
+    def statement(self, namespace: dict[str, Any]) -> None:
+        self.deadline = time.process_time() + (LATER_PATIENCE if self.cut else FIRST_PATIENCE)
+
+    def loop(self, site: int, iteration: int, frame: FrameType) -> bool:
+        self.running.add(site)
+        if time.process_time() > self.deadline:
+            self.end_loops()
+        return site in self.ending
+
+    def loop_end(self, site: int) -> None:
+        self.running.discard(site)
+        self.ending.discard(site)
+
+    def end_loops(self) -> None:
+        self.ending, self.cut = set(self.running), True
+        self.deadline = time.process_time() + LATER_PATIENCE
+
+
+class Statement(NamedTuple):
+    node: ast.stmt
+    code: CodeType
+    condition: CodeType | None  # the test of the top-level `if` that it stands under
+
+
+class Loader:
+    """Holds a student's file, and can run it any number of times."""
+
+    def __init__(self, path: Path, root: Path | None = None) -> None:
+        self.path, self.pieces = path, read_pieces(path)
+        self.module = ModuleType("submission")
+        self.failures: list[Failure] = []
+        self.trees: dict[str, ast.Module] = {}  # of every piece that has run, by label
+        self._compiled: dict[Piece, tuple[list[Statement], list[Failure]]] = {}
+        self._importer = Importer(path, root or path.parent, self.pieces, self._run_pieces)
+        sys.meta_path.insert(0, self._importer)
+        # These come last, so that a random.py beside the file shadows nothing.
+        sys.path += [str(path.parent), str(root or path.parent)]
+        sys.argv = [str(path)]
+        vars(np).update(RETIRED)
+
+    def close(self) -> None:
+        """Take back what was put into NumPy and `sys.modules`, in a process that goes on."""
+        for name in RETIRED:
+            vars(np).pop(name, None)
+        for name in self._importer.supplied:
+            sys.modules.pop(name, None)
+
+    def load(self, listener: Listener | None = None, as_main: bool = False) -> None:
+        """Run the file into a new `module`. It draws the same random numbers every time."""
+        self.module, self.failures = ModuleType("__main__" if as_main else "submission"), []
+        self.module.__file__, self.module.__package__ = str(self.path), self._importer.package()
+        sys.modules["submission"] = sys.modules[self.module.__name__] = self.module
+        seeds: Any = np.random.bit_generator  # a generator without a seed gets one from here
+        seeds.randbits = random.Random(0).getrandbits
+        random.seed(0)
+        np.random.seed(0)  # noqa: NPY002
+        quiet = warnings.catch_warnings(action="ignore")
+        with TRACER.heard_by(listener or Patience()), quiet, np.errstate(all="ignore"):
+            self._run_pieces(self.pieces, self.module)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Whatever is loaded in this block is forgotten after it."""
+        seeds: Any = np.random.bit_generator
+        module, failures, randbits = self.module, self.failures, seeds.randbits
+        python, legacy = random.getstate(), np.random.get_state()  # noqa: NPY002
+        try:
+            with redirect_stdout(io.StringIO()):
+                yield
+        finally:
+            self.module, self.failures, seeds.randbits = module, failures, randbits
+            sys.modules["submission"] = sys.modules[module.__name__] = module
+            random.setstate(python)
+            np.random.set_state(legacy)  # noqa: NPY002
+
+    def why_undefined(self, name: str) -> Finding | None:
+        """The failure of the last statement that was to define `name`, if there is one."""
+        return next((f.finding for f in reversed(self.failures) if name in f.names), None)
+
+    def explain(self, error: BaseException) -> Finding:
+        """What went wrong, and at which of the student's own lines."""
+        frames = traceback.extract_tb(error.__traceback__)
+        what = f"{type(error).__name__}: {error}".removesuffix(": ")
+        if isinstance(error, NameError) and (cause := self.why_undefined(error.name or "")):
+            first = cause.message.partition(" That is why ")[0].rstrip(".")
+            return replace(cause, message=f"{first}. That is why {error.name} is not defined.")
+        if isinstance(error, SyntaxError) and error.filename:
+            frames.append(traceback.FrameSummary(error.filename, error.lineno, "<module>"))
+            what = f"{type(error).__name__}: {error.msg}"
+        elif isinstance(error, SystemExit):
+            what = 'The code calls exit(). Move it under: if __name__ == "__main__":'
+        elif isinstance(error, EOFError) and "reading a line" in str(error):
+            what = "The code waits for input(), but nobody is there to type. Remove it."
+        elif isinstance(error, MemoryError):
+            what = f"The code ran out of memory. {error}"
+        elif isinstance(error, InputError):
+            what = str(error)
+        kind = "missing" if isinstance(error, NotImplementedError) else "error"
+        found = self.locate(what.strip()[:1000], frames)
+        return replace(found, kind=kind, exception=type(error).__name__)
+
+    def locate(self, what: str, frames: Sequence[traceback.FrameSummary]) -> Finding:
+        """An error that says `what`, at the innermost of the frames that is the student's."""
+        for frame in reversed(frames):
+            if frame.filename in self.trees:
+                return Finding("error", what, **place(frame.filename, frame.lineno or 1))
+        return Finding("error", what)
+
+    def _run_pieces(self, pieces: list[Piece], module: ModuleType) -> None:
+        namespace = vars(module)
+        namespace["__builtins__"] = vars(builtins) | SUPPLIED
+        for piece in pieces:
+            statements, unreadable = self._compile(piece)
+            self.failures += unreadable
+            taken: dict[CodeType, bool] = {}
+            for node, code, condition in statements:
+                if module is self.module and TRACER.listener:
+                    TRACER.listener.statement(namespace)
+                try:
+                    if condition and condition not in taken:
+                        taken[condition] = False
+                        taken[condition] = bool(eval(condition, namespace))
+                    if not condition or taken[condition]:
+                        exec(code, namespace)
+                except (Exception, SystemExit) as error:
+                    self.failures.append(Failure(self.explain(error), _names_bound(node)))
+
+    def _compile(self, piece: Piece) -> tuple[list[Statement], list[Failure]]:
+        if piece not in self._compiled:
+            label = piece.label
+            if label in self.trees:  # two neighbours of one name, such as __init__.py
+                label = f"{len(self.trees)}/{label}"
+            linecache.cache[label] = (0, None, piece.code.splitlines(keepends=True), label)
+            self.trees[label], unreadable = parse(piece)
+            failures = []
+            for error, text in unreadable:
+                error.filename = label
+                failures.append(Failure(self.explain(error), names_in(text)))
+            self._compiled[piece] = list(_statements(self.trees[label], label)), failures
+        return self._compiled[piece]
+
+
+def _statements(tree: ast.Module, label: str) -> Iterator[Statement]:
+    """Each top-level statement, traced. Those under `if __name__ == ...` count as top-level."""
+    flags = 0
+    for node in tree.body:
+        condition, body = None, [node]
+        if isinstance(node, ast.If) and not node.orelse:
+            condition, body = compile(ast.Expression(node.test), label, "eval"), node.body
+        if isinstance(node, ast.Import):  # import pandas, numpy: one must not cost the other
+            body = [ast.copy_location(ast.Import([alias]), node) for alias in node.names]
+        for part in body:
+            code = compile(traced(part, tree, label), label, "exec", flags, dont_inherit=True)
+            if isinstance(part, ast.ImportFrom) and part.module == "__future__":
+                flags |= code.co_flags
+            yield Statement(part, code, condition)
+
+
+def _names_bound(statement: ast.AST) -> list[str]:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return [statement.name]
+    if isinstance(statement, ast.alias):
+        return [(statement.asname or statement.name).partition(".")[0]]
+    if isinstance(statement, ast.Name) and isinstance(statement.ctx, ast.Store):
+        return [statement.id]
+    return [name for part in ast.iter_child_nodes(statement) for name in _names_bound(part)]

@@ -1,0 +1,288 @@
+"""The inputs that are worth trying. A new way to lay out arrays is a new row of `LAYOUTS`.
+
+A shape is a pattern such as "N D" or "i 4o". Its letters are keys of `SIZES`, except that i and o
+stand for the sizes that go into and come out of the layer that a parameter belongs to.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scratchnet.gradcheck.student.discovery.names import role, snake
+from scratchnet.gradcheck.student.discovery.survey import Namespace, parameters
+
+# Sizes that meet in one array differ, so that no transpose or wrong axis can hide.
+SIZES = {
+    **{"N": 4, "D": 6, "J": 5, "L": 7, "M": 3},  # examples, inputs, two hidden layers, outputs
+    **{"T": 7, "B": 2, "C": 4, "F": 3},  # steps in time, images, channels, filters
+    **{"H": 4, "W": 6, "K": 2},  # height, width, window
+}
+CONVOLUTION = {"C": 2, "B": 3, "F": 4, "H": 5, "W": 7, "K": 3}  # "same" padding needs an odd K
+SQUARE = dict.fromkeys("NDJLMTBCFHW", 4)
+
+
+class Layout(NamedTuple):
+    data: str
+    weight: str
+    bias: str
+    state: str = "N M"
+    scale: str = "D"
+    hint: str = ""  # a function with such a name tries this layout first
+    single: bool = False  # it holds one example
+
+
+IMAGES = r"conv|pool|spatial|flat|2d|sampl|cnn|pad"
+SEQUENCES = r"^(?!.*(step|cell)).*(rnn|lstm|gru|temporal|recurrent|attention)"
+LAYOUTS = [
+    Layout("N D", "i o", "o"),
+    Layout("D N", "o i", "o 1", "M N", "D 1"),
+    Layout("N D", "i 4o", "4o"),
+    Layout("B C H W", "F C K K", "F", scale="C", hint=IMAGES),
+    Layout("B H W C", "K K C F", "1 1 1 F", scale="C", hint=IMAGES),
+    Layout("N T D", "i o", "o", hint=SEQUENCES),
+    Layout("N T D", "i 4o", "4o", hint=SEQUENCES),
+    Layout("T N D", "i o", "o", hint=SEQUENCES),
+    Layout("D N T", "o i", "o 1", "M N", hint=SEQUENCES),
+    Layout("B C W", "F C K", "F", scale="C", hint="1d"),
+    Layout("D", "o i", "o", "M", single=True),
+    Layout("D 1", "o i", "o 1", "M 1", "D 1", single=True),
+    Layout("1 D", "i o", "1 o", "1 M", single=True),
+    Layout("T D", "i o", "o", "M", hint=SEQUENCES),
+    Layout("T D 1", "o i", "o 1", "M 1", hint=SEQUENCES),
+    Layout("C H W", "F C K K", "F", hint=IMAGES, single=True),
+    Layout("H W C", "F K K C", "F", hint=IMAGES, single=True),
+    Layout("H W", "K K", "", hint=IMAGES, single=True),
+    Layout("", "", "", "", "", single=True),
+]
+
+
+class Choice(NamedTuple):
+    kind: str  # a key of ARRAYS, or one of the kinds in `_value`
+    spec: Any = None
+
+
+Key = tuple[str, ...]  # an argument's name, and then a key if the argument is a dict
+
+
+class Recipe(NamedTuple):
+    choices: dict[Key, Choice]
+    sizes: dict[str, int]
+
+    def choosing(self, key: Key, choice: Choice) -> "Recipe":
+        return Recipe(self.choices | {key: choice}, self.sizes)
+
+
+def _one_hot(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    return np.eye(shape[-1])[rng.integers(shape[-1], size=shape[:-1])]
+
+
+def _shares(rng: np.random.Generator, shape: tuple[int, ...], axis: int) -> np.ndarray:
+    p = rng.uniform(0.2, 1, shape)
+    return p / p.sum(axis, keepdims=True)
+
+
+def _alternating(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    return rng.permutation(np.arange(1, 1 + math.prod(shape)) % 2).reshape(shape).astype(float)
+
+
+ARRAYS: dict[str, Any] = {
+    "real": lambda rng, shape: rng.standard_normal(shape),
+    # Small enough that no sigmoid saturates, however wide the layer.
+    "weights": lambda rng, shape: rng.standard_normal(shape) * 1.2 / max((2, *shape)) ** 0.5,
+    "unit": lambda rng, shape: rng.uniform(0.1, 0.9, shape),
+    "shares": lambda rng, shape: _shares(rng, shape, -1),
+    "column shares": lambda rng, shape: _shares(rng, shape, 0),
+    "one-hot": _one_hot,
+    "one-hot columns": lambda rng, shape: _one_hot(rng, shape[::-1]).T,
+    "binary": _alternating,
+    "signs": lambda rng, shape: 2 * _alternating(rng, shape) - 1,
+    "mask": lambda rng, shape: _alternating(rng, shape) > 0,
+}
+DIFFERENTIABLE = (
+    "real",
+    "weights",
+    "unit",
+    "shares",
+    "column shares",
+    "number",
+    "made",
+    "dict",
+    "layers",
+)
+DEFAULT = Choice("default")
+
+
+def _each(kind: str, specs: str) -> list[Choice]:
+    return [Choice(kind, spec) for spec in specs.split("|")]
+
+
+def _values(*values: Any) -> list[Choice]:
+    return [Choice("value", value) for value in values]
+
+
+def labels(shape: str, columns: bool) -> list[Choice]:
+    """Targets for predictions of this shape, which has classes along its first or last axis."""
+    axes = shape.split()
+    if not axes:
+        return _each("binary", "")
+    count, rest = (axes[0], axes[1:]) if columns else (axes[-1], axes[:-1])
+    hot = Choice("one-hot columns" if columns else "one-hot", shape)
+    classes = Choice("index", f"{' '.join(rest)}<{count}")
+    flat = [Choice("binary", " ".join(rest))]
+    if count == "1":
+        return [Choice("binary", shape), *flat, Choice("signs", shape)]
+    return [hot, classes, Choice("binary", shape), Choice("signs", shape), *flat]
+
+
+def options(part: str, layout: Layout) -> list[Choice]:
+    """What to try for an argument with this role, the likeliest first."""
+    x, columns = layout.data, layout.bias.endswith(" 1")
+    y = x.replace("D", "M") if "D" in x else "B M"
+    tokens = [*_each("index", "N T<D|T<D"), Choice("tokens", "T<D")]
+    weights = _each("weights", f"{layout.weight}|i o|o i|o o|o o+D|o+D o|i+1 o|o i+1|D M|M D|i")
+    biases = _each("real", f"{layout.bias}|o|1 o|o 1|D")
+    flat = _each("weights", "DJ+J+JM+M")
+    data = [*_each("real", x), *_each("unit", x), *tokens]
+    targets = [*labels(y, columns), *labels(x, columns), *tokens[1:], *_each("index", "<M")]
+    sizes = [*_each("size", "M|D|J"), *_each("sizes", "D J M"), *_each("shape", "C H W|K K")]
+    numbers = _values(0.3, 2)
+    table = {
+        "data": data,
+        "prediction": data,
+        "label": targets,
+        "index": [*_each("index", "<M|N<M"), *tokens],
+        "mask": _each("mask", f"{x[:-2]}|{x}"),
+        "weight": [*weights, *flat, Choice("dict"), *_each("layers", layout.weight)],
+        "bias": [*biases, *_each("layers", layout.bias), *_each("real", x), *_values(True)],
+        "state": _each("real", f"{layout.state}|M 1|N J|J 1|J"),
+        "scale": [*_each("real", f"{layout.scale}|1 C 1 1|1 D"), *numbers],
+        "parameters": [Choice("dict"), *flat, *weights[-1:]],
+        "settings": [Choice("dict")],
+        "inputs": [*_each("size", "D|CHW"), *_each("shape", "C H W")],
+        "hidden": [*_each("size", "J"), *_each("sizes", "J L")],
+        "outputs": sizes,
+        "batch": _each("size", "N|B"),
+        "channels": _each("size", "C|F"),
+        "filters": _each("size", "F"),
+        "window": [*_each("size", "K"), *_each("shape", "K K")],
+        "sizes": _each("sizes", "D J L M|D J M|J L"),
+        "shape": _each("shape", f"C H W|H W C|K K|D|{x}"),
+        "stride": [*_values(1, (1, 1)), *_each("size", "K")],
+        "pad": _values(1, 0, (1, 1), "same"),
+        "factor": _values(2),
+        "count": _values(1),
+        "rate": _values(0.03),
+        "chance": _values(0.7),  # at 0.5, p and 1 - p are the same
+        "penalty": _values(0.0),
+        "momentum": _values(0.0),
+        "epsilon": _values(1e-5),
+        "training": _values(True),
+        "dtype": _values("float64"),
+        "option": _values("train", "relu", "sigmoid", "tanh", None),
+        "sampler": _values({"$": "sampler"}),
+        "generator": _values({"$": "generator"}),
+    }
+    anything = [
+        *data[:1],
+        *weights[:3],
+        *biases[:2],
+        *targets[:2],
+        *sizes,
+        *numbers,
+        *_values(None),
+    ]
+    return table.get(part, anything)
+
+
+def shape_of(pattern: str, sizes: dict[str, int]) -> tuple[int, ...]:
+    """(12, 9) for "4M D+M", if M is 3 and D is 6."""
+    return tuple(
+        sum(
+            math.prod(int(f) if f.isdigit() else sizes[f] for f in re.findall(r"\d+|\w", term))
+            for term in axis.split("+")
+        )
+        for axis in pattern.split()
+    )
+
+
+def _fans(name: str, recipe: Recipe) -> dict[str, int]:
+    """The sizes i and o. W2 of three layers joins the two hidden ones, and Wh joins h to itself."""
+    numbered = [key[-1] for key in recipe.choices if role(key[-1]) in ("weight", "bias")]
+    numbers = sorted({other[-1] for other in numbered if other[-1].isdigit()})
+    fans = "MM" if re.fullmatch(r"w_?(h|hh|aa|y|ya|hy|rec)", snake(name)) else "DM"
+    if name in numbered and name[-1] in numbers:
+        fans = ("D" + ("JL" * 5)[: len(numbers) - 1] + "M")[numbers.index(name[-1]) :]
+    elif any("hid" in other for other in numbered):
+        fans = "DJ" if "hid" in name and "out" not in name else "JM"
+    return {"i": recipe.sizes[fans[0]], "o": recipe.sizes[fans[1]]}
+
+
+def draw(recipe: Recipe, namespace: Namespace, seed: int) -> dict[str, Any]:
+    """The inputs by name. A change to one choice leaves the other inputs as they were."""
+    inputs: dict[str, Any] = {}
+    for key, choice in recipe.choices.items():
+        if choice.kind != "default":
+            sizes = recipe.sizes | _fans(key[-1], recipe)
+            value = _value(choice, sizes, (seed, *key[-1].encode()), namespace)
+            (inputs if len(key) == 1 else inputs.setdefault(key[0], {}))[key[-1]] = value
+    return inputs
+
+
+def _value(
+    choice: Choice, sizes: dict[str, int], seed: tuple[int, ...], namespace: Namespace
+) -> Any:
+    kind, spec = choice
+    if kind in ("value", "given", "number"):
+        return spec
+    if kind == "dict":
+        return {}
+    if kind == "made":  # by the file's own function, such as initialize_parameters
+        needed = parameters(namespace[spec])
+        picks = [options(part, LAYOUTS[0])[0] for part in size_roles([p.name for p in needed])]
+        given = [_value(pick, sizes, seed, namespace) for pick in picks]
+        kept = [role(p.name) == "unknown" and p.default is not p.empty for p in needed]
+        values = {p.name: v for p, v, keep in zip(needed, given, kept, strict=True) if not keep}
+        return _redrawn(namespace[spec](**values), np.random.default_rng(seed))
+    if kind == "layers":
+        fans = [{"i": sizes[i], "o": sizes[o]} for i, o in ("DJ", "JM")]
+        return [_array("weights", shape_of(spec, sizes | fan), seed) for fan in fans]
+    pattern, _, bound = spec.partition("<")
+    shape = shape_of(pattern, sizes)
+    if kind in ("index", "tokens"):
+        indices = np.random.default_rng(seed).integers(shape_of(bound, sizes)[0], size=shape)
+        return indices if shape and kind == "index" else indices.tolist()
+    if kind in ARRAYS:
+        return _array(kind, shape, seed)
+    return {"size": shape[0], "sizes": list(shape), "shape": shape}[kind]
+
+
+@lru_cache(1024)
+def _array(kind: str, shape: tuple[int, ...], seed: tuple[int, ...]) -> Any:
+    return np.asarray(ARRAYS[kind](np.random.default_rng(seed), shape))[()]
+
+
+def _redrawn(value: Any, rng: np.random.Generator) -> Any:
+    if isinstance(value, dict):
+        return {key: _redrawn(item, rng) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_redrawn(item, rng) for item in value)
+    floats = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    return ARRAYS["weights"](rng, value.shape) if floats else value
+
+
+def size_roles(arguments: list[str]) -> Iterator[str]:
+    """The roles of a constructor's arguments, where an unknown name is likely a size."""
+    roles = [role(name) for name in arguments]
+    vague = ("unknown", "data", "prediction", "label", "state", "upstream", "outputs")
+    places = [k for k, part in enumerate(roles) if part in vague]
+    for k, part in enumerate(roles):
+        if k in places and k == 0 and len(places) > 1 and "inputs" not in roles:
+            yield "inputs"
+        elif k in places:
+            yield "outputs" if k == places[-1] or part == "outputs" else "hidden"
+        else:
+            yield part

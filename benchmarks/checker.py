@@ -19,7 +19,7 @@ def check(sample: Sample, seed: int) -> Report:
     module = sample.load()
     args = module["example"](np.random.default_rng(seed))
     return check_gradients(
-        module["forward"], module["backward"], args, constants=module["CONSTANTS"]
+        module["forward"], module["backward"], args, constants=module["CONSTANTS"], strict=True
     )
 
 

@@ -25,6 +25,8 @@ class CWNLCache(NamedTuple):
     activation: str | None
     f: ActivationCache
 
+    constants = (4, 5)  # type: ignore[misc]  # tells the checker: the positions get no gradient
+
 
 def cwnl_forward(
     x: Array,

@@ -5,10 +5,10 @@ checks a student's file in a process of its own, and describes how.
 
 To read the checker, start at `judge`, which gives the course of one check:
 
-    pair, arguments, randomness   call the code under test
-    numeric                       measure its derivatives, and compare them with backward's
-    diagnosis                     name the mistake
-    report, plot                  show it
+    pair           call the code under test, with arguments, matching, randomness and watching
+    numeric        measure its derivatives, and compare them with backward's
+    diagnosis      name the mistake
+    report, plot   show it
 """
 
 from scratchnet.gradcheck.checks import assert_gradients, check_gradients, check_layer

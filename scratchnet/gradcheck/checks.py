@@ -8,8 +8,9 @@ import numpy as np
 
 from scratchnet.backend import to_backend, to_host
 from scratchnet.errors import InputError
-from scratchnet.gradcheck.arguments import ABSENT, is_array, parameter_names
+from scratchnet.gradcheck.arguments import is_array, parameter_names
 from scratchnet.gradcheck.judge import judge
+from scratchnet.gradcheck.matching import ABSENT
 from scratchnet.gradcheck.pair import Function, Pair
 from scratchnet.gradcheck.report import Report
 from scratchnet.layers import Layer
@@ -21,6 +22,7 @@ def check_gradients(
     args: Sequence[Any],
     *,
     constants: Sequence[str | int] = (),
+    strict: bool = False,
 ) -> Report:
     """Check `backward(dy, cache)` against the numerical derivative of `forward(*args)`.
 
@@ -28,17 +30,17 @@ def check_gradients(
     numbers, strings and None need none, and neither do the arguments whose names or positions are
     in `constants`. The positions of a CWNL are constants without being listed.
 
-    For a loss that returns (loss, dy) in one call, pass `backward=None`.
+    For a function that returns (loss, grads), pass `backward=None`. `grads` is an array, a list or
+    a dict, and the arguments that it leaves out are data.
+
+    Right values with a questionable habit pass with a caution, or fail if `strict`.
     """
     name = getattr(forward, "__name__", "forward")
     if not callable(forward) or not (backward is None or callable(backward)):
         raise InputError("Expected two functions and their arguments: (forward, backward, args).")
     constants = [constants] if isinstance(constants, str) else constants
-    if backward is None and isinstance(args, tuple | list):
-        constants = range(1, len(args))
-    if getattr(backward, "__name__", "") == "cwnl_backward":
-        constants = [*constants, 4, 5]
-    return judge(name.removesuffix("_forward"), Pair(forward, backward, args, constants))
+    pair = Pair(forward, backward, args, constants)
+    return judge(name.removesuffix("_forward"), pair, strict=strict)
 
 
 def check_layer(layer: Layer, inputs: Any, *, constants: Sequence[str | int] = ()) -> Report:

@@ -1,18 +1,21 @@
 """The course of one check: behaviour first, then derivatives, then the diagnosis."""
 
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from scratchnet.gradcheck.arguments import ABSENT, Leaf
+from scratchnet.gradcheck.arguments import Leaf
 from scratchnet.gradcheck.diagnosis import diagnose
-from scratchnet.gradcheck.numeric import behaviour
+from scratchnet.gradcheck.matching import ABSENT
+from scratchnet.gradcheck.numeric import behaviour, habits
 from scratchnet.gradcheck.numeric.behaviour import Fault
-from scratchnet.gradcheck.numeric.comparison import compare
-from scratchnet.gradcheck.numeric.subject import Subject, fits
+from scratchnet.gradcheck.numeric.comparison import Comparison, compare
+from scratchnet.gradcheck.numeric.subject import Subject, Variable, fits
 from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.report import Argument, Finding, Report, Verdict, worst
+from scratchnet.gradcheck.words import listed
 
 NO_INPUTS = np.zeros(0)
 
@@ -24,20 +27,23 @@ def judge(
     slack: float = 0.0,
     *,
     strict: bool = False,
+    explain: bool = True,
 ) -> Report:
     """Check the gradients of `pair` against its own forward pass, or against `reference`'s.
 
     `slack` is a further allowance, as a fraction of an array's largest slope. With `strict`, a
-    questionable habit fails instead of passing with a caution.
+    questionable habit fails instead of passing with a caution. Without `explain`, no time is
+    spent on finding the cause of a wrong gradient.
     """
     with np.errstate(all="ignore"):
-        return _judge(name, pair, pair if reference is None else reference, slack)
+        return _judge(name, pair, pair if reference is None else reference, slack, strict, explain)
 
 
-def _judge(name: str, pair: Pair, truth: Pair, slack: float) -> Report:
+def _judge(name: str, pair: Pair, truth: Pair, slack: float, strict: bool, explain: bool) -> Report:
     leaves = truth.leaves()
     if pair is not truth:  # only the names are taken from the student
-        leaves = [a._replace(name=b.name) for a, b in zip(leaves, pair.leaves(), strict=True)]
+        both = zip(leaves, pair.leaves(), strict=True)
+        leaves = [a._replace(name=b.name, gradient=str(b.gradient)[:80]) for a, b in both]
     values = pair.values(NO_INPUTS)
     if not _repeatable(pair, values):
         pair.find_generators()
@@ -54,34 +60,132 @@ def _judge(name: str, pair: Pair, truth: Pair, slack: float) -> Report:
 
     # This first call is in the arguments' own dtype, where an overflow comes sooner.
     as_given = pair.gradients(NO_INPUTS, np.random.default_rng(0).uniform(1, 2, (1, size)))[0]
-    reasons = [behaviour.reason_to_skip(*both) for both in zip(leaves, as_given, strict=True)]
-    if pair is not truth:  # the problem says what needs a gradient, not the answer
-        reasons = [behaviour.reason_to_skip(leaf, ABSENT) for leaf in leaves]
+    # With a reference, the problem says what needs a gradient, not the answer.
+    reasons = behaviour.reasons_to_skip(
+        leaves, as_given if pair is truth else [ABSENT] * len(leaves)
+    )
     subject = _subject(pair, truth, leaves, reasons)
+    lacking = (
+        [v for v in subject.variables if behaviour.is_missing(as_given[v.index])] if subject else []
+    )
+    if subject and (unused := [v for v in lacking if behaviour.is_unused(subject, v)]):
+        for variable in unused:
+            reasons[variable.index] = behaviour.UNUSED
+        subject = _subject(pair, truth, leaves, reasons)
     if subject is None:
-        message = "No argument holds floats, so there is no gradient to check. Pass float arrays."
-        return unchecked(name, leaves, "inconclusive", Finding("unknown", message))
-
+        message = "Not checked, because no argument gets a gradient. Pass arrays of floats."
+        return unchecked(name, leaves, "inconclusive", Finding("not_checked", message))
     subject.slack = slack
+
     other = subject.x * subject.rng.uniform(0.5, 1, subject.x.size)
     for variable in subject.variables:
         other[variable.part] = subject.rng.permutation(other[variable.part])
     seen = pair.observe(subject.x, other, subject.dy)
-    faults = [*behaviour.form_faults(subject, as_given), *behaviour.state_faults(subject, seen)]
+    faults = [
+        *behaviour.form_faults(subject, as_given),
+        *behaviour.state_faults(subject, seen, reasons),
+    ]
     spoiled = {index for fault in faults if fault.spoils for index in fault.leaves}
     sound = [v for v in subject.variables if v.index not in spoiled]
     misshapen = [v for v in sound if not fits(seen["first"][v.index], v.shape)]
-    comparison = compare(subject, [v for v in sound if v not in misshapen], bool(misshapen))
+    comparison, found = _compare(
+        subject, [v for v in sound if v not in misshapen], bool(misshapen) and explain
+    )
 
+    report = Report(name, "pass")
+    mistakes = []
+    for fault in [*faults, *found]:
+        if fault.habit and not strict:
+            report.cautions.append(replace(fault.finding, kind=fault.habit))
+        else:
+            mistakes.append(fault)
+    arguments = _arguments(comparison, reasons, misshapen, mistakes)
+    report.verdict = worst(argument.verdict for argument in arguments)
+    report.arguments = _without_settings_inside(leaves, arguments)
+    report.diagnosis = diagnose(
+        comparison.subject, comparison, misshapen, seen["first"], mistakes, arguments
+    )
+    if pair is truth and (lacking := [v for v in lacking if reasons[v.index] is None]):
+        report.diagnosis.append(_how_to_declare(lacking))
+    return report
+
+
+def _compare(
+    subject: Subject, variables: list[Variable], jacobians: bool
+) -> tuple[Comparison, list[Fault]]:
+    """The comparison that counts, and the habits that were undone for it."""
+    found: dict[str | None, Fault] = {}
+    if fault := habits.clipping(subject):
+        found[fault.habit] = fault
+        subject.gain = habits.UNCLIPPED
+
+    def attempt(subject: Subject, jacobians: bool | None) -> Comparison:
+        comparison = compare(subject, variables, jacobians)
+        if comparison.with_verdict("fail") and (excuse := habits.excuse(comparison)):
+            comparison = excuse[0]
+            found[excuse[1].habit] = excuse[1]
+        return comparison
+
+    given = attempt(subject, jacobians or None)
+    moved = None if jacobians or given.with_verdict("fail") else _moved(given.subject)
+    if moved and (second := attempt(moved, False)).with_verdict("fail"):
+        for variable in second.with_verdict("fail"):
+            argument = second.arguments[variable.index]
+            argument.note += ", once zeros and ones are given other values"
+        return second, [*found.values()]
+    return given, [*found.values()]
+
+
+def _moved(subject: Subject) -> Subject | None:
+    """The subject at ordinary values, unless backward only knows the answer at the given ones."""
+    moved = subject.off_special_values()
+    if moved is None:
+        return None
+    try:
+        points = subject.x, moved.x, subject.nudged(np.ones(subject.x.size))
+        here, *others = (subject.gradients(x, subject.dy[None]) for x in points if x is not None)
+    except Exception:  # backward refuses other values
+        return None
+    return None if all(np.array_equal(here, other) for other in others) else moved
+
+
+def _arguments(
+    comparison: Comparison,
+    reasons: list[str | None],
+    misshapen: list[Variable],
+    faults: list[Fault],
+) -> list[Argument]:
+    """The verdict on each leaf."""
     arguments = [
         comparison.arguments.get(index) or Argument(leaf.name, "skipped", reason or "")
-        for index, (leaf, reason) in enumerate(zip(leaves, reasons, strict=True))
+        for index, (leaf, reason) in enumerate(zip(comparison.subject.leaves, reasons, strict=True))
     ]
-    for variable in misshapen:
-        arguments[variable.index] = Argument(variable.name, "fail", "wrong shape")
-    _blame(arguments, faults)
-    findings = diagnose(subject, comparison, misshapen, seen["first"], faults, arguments)
-    return Report(name, worst(argument.verdict for argument in arguments), arguments, findings)
+    notes = {variable.index: "wrong shape" for variable in misshapen}
+    notes |= {index: fault.note for fault in faults for index in fault.leaves}
+    for index, note in notes.items():
+        argument = replace(arguments[index], difference=None, tolerance=None)
+        arguments[index] = replace(argument, verdict="fail", note=note)
+    return arguments
+
+
+def _without_settings_inside(leaves: list[Leaf], arguments: list[Argument]) -> list[Argument]:
+    """A dict of settings, or a tuple of sizes, gets one line and not one for each item."""
+    shown = []
+    for _, group in groupby(zip(leaves, arguments, strict=True), lambda both: both[0].path[0]):
+        rows = [argument for _, argument in group]
+        if len(rows) > 1 and all(row.note == behaviour.SETTING for row in rows):
+            rows = [replace(rows[0], name=rows[0].name.partition("[")[0])]
+        shown += rows
+    return shown
+
+
+def _how_to_declare(variables: list[Variable]) -> Finding:
+    names = list(dict.fromkeys(variable.name.partition("[")[0] for variable in variables))
+    return Finding(
+        "convention",
+        f"Data needs no gradient. If that goes for {listed(names)}, declare it:"
+        f" constants={names} in a call, CONSTANTS = {names} in a file.",
+    )
 
 
 def unchecked(name: str, leaves: list[Leaf], verdict: Verdict, finding: Finding) -> Report:
@@ -129,10 +233,3 @@ def _subject(
             if not widen:
                 raise
     return None
-
-
-def _blame(arguments: list[Argument], faults: list[Fault]) -> None:
-    for fault in faults:
-        for index in fault.leaves:
-            argument = replace(arguments[index], difference=None, tolerance=None)
-            arguments[index] = replace(argument, verdict="fail", note=fault.note)

@@ -5,6 +5,7 @@ reports what happened and judges nothing, so it can live in another process.
 """
 
 import copy
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -14,9 +15,10 @@ import numpy as np
 
 from scratchnet.backend import backend_of, to_backend, to_host
 from scratchnet.errors import InputError
-from scratchnet.gradcheck import arguments
+from scratchnet.gradcheck import arguments, matching
 from scratchnet.gradcheck.arguments import is_array, is_numeric
 from scratchnet.gradcheck.randomness import Dice
+from scratchnet.gradcheck.watching import traced, unguarded
 from scratchnet.gradcheck.words import gradient_name
 
 Function = Callable[..., Any]
@@ -31,7 +33,7 @@ class Call(NamedTuple):
 class Pair:
     """`forward`, `backward` and the arguments to try them on.
 
-    With `backward=None`, `forward` is a loss that returns (loss, gradient), or just a reference.
+    With `backward=None`, `forward` is a loss that returns (loss, grads), or just a reference.
 
     Messages use the author's own words: `names` for the arguments, `upstream` for the upstream
     gradient, and `gradient_names`, by a leaf's name, for what backward returns.
@@ -53,13 +55,16 @@ class Pair:
         if not args:
             raise InputError("Expected at least one argument to check, got none.")
         self._forward, self._args = forward, list(args)
-        self._backward: Function = backward or _scale
+        self._backward = backward
         names = names or arguments.parameter_names(forward, len(args))
-        self._upstream = upstream or arguments.parameter_names(self._backward, 1)[0]
+        leaves = arguments.find_leaves(args, names, constants)
+        own = matching.returned_names(backward, leaves) if backward else {}
+        own |= gradient_names or {}
         self._leaves = [
-            leaf._replace(gradient=(gradient_names or {}).get(leaf.name, gradient_name(leaf.name)))
-            for leaf in arguments.find_leaves(args, names, constants)
+            leaf._replace(gradient=own.get(leaf.name, gradient_name(leaf.name))) for leaf in leaves
         ]
+        first = arguments.parameter_names(backward, 1)[0] if backward else "arg0"
+        self._upstream = upstream or ("the upstream gradient" if first in ("arg0", "_") else first)
         self._originals = [value for arg in args for _, value in arguments.walk(arg)]
         self._active: dict[int, slice] = {}
         self._widen = False
@@ -90,10 +95,21 @@ class Pair:
         with self._running():
             return [to_host(output).copy() for output in self._call(x).outputs]
 
-    def outputs(self, points: np.ndarray, size: int) -> np.ndarray:
-        """points (B, n) -> outputs (B, size), with NaN where forward refuses a point."""
-        rows = np.full((len(points), size), np.nan)
+    def effort(self, x: np.ndarray) -> tuple[int, float]:
+        """The lines of Python that one forward pass runs, and its seconds of CPU."""
         with self._running():
+            start = time.thread_time()
+            self._call(x)
+            seconds = time.thread_time() - start
+            return traced(lambda: self._call(x)).lines, seconds
+
+    def outputs(self, points: np.ndarray, size: int, guard: float | None = None) -> np.ndarray:
+        """points (B, n) -> outputs (B, size), with NaN where forward refuses a point.
+
+        With `guard`, that much is taken off the argument of every logarithm.
+        """
+        rows = np.full((len(points), size), np.nan)
+        with self._running(), unguarded(guard):
             for row, x in zip(rows, points, strict=True):
                 with suppress(Exception):  # a step may have left the function's domain
                     row[:] = _flat(self._call(x).outputs).reshape(size)
@@ -119,15 +135,22 @@ class Pair:
             seen["backward changed"] = self._changed(call, x)
             seen["dy changed"] = not _same(_flat(upstream), dy_before)
             seen["y changed"] = not _same(_flat(call.outputs), y)
-            seen["same cache"] = self._back(call, _shaped(dy, call.outputs))
+            seen["same cache"] = self._back_again(call, dy)
 
+            # Only a backward pass that draws random numbers notices this.
             call = self._call(x)
-            seen["fresh cache"] = self._back(call, _shaped(dy, call.outputs))
+            self._dice.rewind()
+            seen["other dice"] = self._back_again(call, dy)
+
+            call, _, forward_objects = traced(lambda: self._call(x))
+            backward = traced(lambda: self._back(call, _shaped(dy, call.outputs)))
+            seen["fresh cache"] = backward.result
+            seen["one object"] = bool(forward_objects.keys() & backward.objects.keys())
 
             call = self._call(x)
             with suppress(Exception):
                 self._forward(*self._arranged(self._given(other)))
-            seen["after another"] = self._back(call, _shaped(dy, call.outputs))
+            seen["after another"] = self._back_again(call, dy)
         return seen
 
     @contextmanager
@@ -146,12 +169,13 @@ class Pair:
             value, dtype = leaf.value, leaf.value.dtype
             if index in self._active:
                 value = x[self._active[index]].reshape(value.shape)
-            if self._widen if dtype.kind == "f" else index in self._active:
-                dtype = np.float64
+            floats = dtype.kind == "f"
+            widened = self._widen if floats else index in self._active
             if is_array(original):
-                given.append(to_backend(value.astype(dtype), backend_of(original)))
+                value = value.astype(np.float64 if widened else dtype)
+                given.append(to_backend(value, backend_of(original)))
             else:
-                given.append(type(original)(value) if not self._widen else float(value))
+                given.append(float(value) if widened else type(original)(value))
         return given
 
     def _arranged(self, given: list[Any]) -> list[Any]:
@@ -167,10 +191,13 @@ class Pair:
         self._dice.rewind()
         result = self._forward(*self._arranged(given))
         if not isinstance(result, tuple | list) or len(result) < 2:
+            ending = "out, cache" if self._backward else "loss, grads"
             raise InputError(
-                f"Expected forward to return (output, cache), got {type(result).__name__}."
-                " End it with: return out, cache"
+                f"Expected forward to return ({ending}), got {type(result).__name__}."
+                f" End it with: return {ending}"
             )
+        if not self._backward and len(result) > 2 and getattr(result[0], "ndim", 0) == 0:
+            result = result[0], result[1:]  # loss, dw, db
         several = len(result) == 2 and isinstance(result[0], tuple | list)
         outputs = list(result[0] if several else result[:-1])
         for output in outputs or [None]:
@@ -182,14 +209,21 @@ class Pair:
         return Call(given, outputs, tuple(result))
 
     def _back(self, call: Call, upstream: list[Any]) -> list[Any]:
+        cache = call.result[-1]
+        if self._backward is None:  # a loss has already worked out its gradients
+            found = matching.match_loss_gradients(cache, self._leaves)
+            return [np.asarray(to_host(upstream[0]) * g) if is_array(g) else g for g in found]
         several = len(call.result) == 2 and isinstance(call.result[0], tuple | list)
-        dy = [tuple(upstream)] if several else upstream
-        return arguments.match_gradients(self._backward(*dy, call.result[-1]), self._leaves)
+        returned = self._backward(*([tuple(upstream)] if several else upstream), cache)
+        optional = getattr(type(cache), "constants", ())
+        return matching.match_gradients(returned, self._leaves, optional)
 
-
-def _scale(dy: Any, gradient: Any) -> Any:
-    """The backward pass of a loss that has already worked out its gradient."""
-    return dy * gradient if is_numeric(gradient) else gradient
+    def _back_again(self, call: Call, dy: np.ndarray) -> list[Any]:
+        """For a use that backward may refuse, such as a second one after it has popped a stack."""
+        try:
+            return self._back(call, _shaped(dy, call.outputs))
+        except Exception:
+            return [None] * len(self._leaves)
 
 
 def _flat(arrays: Sequence[Any]) -> np.ndarray:

@@ -43,7 +43,8 @@ HABITS = {
     "ignored_guard": "backward ignores a guard, as in log(p + 1e-7)",
     "clipped": "gradients are clipped",
     "scaled": "gradients are scaled by one factor, such as 1 / the number of examples",
-    "loose_shape": "a gradient has axes of length 1 too many or too few",
+    "keeps_state": "an object keeps what backward needs, so it serves one call at a time",
+    "loose_shape": "a gradient lacks leading axes of length 1",
 }
 """The kinds of caution: right values with a questionable habit."""
 

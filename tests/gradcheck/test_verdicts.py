@@ -129,11 +129,14 @@ def test_lists_of_arrays_and_the_positions_of_a_cwnl():
     report = check_gradients(ops.cwnl_forward, ops.cwnl_backward, args)
     assert verdicts(report) == ["pass"] * 8 + ["skipped"] * 3
 
-    def cwnl_backward(dy, cache):
+    wrapped = lambda *args: ops.cwnl_forward(*args), lambda dy, c: ops.cwnl_backward(dy, c)
+    assert_gradients(check_gradients(*wrapped, args))
+
+    def backward(dy, cache):
         dx, ds, domega, dbeta = ops.cwnl_backward(dy, cache)
         return dx, ds, domega[:-1], dbeta
 
-    report = check_gradients(ops.cwnl_forward, cwnl_backward, args)
+    report = check_gradients(ops.cwnl_forward, backward, args)
     assert [a.name for a in report.arguments if a.verdict == "fail"] == ["omega[3]"]
 
 
@@ -244,3 +247,83 @@ def test_the_many_kinks_of_a_large_network_are_not_taken_for_float32():
         return np.abs(points - kinks).sum(axis=1, keepdims=True) / 100
 
     assert not measure_noise(f, x, f(x[None])[0], np.random.default_rng(0)).coarse
+
+
+def test_a_functions_name_excuses_nothing():
+    def cwnl_backward(dy, cache):
+        return dy, dy, dy, dy
+
+    report = check_gradients(lambda *terms: (sum(terms), None), cwnl_backward, [normal(3)] * 6)
+    assert verdicts(report) == ["pass"] * 4 + ["fail"] * 2
+
+
+@pytest.mark.parametrize("size", [40, 1000])
+@pytest.mark.parametrize("spread", [8, 20])
+@pytest.mark.parametrize("below_zero", [-1, 0, 1.1])
+def test_small_slopes_do_not_hide_beside_large_ones(size, spread, below_zero):
+    x = spread * normal(size)
+    assert_gradients(elementwise(np.exp, np.exp, x))
+    report = elementwise(np.exp, lambda x: np.exp(x) * np.where(x < 0, below_zero, 1), x)
+    assert report.verdict == "fail"
+
+
+@given(st.integers(-9, -2), st.sampled_from([1, 2, 12]), st.integers(0, 99))
+def test_float32_in_part_of_a_function_of_tiny_inputs_is_noticed(power, size, seed):
+    def f(x):
+        return x + np.exp(x.astype("float32"))
+
+    x = 10.0**power * normal(size, seed=seed)
+    assert_gradients(elementwise(f, lambda x: 1 + np.exp(x), x))
+    assert elementwise(f, np.ones_like, x).verdict == "fail"
+
+
+@pytest.mark.parametrize("rows", [3, 400])
+@pytest.mark.parametrize(("on_biases", "verdict"), [(1, "pass"), (0, "fail")])
+def test_a_penalty_on_biases_that_are_zero_is_still_checked(rows, on_biases, verdict):
+    x = normal(5, rows) / rows
+
+    def loss(w, b):
+        y = np.tanh(x @ w + b)
+        dz = 1 - y * y
+        return y.sum() + (w * w).sum() + b @ b, (x.T @ dz + 2 * w, dz.sum(0) + on_biases * 2 * b)
+
+    assert verdicts(check_gradients(loss, None, (normal(rows, 4), np.zeros(4)))) == [
+        "pass",
+        verdict,
+    ]
+
+
+def test_a_forgotten_scale_of_one_is_found():
+    report = check_gradients(product, lambda dy, c: (dy, dy * c[0]), (normal(4), np.ones(4)))
+    assert verdicts(report) == ["fail", "pass"]
+    assert "other values" in report.arguments[0].note
+
+
+def test_a_slope_that_is_known_only_at_zero_is_checked_only_there():
+    assert_gradients(check_gradients(lambda x: (np.exp(x), 0), lambda dy, _: dy, (np.zeros(2),)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "returned", "verdict"),
+    [
+        ((1, 3), (3,), "pass"),
+        ((3,), (1, 3), "fail"),
+        ((3, 1), (3,), "fail"),
+        ((2, 3, 4), (2, 12), "fail"),
+    ],
+)
+def test_a_gradient_must_have_a_shape_that_an_update_can_use(shape, returned, verdict):
+    args = lambda x: (2 * x, None), lambda dy, _: 2 * dy.reshape(returned), (normal(*shape),)
+    report = check_gradients(*args)
+    assert report.verdict == verdict
+    assert [f.kind for f in report.cautions + report.diagnosis] in (["loose_shape"], ["shape"])
+    assert check_gradients(*args, strict=True).diagnosis[0].kind == "shape"
+
+
+@pytest.mark.parametrize("size", [30, 1500])
+def test_float32_in_a_term_that_is_mostly_saturated_is_noticed(size):
+    def f(x):
+        return x + np.tanh(x.astype("float32"))
+
+    assert_gradients(elementwise(f, lambda x: 2 - np.tanh(x) ** 2, 20 * normal(size)))
+    assert elementwise(f, np.ones_like, 20 * normal(size)).verdict == "fail"

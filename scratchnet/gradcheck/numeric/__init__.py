@@ -5,4 +5,5 @@ noise, slopes            numerical derivatives, with their error
 entrywise, projections   compare them with backward's, for small and for large arrays
 comparison               chooses between those two, and gives each array its verdict
 behaviour                what needs no derivative: changed arguments, a second call that differs
+    habits                   right values with a questionable habit, such as clipping
 """

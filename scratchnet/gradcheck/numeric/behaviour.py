@@ -5,33 +5,80 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.arguments import ABSENT, Leaf
+from scratchnet.gradcheck.arguments import Leaf
+from scratchnet.gradcheck.matching import ABSENT, DATA
 from scratchnet.gradcheck.numeric.subject import Subject, Variable, fits
 from scratchnet.gradcheck.report import Finding
-from scratchnet.gradcheck.words import gradient_name, listed, place
+from scratchnet.gradcheck.words import listed, place
+
+SETTING, UNUSED = "a setting", "the output does not depend on it"
+
+STALE = (
+    "the same forward and backward calls are made again. Is there an array that outlives the call,"
+    " and is added to without being set to zero first?"
+)
+DRAWS = (
+    "the random numbers change between forward and backward, so backward draws its own. It must"
+    " use the very mask or noise that forward used."
+)
+TWICE = (
+    "backward is called twice after one forward pass. Does backward change, in place, something"
+    " that forward kept?"
+)
+SHARED = (
+    "forward is called on another input in between. So forward keeps something outside the cache,"
+    " in an attribute or a global variable, and the layer cannot be used twice in one network."
+)
 
 
 class Fault(NamedTuple):
     finding: Finding
     leaves: list[int]  # the leaves that fail because of it
     note: str
-    spoils: bool = True  # their gradients are not worth comparing
+    spoils: bool = False  # their gradients are not worth comparing
+    habit: str | None = None  # the kind of caution that it is, unless the check is strict
 
 
-def reason_to_skip(leaf: Leaf, gradient: Any) -> str | None:
-    """Why this leaf needs no gradient, or None if it must have one."""
-    given = isinstance(gradient, np.ndarray)
-    if leaf.kind == "setting" or (leaf.kind == "number" and not given):
-        return "a setting"
+def is_missing(gradient: Any) -> bool:
+    """Whether backward gave nothing at all for a leaf."""
+    return gradient is None or (isinstance(gradient, str) and gradient in (ABSENT, DATA))
+
+
+def reasons_to_skip(leaves: list[Leaf], gradients: list[Any]) -> list[str | None]:
+    """For each leaf, why it needs no gradient, or None if it must have one."""
+    # A dict with words in it, such as {"mode": "train"}, and no gradients, holds settings.
+    worded = {leaf.path[0] for leaf in leaves if isinstance(leaf.value, str)}
+    answered = {a.path[0] for a, g in zip(leaves, gradients, strict=True) if not is_missing(g)}
+    return [
+        SETTING if leaf.path[0] in worded - answered else _reason_to_skip(leaf, gradient)
+        for leaf, gradient in zip(leaves, gradients, strict=True)
+    ]
+
+
+def _reason_to_skip(leaf: Leaf, gradient: Any) -> str | None:
+    if leaf.kind == "setting" or (leaf.kind == "number" and is_missing(gradient)):
+        return SETTING
     if leaf.kind == "constant":
         return "a constant"
     if leaf.value.size == 0:
         return "empty"
     if leaf.kind == "integers":
-        return None if fits(gradient, leaf.value.shape) and gradient.any() else "integers"
+        given = fits(gradient, leaf.value.shape) and gradient.any()
+        return None if given else "integers" if leaf.value.ndim else SETTING
+    if isinstance(gradient, str) and gradient == DATA:
+        return "data: it is given no gradient"
     if gradient is None and leaf.path[0] > 0 and len(leaf.path) == 1 and _is_mask(leaf.value):
         return "labels or a mask"
     return None
+
+
+def is_unused(subject: Subject, variable: Variable) -> bool:
+    """Whether the output ignores an array, as batch norm's in training ignores the running mean."""
+    x, rng = subject.x, subject.rng
+    points = np.stack([x, x + rng.uniform(0.1, 0.5, x.size), x - rng.uniform(0.1, 0.5, x.size)])
+    moved = points.copy()
+    moved[:, variable.part] += rng.uniform(0.5, 2, (3, variable.size))
+    return np.array_equal(subject.outputs(points), subject.outputs(moved), equal_nan=True)
 
 
 def _is_mask(value: np.ndarray) -> bool:
@@ -45,89 +92,85 @@ def _is_mask(value: np.ndarray) -> bool:
 def form_faults(subject: Subject, gradients: list[Any]) -> Iterator[Fault]:
     """Gradients that are missing or not finite. Wrong shapes are left to the diagnosis."""
     for variable in subject.variables:
-        gradient, name = gradients[variable.index], gradient_name(variable.name)
-        if gradient is None or (isinstance(gradient, str) and gradient == ABSENT):
-            argument = variable.name.partition("[")[0]
+        gradient, name, blamed = gradients[variable.index], variable.gradient, [variable.index]
+        if is_missing(gradient):
             message = (
                 f"backward gives no gradient for {variable.name}. Return one for each argument of"
-                f" forward, in the same order. If {argument} is data that needs none, declare it:"
-                f" constants=[{argument!r}] in a call, CONSTANTS = [{argument!r}] in a file."
+                " forward, in the same order."
             )
-            yield Fault(Finding("missing_term", message), [variable.index], "no gradient")
+            yield Fault(Finding("missing_term", message), blamed, "no gradient", spoils=True)
         elif isinstance(gradient, str):
             message = (
-                f"{name} should be an array of shape {variable.shape}, but backward returned"
-                f" a {gradient} in its place."
+                f"Expected a gradient of shape {variable.shape} for {variable.name}, but backward"
+                f" returned a value of type {gradient} in its place, or in that of its container."
             )
-            yield Fault(Finding("shape", message), [variable.index], "not an array")
+            yield Fault(Finding("shape", message), blamed, "not an array", spoils=True)
         elif not np.isfinite(gradient).all():
-            yield non_finite(subject, variable, gradient)
+            yield Fault(non_finite(subject, variable, gradient), blamed, "not finite", spoils=True)
+        elif fits(gradient, variable.shape) and gradient.shape != variable.shape:
+            message = (
+                f"{name} has shape {gradient.shape} and {variable.name} has {variable.shape}. An"
+                " update broadcasts, but a gradient should have exactly the shape of its array."
+            )
+            yield Fault(Finding("shape", message), blamed, "wrong shape", habit="loose_shape")
 
 
-def non_finite(subject: Subject, variable: Variable, gradient: np.ndarray) -> Fault:
-    """The fault of a gradient that holds NaN or infinity."""
+def non_finite(subject: Subject, variable: Variable, gradient: np.ndarray) -> Finding:
+    """The finding on a gradient that holds NaN or infinity."""
     bad = np.flatnonzero(~np.isfinite(gradient))
-    name, first = gradient_name(variable.name), int(bad[0])
     message = (
-        f"{name} is NaN or infinite in {bad.size} of {gradient.size} entries, although the"
-        " output is finite."
+        f"{variable.gradient} is NaN or infinite in {bad.size} of {gradient.size} entries,"
+        " although the output is finite."
     )
     if fits(gradient, variable.shape):
-        value = subject.x[variable.part][first]
-        message += (
-            f" The first is where {place(variable.name, variable.shape, first)} = {value:.4g}."
+        where, value = (
+            place(variable.name, variable.shape, bad[0]),
+            subject.x[variable.part][bad[0]],
         )
+        message += f" The first is where {where} = {value:.4g}."
     message += (
         " Does backward take exp of a large number, or divide by zero? Writing the slope in"
         " terms of the output often avoids both."
     )
-    return Fault(Finding("non_finite", message), [variable.index], "not finite")
+    return Finding("non_finite", message)
 
 
-def state_faults(subject: Subject, seen: dict[str, Any]) -> Iterator[Fault]:
+def state_faults(
+    subject: Subject, seen: dict[str, Any], reasons: list[str | None]
+) -> Iterator[Fault]:
     """What `Pair.observe` saw that a pure function would not have done."""
     everything = [variable.index for variable in subject.variables]
     advice = "Work on a copy: `a *= b` and `a[mask] = 0` change the array that a refers to."
 
     for who in "forward", "backward":
-        changed = seen[f"{who} changed"]
-        if changed:
+        # Running statistics are there to be changed.
+        if changed := [k for k in seen[f"{who} changed"] if reasons[k] not in (SETTING, UNUSED)]:
             names = listed([subject.leaves[k].name for k in changed])
             message = f"{who} changes {names} in place, and the caller still needs it. {advice}"
             blamed = [k for k in changed if k in everything] or everything
-            yield Fault(Finding("state", message), blamed, "changed in place", spoils=False)
+            yield Fault(Finding("state", message), blamed, "changed in place")
             return
-    for key, what in ("dy", "the upstream gradient"), ("y", "the output of forward"):
-        if seen[f"{key} changed"]:
-            message = f"backward changes {what} in place, and other layers may need it. {advice}"
-            yield Fault(Finding("state", message), everything, f"{key} is changed", spoils=False)
-            return
-
-    again = _differing(subject, seen["first"], seen["same cache"])
-    fresh = _differing(subject, seen["first"], seen["fresh cache"])
-    later = _differing(subject, seen["first"], seen["after another"])
-    if fresh:
-        story = (
-            "is different when the same forward and backward calls are made again. Is there an"
-            " array that outlives the call, and is added to without being set to zero first?"
-        )
-    elif again:
-        story = (
-            "is different when backward is called twice with the same cache. Does backward draw"
-            " new random numbers, or change the cache in place? It must use the very mask and"
-            " values that forward used."
-        )
-    elif later:
-        story = (
-            "is different when forward is called on another input in between, as happens to a"
-            " layer that is used twice. Does forward keep something in a global variable, an"
-            " attribute or a reused array? All that backward needs belongs in the cache."
-        )
-    else:
+    if seen["dy changed"]:
+        message = f"backward changes {subject.dy_name} in place, and other layers may need it."
+        finding = Finding("state", f"{message} {advice}")
+        yield Fault(finding, everything, "changed in place", habit="changes_upstream")
+    if seen["y changed"]:
+        message = "backward changes the output of forward in place, and other layers may need it."
+        yield Fault(Finding("state", f"{message} {advice}"), everything, "the output is changed")
         return
-    variables = fresh or again or later
-    message = f"{gradient_name(variables[0].name)} {story}"
-    yield Fault(Finding("state", message), [v.index for v in variables], "a second call differs")
+
+    # An object that keeps what backward needs, as in self.x, is made for one call of each in turn.
+    habit = "keeps_state" if seen["one object"] else None
+    for key, story, kind in [
+        ("fresh cache", STALE, None),
+        ("other dice", DRAWS, None),
+        ("same cache", TWICE, habit),
+        ("after another", SHARED, habit),
+    ]:
+        if variables := _differing(subject, seen["first"], seen[key]):
+            finding = Finding("state", f"{variables[0].gradient} is different when {story}")
+            yield Fault(finding, [v.index for v in variables], "a second call differs", habit=kind)
+            return
 
 
 def _differing(subject: Subject, first: list[Any], second: list[Any]) -> list[Variable]:
@@ -139,7 +182,7 @@ def _differing(subject: Subject, first: list[Any], second: list[Any]) -> list[Va
 
 def repeats(first: np.ndarray, second: Any, largest: float = 0.0) -> bool:
     """Whether a second call gave the same array. On a GPU the last digits may vary."""
-    if not fits(second, first.shape):
+    if not isinstance(second, np.ndarray) or second.shape != first.shape:
         return False
     eps = np.finfo(first.dtype).eps if first.dtype.kind == "f" else 0.0
     largest = max(largest, np.abs(first[np.isfinite(first)], dtype=float).max(initial=0))

@@ -5,39 +5,58 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from scratchnet.gradcheck.numeric.entrywise import Jacobians, compare_jacobians
-from scratchnet.gradcheck.numeric.projections import Projection, project
+from scratchnet.gradcheck.numeric.projections import Projection, closer_looks, project
 from scratchnet.gradcheck.numeric.subject import Subject, Variable
 from scratchnet.gradcheck.report import Argument
 
 SMALL = 300  # inputs, and outputs, up to which every entry is compared at once
 MEDIUM = 1200  # and up to which that is done to explain a failed projection
 ATTEMPTS = 4  # points nearby that may be tried, for an input that could not be measured
-PATIENCE = 6.0  # seconds that comparing every entry may take to explain a failure
+PATIENCE = 12_000_000  # lines of Python that comparing every entry may run: a few seconds
+SLOW_CALL = 0.005  # seconds of CPU. A call that takes longer works on large arrays of its own
 
 
 @dataclass
 class Comparison:
     """The verdicts, and the evidence behind those that are not a pass. All by leaf index."""
 
+    subject: Subject
     arguments: dict[int, Argument] = field(default_factory=dict)
     jacobians: dict[int, Jacobians] = field(default_factory=dict)
     projections: dict[int, list[Projection]] = field(default_factory=dict)
     at_arguments: Jacobians | None = None
 
+    @property
+    def variables(self) -> list[Variable]:
+        """Those that were compared."""
+        return [v for v in self.subject.variables if v.index in self.arguments]
 
-def compare(subject: Subject, variables: list[Variable], explain: bool) -> Comparison:
-    """Judge `variables`. With `explain`, get the Jacobians if at all possible."""
-    if not variables and not explain:
-        return Comparison()
-    subject.point()  # this also times the function
-    size = max(subject.x.size, subject.y.size)
-    seconds = (7 * subject.x.size + 3 * subject.y.size) * subject.seconds_per_call
-    affordable = size <= MEDIUM and seconds < PATIENCE
+    def with_verdict(self, verdict: str) -> list[Variable]:
+        return [v for v in self.variables if self.arguments[v.index].verdict == verdict]
+
+
+def compare(
+    subject: Subject, variables: list[Variable], jacobians: bool | None = None
+) -> Comparison:
+    """Judge `variables`. A failure comes with its Jacobians, if they can be afforded.
+
+    `jacobians` is True to get them in any case, and False to try projections first at any size.
+    """
+    if not variables and not jacobians:
+        return Comparison(subject)
+    size, calls = max(subject.x.size, subject.y.size), 7 * subject.x.size + 3 * subject.y.size
+    work = np.inf
+    if size <= MEDIUM:
+        lines, seconds = subject.truth.effort(subject.x)
+        slow = seconds > SLOW_CALL and subject.truth.effort(subject.x)[1] > SLOW_CALL
+        work = calls * max(lines, 2e6 * seconds * slow)
     # A problem brings several examples, so each of them is given less time.
     small = SMALL if subject.truth is subject.pair else SMALL // 4
-    if not (affordable and (explain or (size <= small and seconds < PATIENCE / 6))):
+    if jacobians is None:
+        jacobians = size <= small and work < PATIENCE / 6
+    if work > PATIENCE or not jacobians:
         comparison = _by_projections(subject, variables)
-        if not affordable or all(a.verdict == "pass" for a in comparison.arguments.values()):
+        if work > PATIENCE or comparison.with_verdict("pass") == variables:
             return comparison
     return _by_entries(subject, variables)
 
@@ -58,7 +77,7 @@ def _by_entries(subject: Subject, variables: list[Variable]) -> Comparison:
         if (measured | ~judged).all() or found[0].failed.any():
             break
 
-    comparison = Comparison(at_arguments=here)
+    comparison = Comparison(subject, at_arguments=here)
     for variable in variables:
         part = variable.part
         evidence = next((jacobians for jacobians in found if jacobians.failed[part].any()), here)
@@ -112,7 +131,7 @@ def _fair_shares(evidence: Jacobians) -> np.ndarray:
 
 
 def _by_projections(subject: Subject, variables: list[Variable]) -> Comparison:
-    comparison = Comparison()
+    comparison = Comparison(subject)
     beside = None
     for variable in variables:
         found = project(subject, subject.point(), variable)
@@ -123,6 +142,7 @@ def _by_projections(subject: Subject, variables: list[Variable]) -> Comparison:
                 beside = subject.point(x)
             found += project(subject, beside, variable)
             complete = found[1].complete or found[3].complete
+        found += closer_looks(subject, subject.point(), variable, found[0])
         verdict = "fail" if any(p.wrong for p in found) else "pass" if complete else "inconclusive"
         argument = Argument(variable.name, verdict, "by random projections")
         shown = max(found, key=lambda p: (p.wrong, p.complete, abs(p.numerical)))

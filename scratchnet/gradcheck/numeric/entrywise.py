@@ -12,6 +12,10 @@ from scratchnet.gradcheck.numeric.noise import sizes
 from scratchnet.gradcheck.numeric.slopes import Point, Slopes
 from scratchnet.gradcheck.numeric.subject import AGREEMENT, Subject
 
+SPREAD = 100.0
+"""A slope is judged beside the largest of its array, but beside no more than this many times its
+own input's largest, or 1. Otherwise small slopes could hide beside huge ones."""
+
 
 @dataclass
 class Jacobians:
@@ -45,17 +49,17 @@ def compare_jacobians(subject: Subject, point: Point, judged: np.ndarray) -> Jac
     slopes, steps = _measure(subject, point, scales)
 
     def slack() -> np.ndarray:
-        largest = _largest(subject, slopes)[:, None]
-        return slopes.error + AGREEMENT * np.abs(slopes.middle) + (1e-12 + subject.slack) * largest
+        beside = _yardstick(subject, slopes)[:, None]
+        return slopes.error + AGREEMENT * np.abs(slopes.middle) + (1e-12 + subject.slack) * beside
 
     def outside(tolerance: np.ndarray) -> np.ndarray:
         return ~(slopes.distance(claimed) <= tolerance) & judged[:, None]
 
     def confirm(rows: np.ndarray) -> None:
         if rows.size:
-            slopes.put(rows, point.confirmed(slopes.rows(rows), _axes(rows, n), steps[rows]))
+            slopes.put(rows, point.confirmed(slopes.rows(rows), axes(rows, n), steps[rows]))
 
-    # Nobody is accused on one measurement, nor for the rounding errors of backward itself.
+    # A mismatch is measured a second time, and backward's own rounding errors are allowed for.
     tolerance = slack()
     if outside(tolerance).any():
         # Glaring differences need no second look once a few of them have survived it.
@@ -64,11 +68,13 @@ def compare_jacobians(subject: Subject, point: Point, judged: np.ndarray) -> Jac
         confirm(np.union1d(sample, np.setdiff1d(np.nonzero(outside(tolerance))[0], glaring)))
         if not outside(slack())[sample].any(axis=1).all():
             confirm(np.setdiff1d(glaring, sample))
+        # An array whose true slopes cancel gets its rounding errors from the other arrays.
         largest = _largest(subject, slopes)
-        most = (1e-4 * largest + 1e-6 * largest.max())[:, None]
+        others = largest.max() * (largest < largest.max())
+        most = (1e-4 * _yardstick(subject, slopes) + 1e-6 * others)[:, None]
         tolerance = slack()
         if (outside(tolerance) & ~outside(tolerance + most)).any():
-            tolerance += np.minimum(subject.backward_noise(point.x)[:, None], most)
+            tolerance += np.minimum(subject.backward_noise(point.x, subject.dy)[:, None], most)
 
     negligible = (3e-3 if point.noise.coarse else 1e-6) / scales
     sharp = slopes.error <= np.maximum(1e-2 * _largest(subject, slopes), negligible)[:, None]
@@ -110,16 +116,16 @@ def _measure(subject: Subject, point: Point, scales: np.ndarray) -> tuple[Slopes
     rows = np.flatnonzero(blurred & (sizes(point.x) < 1e-3 * scales))
     if rows.size:
         short = first_step(point) * sizes(point.x)[rows]
-        new, old = point.slopes(_axes(rows, n), short), slopes.rows(rows)
+        new, old = point.slopes(axes(rows, n), short), slopes.rows(rows)
         better = (new.error < old.error) | new.contradicts(old)
         slopes.put(rows, new.where(better, old))
         steps[rows] = np.where(better.any(axis=1), short, steps[rows])
 
     # An input with little effect on a large output needs long ones.
     for longer in 2.0**12 * steps, 2.0**24 * steps:
-        rows = np.flatnonzero(slopes.error.max(axis=1) > sharp * _largest(subject, slopes))
+        rows = np.flatnonzero(slopes.error.max(axis=1) > sharp * _yardstick(subject, slopes))
         if rows.size:
-            new, old = point.slopes(_axes(rows, n), longer[rows]), slopes.rows(rows)
+            new, old = point.slopes(axes(rows, n), longer[rows]), slopes.rows(rows)
             better = (new.error < old.error) & ~new.contradicts(old) & ~new.kinked & ~old.kinked
             slopes.put(rows, new.where(better, old))
             steps[rows] = np.where(better.all(axis=1), longer[rows], steps[rows])
@@ -150,12 +156,22 @@ def _badly_shared(
 
 def _largest(subject: Subject, slopes: Slopes) -> np.ndarray:
     """(n,): for each input, the largest slope that its array certainly has."""
-    certain = np.maximum(np.abs(slopes.low), np.abs(slopes.high)) - slopes.error
-    largest = np.maximum(certain.max(axis=1), 0)
+    largest = _own_largest(slopes)
     for variable in subject.variables:
         largest[variable.part] = largest[variable.part].max()
     return largest
 
 
-def _axes(rows: np.ndarray, n: int) -> np.ndarray:
+def _yardstick(subject: Subject, slopes: Slopes) -> np.ndarray:
+    """(n,): the size beside which each input's slopes are judged."""
+    return np.minimum(_largest(subject, slopes), SPREAD * np.maximum(_own_largest(slopes), 1))
+
+
+def _own_largest(slopes: Slopes) -> np.ndarray:
+    certain = np.maximum(np.abs(slopes.low), np.abs(slopes.high)) - slopes.error
+    return np.maximum(certain.max(axis=1), 0)
+
+
+def axes(rows: np.ndarray, n: int) -> np.ndarray:
+    """The directions in which just one of the n inputs moves."""
     return (rows[:, None] == np.arange(n)).astype(np.float64)

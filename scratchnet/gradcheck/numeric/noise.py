@@ -16,6 +16,9 @@ Batched = Callable[[np.ndarray], np.ndarray]
 
 DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 POINTS = 18
+TINY = 0.1  # below this, a line in proportion to an input is too short to move 1 + x in float32
+FLOAT64_NOISE = 1e-9  # relative noise above this comes from fewer digits than float64 has
+KINKS_FADE = 0.15  # roughness that falls below this share on a 32 times shorter line is not noise
 
 
 class Noise(NamedTuple):
@@ -34,7 +37,7 @@ def measure_noise(
     direction = sizes(x) * rng.uniform(0.7, 1.4, x.size) * rng.choice([-1, 1], x.size)
     direction = np.where(x == 0, np.abs(direction), direction)
 
-    def line(spacing: float) -> np.ndarray:
+    def line(spacing: float, direction: np.ndarray = direction) -> np.ndarray:
         steps = spacing * np.arange(1, POINTS + 1)[:, None]
         groups = np.array_split(steps, min(POINTS, 1 + x.size // 20_000))  # to bound memory
         values = np.concatenate([f(x + group * direction) for group in groups])
@@ -56,12 +59,31 @@ def measure_noise(
         suspects = moved & (jitter > 100 * level)
         if suspects.any() and (x.size > 300 or jitter.max() > 1e-6 * np.abs(values).max()):
             closer = _roughness(line(spacing / 32), 6).max(axis=0)
-            jitter *= (closer > 0.15 * peak)[suspects].any()
+            persists = (closer > KINKS_FADE * peak)[suspects].any()
+            jitter = jitter if persists else np.zeros_like(jitter)
         rough = 2 * np.where(moved, jitter, peak)
         level, moved = np.maximum(level, rough), moved | (span > 0)
         if span.any():
             natural = np.abs(y) + span / (POINTS * spacing)
-            coarse = coarse or bool(np.mean((rough > 1e-9 * natural)[span > 0]) > 0.3)
+            coarse = coarse or bool(np.mean((rough > FLOAT64_NOISE * natural)[span > 0]) > 0.3)
+
+    # The steps that measure a slope are as long for a tiny input as for one of size 1. What float32
+    # makes of those must be measured along a line of that length.
+    if not coarse and (sizes(x) < TINY).any():
+        outward = np.where(x < 0, -1, 1) * np.abs(direction) / sizes(x) * (sizes(x) < TINY)
+        values = line(6e-6, outward)
+        jitter, size = _jitter(values), np.abs(values).max(axis=0)
+        rough = jitter > FLOAT64_NOISE * size
+        if rough.any():
+            closer = _roughness(line(6e-6 / 8, outward), 6).max(axis=0)
+            rough &= closer > KINKS_FADE * jitter
+            level, coarse = np.maximum(level, 2 * jitter * rough), bool(rough.mean() > 0.3)
+
+    # Where float32 rounds a term that hardly moves, its stairs are too wide for any line to show.
+    # If other outputs show that it is at work, expect its error everywhere.
+    rough = level > FLOAT64_NOISE * np.maximum(np.abs(y), 1)
+    if not coarse and rough.any():
+        level = np.maximum(level, min(np.median(level[rough]), SINGLE))
 
     # An output that is small or at rest here may be what is left after larger numbers cancelled.
     eps = SINGLE if coarse else DOUBLE

@@ -1,6 +1,7 @@
 """The function under test as the checker sees it: flat vectors in, flat vectors out."""
 
-import time
+import copy
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ class Variable(NamedTuple):
 
     index: int  # type: ignore[assignment]
     name: str
+    gradient: str  # the name of its gradient
     shape: tuple[int, ...]
     part: slice
 
@@ -33,6 +35,11 @@ class Subject:
     """`pair` supplies the gradients, and `truth` the outputs that are differentiated.
 
     The two are the same unless there is a reference forward pass.
+
+    Attributes:
+        slack: a further allowance, as a fraction of an array's largest slope.
+        gain, factors, guard: what undoes a habit. The upstream gradient is multiplied by `gain`
+            for the length of a call, the gradients by `factors`, and logarithms lose `guard`.
     """
 
     def __init__(
@@ -43,20 +50,27 @@ class Subject:
         self.variables: list[Variable] = []
         start = 0
         for index in active:
-            name, value = leaves[index].name, leaves[index].value
-            self.variables.append(
-                Variable(index, name, value.shape, slice(start, start + value.size))
-            )
-            start += value.size
+            leaf = leaves[index]
+            part = slice(start, start + leaf.value.size)
+            self.variables.append(Variable(index, leaf.name, leaf.gradient, leaf.value.shape, part))
+            start = part.stop
         self.x = np.concatenate([leaves[k].value.ravel() for k in active], dtype=np.float64)
         pair.select(active, widen)
         truth.select(active, widen)
         self.values = truth.values(self.x)
         self.y = np.concatenate([value.ravel() for value in self.values], dtype=np.float64)
         self.dy = self.upstream()
-        self.slack = 0.0
-        self.seconds_per_call = 0.0
+        self.dy_name = str(pair.upstream_name())[:80]
+        self.slack, self.gain, self.factors = 0.0, 1.0, np.ones(self.x.size)
+        self.guard: float | None = None
         self._noise: Noise | None = None
+
+    def changed(self, **attributes: Any) -> "Subject":
+        """A copy with other attributes, such as another x."""
+        other = copy.copy(self)
+        vars(other).update(attributes, _noise=None)
+        other.y = other.outputs(other.x[None])[0]
+        return other
 
     def upstream(self) -> np.ndarray:
         """A random upstream gradient with both signs, and nowhere near 0 or 1."""
@@ -66,19 +80,16 @@ class Subject:
 
     def outputs(self, points: np.ndarray) -> np.ndarray:
         """points (B, n) -> (B, m)."""
-        start = time.perf_counter()
-        rows = self.truth.outputs(points, self.y.size)
-        self.seconds_per_call = (time.perf_counter() - start) / len(points)
-        return rows
+        return self.truth.outputs(points, self.y.size, self.guard)
 
     def gradients(self, x: np.ndarray, upstreams: np.ndarray) -> np.ndarray:
         """upstreams (B, m) -> (B, n), with NaN for a gradient that is missing or misshapen."""
         rows = np.full((len(upstreams), x.size), np.nan)
-        for row, gradients in zip(rows, self.pair.gradients(x, upstreams), strict=True):
+        for row, gradients in zip(rows, self.pair.gradients(x, self.gain * upstreams), strict=True):
             for variable in self.variables:
                 if fits(gradients[variable.index], variable.shape):
                     row[variable.part] = gradients[variable.index].ravel()
-        return rows
+        return rows * (self.factors / self.gain)
 
     def point(self, x: np.ndarray | None = None) -> Point:
         """Ready to differentiate at x, by default at the given arguments."""
@@ -92,11 +103,11 @@ class Subject:
         coarse = self.point().noise.coarse
         return Point(self.outputs, x, y, measure_noise(self.outputs, x, y, self.rng, coarse))
 
-    def backward_noise(self, x: np.ndarray) -> np.ndarray:
-        """(n,): the rounding error of the gradients themselves, for an upstream of about 1."""
+    def backward_noise(self, x: np.ndarray, dy: np.ndarray) -> np.ndarray:
+        """(n,): the rounding error of the gradients themselves, for the upstream gradient dy."""
 
         def gradient(points: np.ndarray) -> np.ndarray:
-            return np.concatenate([self.gradients(point, self.dy[None]) for point in points])
+            return np.concatenate([self.gradients(point, dy[None]) for point in points])
 
         here = np.nan_to_num(gradient(x[None])[0], posinf=0, neginf=0)
         try:
@@ -137,6 +148,24 @@ class Subject:
                 return x
         return None
 
+    def off_special_values(self) -> "Subject | None":
+        """A copy in which zeros, and arrays of ones, have ordinary values. None if there are none.
+
+        A bias of 0 hides a wrong penalty on it, and a scale of 1 hides a forgotten factor.
+        """
+        shift = np.zeros(self.x.size)
+        for variable in self.variables:
+            x = self.x[variable.part]
+            special = (x == 0) | (x == 1).all()
+            size = np.median(sizes(x))
+            shift[variable.part] = special * size * self.rng.uniform(0.2, 0.7, x.size)
+        if shift.any():
+            for signs in self.rng.choice([-1, 1], shift.size), 1:
+                other = self.changed(x=self.x + signs * shift)
+                if np.isfinite(other.y).all():
+                    return other
+        return None
+
     def tied_direction(self, x: np.ndarray) -> np.ndarray:
         """A random direction along which equal inputs stay equal."""
         distinct, which = np.unique(x, return_inverse=True)
@@ -145,5 +174,10 @@ class Subject:
 
 
 def fits(gradient: Any, shape: tuple[int, ...]) -> bool:
-    """Whether backward returned an array of exactly this shape."""
-    return isinstance(gradient, np.ndarray) and gradient.shape == shape
+    """Whether `array -= gradient` does the right thing for an array of this shape.
+
+    It does for (M,) and an array of (1, M), but not the other way round.
+    """
+    if not isinstance(gradient, np.ndarray) or gradient.size != math.prod(shape):
+        return False
+    return not shape or shape[len(shape) - gradient.ndim :] == gradient.shape

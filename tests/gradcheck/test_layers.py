@@ -75,3 +75,67 @@ def test_a_network_that_starts_exactly_on_its_kinks_passes():
 def test_what_is_not_a_layer_is_refused():
     with pytest.raises(InputError, match="check_gradients"):
         check_layer(ops.dense_forward, normal(2, 2))
+
+
+class Centre(layers.Layer):
+    """Subtracts the mean of the batch, or in evaluation a running one."""
+
+    def __init__(self, keeps_learning=False, one_backward=False):
+        super().__init__()
+        self.state["mean"] = np.zeros(3)
+        self.keeps_learning, self.one_backward = keeps_learning, one_backward
+
+    def forward(self, x):
+        if self.training or self.keeps_learning:
+            self.state["mean"] = 0.9 * self.state["mean"] + 0.1 * x.mean(0)
+            return x - x.mean(0), True
+        return x - self.state["mean"], False
+
+    def backward(self, dy, batch_mean, input_grad=True):
+        return (dy - dy.mean(0) if batch_mean or self.one_backward else dy), {}
+
+
+def test_evaluation_mode_is_checked():
+    assert_gradients(check_layer(Centre(), normal(4, 3)))
+    report = check_layer(layers.Sequential(Centre(keeps_learning=True)), normal(4, 3))
+    assert report.verdict == "fail"
+    assert "changes 0.mean inside evaluating()" in report.diagnosis[0].message
+    report = check_layer(Centre(one_backward=True), normal(4, 3))
+    assert verdicts(report) == {"x": "fail"}
+    assert "evaluating()" in report.inputs
+
+
+def test_a_skip_that_predict_would_lose_fails():
+    class Skip(layers.Tanh):
+        def forward(self, x):
+            y, cache = super().forward(x)
+            return x + y, cache
+
+        def backward(self, dy, cache, input_grad=True):
+            return dy + super().backward(dy, cache)[0], {}
+
+    assert_gradients(check_layer(Skip(), normal(4, 3)))
+    Skip.infer = lambda self, x: np.tanh(x)
+    assert "`predict`" in check_layer(Skip(), normal(4, 3)).diagnosis[0].message
+
+
+@pytest.mark.parametrize("matrix", [lambda: normal(4, 4), lambda: np.diag(np.random.rand(4))])  # noqa: NPY002
+def test_mixing_cases_or_being_random_in_evaluation_gets_a_caution(matrix):
+    class Mix(layers.Layer):
+        def forward(self, x):
+            return (m := matrix()) @ x, m
+
+        def backward(self, dy, m, input_grad=True):
+            return m.T @ dy, {}
+
+    report = check_layer(Mix(), normal(4, 3))
+    assert (report.verdict, [c.kind for c in report.cautions]) == ("pass", ["mode_ignored"])
+    assert check_layer(Mix(), normal(4, 3), strict=True).verdict == "fail"
+
+
+def test_frozen_parameters_and_dropout_pass(backend):
+    frozen = layers.Dense(3, 4, rng=0).freeze()
+    model = layers.Sequential(frozen, layers.Dropout(0.3, rng=0), layers.Dense(4, 2, rng=1))
+    report = check_layer(model, normal(5, 3))
+    assert (report.verdict, report.cautions) == ("pass", [])
+    assert [a.name for a in report.arguments if a.verdict == "skipped"] == ["0.w", "0.b"]

@@ -109,7 +109,7 @@ class Case:
         arrays = {
             leaf.name: np.asarray(leaf.value, dtype=float)
             for leaf in self.subject.leaves
-            if leaf.kind != "setting"
+            if leaf.kind != "setting" and (leaf.kind != "integers" or leaf.value.ndim)
         }
         for variable in self.subject.variables:
             arrays[variable.name] = self.point.x[variable.part].reshape(variable.shape)

@@ -117,8 +117,9 @@ class Answer:
             report = judge(problem.title, pair, truth, slack, strict=True)
         self.reports.append(replace(report, inputs=self._inputs))
 
-        verdicts = [argument.verdict for argument in report.arguments]
-        self._passes[-1] = {name for name, k in case.gradients.items() if verdicts[k] == "pass"}
+        passed = {argument.name for argument in report.arguments if argument.verdict == "pass"}
+        leaves = pair.leaves()
+        self._passes[-1] = {name for name, k in case.gradients.items() if leaves[k].name in passed}
         if len(self._passes) == 1 and self._passes[0]:
             with suppress(StudentError):  # not every function takes float64
                 places = [case.gradients[name] for name in sorted(self._passes[0])]

@@ -1,0 +1,132 @@
+"""Checking one of the library's layers: its gradients, and then its evaluation mode."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scratchnet.backend import backend_of, to_backend, to_host
+from scratchnet.errors import InputError
+from scratchnet.gradcheck.arguments import is_array, parameter_names, walk
+from scratchnet.gradcheck.judge import judge
+from scratchnet.gradcheck.matching import ABSENT
+from scratchnet.gradcheck.pair import Pair
+from scratchnet.gradcheck.randomness import Dice
+from scratchnet.gradcheck.report import Argument, Finding, Report
+from scratchnet.gradcheck.words import listed
+from scratchnet.layers import Layer
+from scratchnet.layers.modes import evaluating
+
+SAME = 1e-4  # of the largest output: a layer may compute in float32, and in another order
+
+
+def judge_layer(
+    layer: Layer, inputs: Sequence[Any], constants: Sequence[str | int], strict: bool
+) -> Report:
+    """The report on a float64 copy of `layer`."""
+    name, twin = type(layer).__name__, copy.deepcopy(layer).astype("float64")
+    if twin.dtype is not None:
+        inputs = [to_backend(x, twin.backend) if is_array(x) else x for x in inputs]
+    report = judge(name, _as_pair(twin, inputs, constants, evaluate=False), strict=strict)
+    if report:
+        with Dice().borrowed(), np.errstate(all="ignore"):
+            trained = _flat(twin.forward(*_copies(inputs))[0])  # this also moves its statistics
+            evaluated = _check_evaluation(twin, inputs, report, strict)
+        if report and not _same(trained, evaluated):
+            second = judge(name, _as_pair(twin, inputs, constants, evaluate=True), strict=strict)
+            report = report if second else replace(second, inputs="a pass inside evaluating()")
+    frozen = [key for key in layer.params if key not in layer.trainable]
+    report.arguments += [Argument(key, "skipped", "frozen") for key in frozen]
+    return report
+
+
+def _as_pair(
+    layer: Layer, inputs: Sequence[Any], constants: Sequence[str | int], evaluate: bool
+) -> Pair:
+    """The layer as a function of its inputs and its parameters, from the state it has now."""
+    layer = copy.deepcopy(layer)
+    state = {name: array.copy() for name, array in layer.state.items()}
+    keys, count = list(layer.trainable), len(inputs)
+
+    def load(params: Sequence[Any]) -> None:
+        layer.params.update(zip(keys, params, strict=True))
+        layer.state.update({name: array.copy() for name, array in state.items()})
+
+    def forward(*args: Any) -> tuple[Any, Any]:
+        load(args[count:])
+        with evaluating() if evaluate else nullcontext():
+            y, cache = layer.forward(*args[:count])
+        return y, (args[count:], cache)
+
+    def backward(dy: Any, cache: Any) -> tuple[Any, ...]:
+        load(cache[0])
+        with evaluating() if evaluate else nullcontext():
+            result = layer.backward(dy, cache[1])
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
+            raise InputError("Expected the layer's backward to return (dx, grads), grads a dict.")
+        dx, grads = result
+        if unknown := [key for key in grads if key not in layer.params]:
+            raise InputError(f"backward returned gradients for {unknown}, but params has {keys}.")
+        dxs = list(dx) if isinstance(dx, tuple) else [dx]
+        return *(dxs + [ABSENT] * count)[:count], *(grads.get(key, ABSENT) for key in keys)
+
+    names = parameter_names(layer.forward, count)
+    names = [f"input{k}" if name == f"arg{k}" else name for k, name in enumerate(names)]
+    args, upstream = [*inputs, *layer.trainable.values()], parameter_names(layer.backward, 1)[0]
+    return Pair(forward, backward, args, constants, [*names, *keys], upstream=upstream)
+
+
+def _check_evaluation(
+    layer: Layer, inputs: Sequence[Any], report: Report, strict: bool
+) -> np.ndarray:
+    """Add what is wrong with evaluation mode to `report`, and return the output in that mode."""
+
+    def evaluate(inputs: Sequence[Any]) -> np.ndarray:
+        with evaluating():
+            return _flat(layer.forward(*_copies(inputs))[0])
+
+    def fail(message: str) -> None:
+        report.verdict = "fail"
+        report.diagnosis.append(Finding("state", f"The gradients are right, but {message}"))
+
+    def caution(message: str) -> None:
+        if strict:
+            fail(message)
+        else:
+            report.cautions.append(Finding("mode_ignored", message[0].upper() + message[1:]))
+
+    def arrays() -> dict[str, bytes]:
+        return {k: to_host(v).tobytes() for k, v in {**layer.params, **layer.state}.items()}
+
+    before, y, advice = arrays(), evaluate(inputs), "Ask `self.training` in forward."
+    cases = {len(x) if is_array(x) and x.ndim else 0 for x in inputs}
+    if changed := [name for name, now in arrays().items() if now != before.get(name)]:
+        fail(f"forward changes {listed(changed)} inside evaluating(), as in `predict`. {advice}")
+    elif not _same(y, evaluate(inputs)):
+        caution(f"the output is random inside evaluating(), and so is that of `predict`. {advice}")
+    elif not _same(y, _flat(layer.infer(*_copies(inputs)))):
+        fail("`infer` and `predict` give other values than forward does inside evaluating().")
+    elif len(cases) == 1 and (count := cases.pop()) > 1 and y.size % count == 0:
+        # The first case, among copies of itself: the batch keeps its shape.
+        alone = evaluate([to_backend(to_host(x)[[0] * count], backend_of(x)) for x in inputs])
+        if not _same(y[: y.size // count], alone[: y.size // count]):
+            caution(
+                "a case's output depends on the other cases inside evaluating(), so that of"
+                f" `predict` depends on their order. {advice}"
+            )
+    return y
+
+
+def _copies(inputs: Sequence[Any]) -> list[Any]:
+    return [x.copy() if is_array(x) else x for x in inputs]
+
+
+def _flat(output: Any) -> np.ndarray:
+    return np.concatenate([to_host(array).ravel() for _, array in walk(output)], dtype=float)
+
+
+def _same(a: np.ndarray, b: np.ndarray) -> bool:
+    return a.shape == b.shape and np.allclose(a, b, rtol=0, atol=SAME * np.abs(a).max())

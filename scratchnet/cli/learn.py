@@ -59,9 +59,18 @@ def add_parser(commands: Any) -> None:
     output = action.add_mutually_exclusive_group()
     output.add_argument("--watch", action="store_true", help="check again whenever you save")
     output.add_argument("--json", action="store_true", help="print the report as JSON")
+    action.add_argument("--plot", metavar="PNG", help="draw where the two gradients differ")
     add(hint, "give one more hint each time", named=True)
     add(solution, "print an answer, and leave your file alone", named=True)
     add(reset, "put the starter back, and keep a copy of your file", named=True)
+    action = add(practice, "make up a new forward pass for you to differentiate")
+    action.description += " Given the level and the seed of one that you have begun, check it."
+    action.epilog += " --level 2"
+    about = (
+        "1 after lesson 1, 2 after lesson 4, 3 after 9, 4 after 13 (default: the highest reached)"
+    )
+    action.add_argument("--level", type=int, metavar="N", help=about)
+    action.add_argument("--seed", type=int, metavar="N", help="(default: a new one)")
     action = add(train, "train a real network on your own functions")
     action.epilog += " digits"
     action.add_argument("network", choices=["digits", "warp", "bsconvnet"])
@@ -102,34 +111,16 @@ def status(args: argparse.Namespace) -> int:
 
 def check(args: argparse.Namespace) -> int:
     from scratchnet.course import feedback
-    from scratchnet.course.catalogue import EXERCISES, exercise_named
+    from scratchnet.course.catalogue import EXERCISES
+    from scratchnet.course.practice import exercise_or_practice
 
     progress = _progress(args)
-    first = exercise_named(args.name) if args.name else progress.next()
-
-    def once(exercise: "Exercise | None") -> int:
-        if exercise is None:
-            nothing = {"version": 1, "verdict": "pass", "arguments": [], "diagnosis": []}
-            show(
-                json.dumps(nothing) if args.json else feedback.whats_next(progress.workspace, None)
-            )
-            return 0
-        review = progress.review(exercise)
-        result = review.result
-        if args.json:
-            about = {"exercise": exercise.name, "remarks": review.remarks}
-            show(json.dumps(about | result.to_dict(), indent=2))
-        else:
-            show(feedback.verdict(review))
-            if result.verdict == "pass":
-                show(f"\n{feedback.whats_next(progress.workspace, progress.next())}")
-        return EXIT_STATUS[result.verdict]
-
+    first = exercise_or_practice(args.name) if args.name else progress.next()
     if not args.watch:
-        return once(first)
+        return _check(progress, first, args)
     saves = progress.saves([first] if args.name and first else EXERCISES.values())
     while True:
-        once(first)
+        _check(progress, first, args)
         print("\nSave a file to check it. Ctrl-C stops.", flush=True)
         first = next(saves)
         print(f"\n{f' {first.name} ':-^{feedback.WIDTH}}\n", flush=True)
@@ -160,6 +151,20 @@ def reset(args: argparse.Namespace) -> int:
     return 0
 
 
+def practice(args: argparse.Namespace) -> int:
+    from scratchnet.course.feedback import near
+
+    progress = _progress(args)
+    made = progress.practice(args.level, args.seed)
+    if not progress.workspace.untouched(made):
+        return _check(progress, made, argparse.Namespace(json=False, plot=None))
+    show(made.starter)
+    show(
+        f"  edit  {near(progress.workspace.path(made))}\n  run   scratchnet learn check {made.name}"
+    )
+    return 0
+
+
 def train(args: argparse.Namespace) -> int:
     from scratchnet.course.feedback import near
     from scratchnet.course.rewards import claim
@@ -177,6 +182,34 @@ def notebooks(args: argparse.Namespace) -> int:
     return 0
 
 
+def _check(progress: "Progress", exercise: "Exercise | None", args: argparse.Namespace) -> int:
+    from scratchnet.course import feedback
+    from scratchnet.course.review import debug
+
+    if exercise is None:
+        nothing = {"version": 1, "verdict": "pass", "arguments": [], "diagnosis": []}
+        show(json.dumps(nothing) if args.json else feedback.whats_next(progress.workspace, None))
+        return 0
+    if not args.json:
+        debug(exercise, progress.workspace.path(exercise))
+    review = progress.review(exercise)
+    if args.json:
+        about = {"exercise": exercise.name, "remarks": review.remarks}
+        show(json.dumps(about | review.result.to_dict(), indent=2))
+    else:
+        show(feedback.verdict(review))
+        if review.result.verdict == "pass" and exercise.lesson:
+            show(f"\n{feedback.whats_next(progress.workspace, progress.next())}")
+        elif review.result.verdict == "pass":
+            show("\nFor another: scratchnet learn practice")
+    if args.plot:
+        from scratchnet.gradcheck.plot import save
+
+        if not save(review.result.reports, args.plot):
+            print("No gradient was compared entry by entry, so none is drawn.", file=sys.stderr)
+    return EXIT_STATUS[review.result.verdict]
+
+
 def _progress(args: argparse.Namespace) -> "Progress":
     from scratchnet.course.progress import Progress
     from scratchnet.course.workspace import Workspace
@@ -186,9 +219,9 @@ def _progress(args: argparse.Namespace) -> "Progress":
 
 
 def _chosen(args: argparse.Namespace, progress: "Progress") -> "Exercise":
-    from scratchnet.course.catalogue import exercise_named
+    from scratchnet.course.practice import exercise_or_practice
 
-    exercise = exercise_named(args.name) if args.name else progress.next()
+    exercise = exercise_or_practice(args.name) if args.name else progress.next()
     if exercise is None:
         raise InputError("Every exercise passes, so none is next. Name the one that you mean.")
     return exercise

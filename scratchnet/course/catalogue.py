@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from scratchnet.course import exercises
 from scratchnet.errors import InputError
@@ -63,6 +63,15 @@ class Exercise:
         """The hints for someone who is stuck at this stage, weakest first."""
         hints = self._module().HINTS
         return list(hints[self.stages[stage].functions[-1]] if self.hints_by_stage else hints)
+
+    @property
+    def rules(self) -> list[str]:
+        """What the lesson asks for besides a right answer: keys of `rules.RULES`."""
+        return list(getattr(self._module(), "RULES", []))
+
+    def example_of_side(self, side: int) -> tuple[Any, ...]:
+        """Arguments with an image of this side, if a rule needs them."""
+        return tuple(self._module().example_of_side(side))
 
     def is_starter(self, path: Path) -> bool:
         """Whether a file is still the starter, however an editor has encoded it."""

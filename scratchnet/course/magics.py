@@ -16,9 +16,11 @@ from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
 
 from scratchnet.course import feedback
 from scratchnet.course.answer_cells import save_cell
-from scratchnet.course.catalogue import Exercise, exercise_named
+from scratchnet.course.catalogue import Exercise
 from scratchnet.course.notebook import display, show_picture
+from scratchnet.course.practice import exercise_or_practice
 from scratchnet.course.progress import Progress
+from scratchnet.course.review import debug
 from scratchnet.course.workspace import Workspace
 from scratchnet.errors import ScratchnetError
 
@@ -36,7 +38,7 @@ class CourseMagics(Magics):
         with _plain_errors():
             if len(line.split()) != 1:
                 raise UsageError("Expected the name of one exercise, as in `%%exercise square`.")
-            exercise, workspace = exercise_named(line.strip()), _workspace()
+            exercise, workspace = exercise_or_practice(line.strip()), _workspace()
             saved = save_cell(workspace, exercise, cell)
             if saved.from_file:
                 self.shell.set_next_input(exercise.cell(saved.answer), replace=True)
@@ -60,6 +62,13 @@ class CourseMagics(Magics):
             args.workspace, results = workspace.root, workspace.root / "results"
             if getattr(args, "watch", False):
                 raise UsageError("A notebook needs no --watch: run the exercise's cell again.")
+            if args.run is learn.practice:
+                practice = Progress(workspace).practice(args.level, args.seed)
+                self.shell.set_next_input(practice.cell())
+                print(
+                    f"Write the backward pass in the new cell below, `%%exercise {practice.name}`."
+                )
+                return
             earlier = set(results.glob("*.png"))
             with contextlib.redirect_stdout(printed := _Respelt(sys.stdout)):
                 args.run(args)
@@ -80,6 +89,7 @@ class _Respelt(io.StringIO):
 
 
 def _check(workspace: Workspace, exercise: Exercise, notes: list[str]) -> None:
+    debug(exercise, workspace.path(exercise))
     review = Progress(workspace).review(exercise)
     text = feedback.for_a_notebook("\n\n".join([*notes, feedback.verdict(review)]))
     display({"text/html": feedback.page(review, notes), "text/plain": text})

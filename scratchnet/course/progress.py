@@ -5,6 +5,8 @@ Verdicts are remembered in the workspace, to keep these commands quick. Grading 
 
 import functools
 import hashlib
+import itertools
+import random
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,9 +17,11 @@ from time import sleep
 from tqdm import tqdm
 
 from scratchnet.course.catalogue import EXERCISES, Exercise
-from scratchnet.course.review import Review
+from scratchnet.course.practice import Practice
+from scratchnet.course.practice.steps import LEVELS
+from scratchnet.course.review import Review, review_of
 from scratchnet.course.stages import check_exercise
-from scratchnet.course.workspace import Workspace
+from scratchnet.course.workspace import Workspace, add_file
 from scratchnet.gradcheck.report import VERDICTS
 from scratchnet.gradcheck.student import FileReport, Limits
 
@@ -55,12 +59,29 @@ class Progress:
 
     def review(self, exercise: Exercise) -> Review:
         """Check an answer, and find what else there is to say about it."""
-        return Review(exercise, self.check(exercise), [], self.workspace.untouched(exercise))
+        return review_of(exercise, self.workspace.path(exercise), self.check(exercise), self.limits)
+
+    def practice(self, level: int | None, seed: int | None) -> Practice:
+        """Write a practice's starter, unless its file is there already.
+
+        The level defaults to the highest whose lesson has been reached, and the seed to a new one.
+        """
+        if level is None:
+            passed = [e.lesson_number for e, found in self.verdicts().items() if found == "pass"]
+            reached = max(passed, default=1)
+            level = max(number for number, about in LEVELS.items() if about.lesson <= reached)
+        if seed is None:
+            unused = (Practice.make(level, random.randrange(10**5)) for _ in itertools.count())
+            practice = next(p for p in unused if not self.workspace.path(p).exists())
+        else:
+            practice = Practice.make(level, seed)
+        add_file(self.workspace.path(practice), practice.starter)
+        return practice
 
     def hints(self, exercise: Exercise) -> tuple[Review, int]:
         """The review of the answer as it stands, and how many hints to show: one more each time."""
-        review = Review(exercise, self.check(exercise))
-        key = f"{exercise.name}/{review.stage if exercise.hints_by_stage else 0}"
+        review = self.review(exercise)
+        key = f"{exercise.name}/{review.stage}"
         shown = self.workspace.recall("hints").get(key)
         count = min(shown + 1, len(review.hints)) if isinstance(shown, int) and shown > 0 else 1
         self.workspace.remember("hints", {key: count})

@@ -1,6 +1,7 @@
 import pytest
 
 from scratchnet.cli.main import main
+from scratchnet.course import trial
 from scratchnet.course.catalogue import EXERCISES
 from scratchnet.course.stages import check_exercise
 from scratchnet.course.workspace import MARKER, Workspace
@@ -18,6 +19,7 @@ def inline(monkeypatch):
         return LocalProcess(path, limits)
 
     monkeypatch.setattr(files, "StudentProcess", start)
+    monkeypatch.setattr(trial, "StudentProcess", LocalProcess)
     return run
 
 

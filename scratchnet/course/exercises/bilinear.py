@@ -35,4 +35,6 @@ HINTS = [
     " layer with no bias.",
 ]
 
+RULES = ["no loops"]
+
 STAGES = [kit.pair(bilinear_forward, lambda n: [(n(4, 3), n(3, 2), n(5, 2))], forward_given=True)]

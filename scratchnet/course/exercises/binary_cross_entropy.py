@@ -33,6 +33,8 @@ HINTS = [
     " p - t, divided by the number of entries.",
 ]
 
+RULES = ["no overflow"]
+
 STAGES = [
     kit.loss(
         binary_cross_entropy,

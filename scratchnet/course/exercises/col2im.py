@@ -42,6 +42,13 @@ def _overwriting(dcols: Array, x_shape: tuple[int, ...], s: int, p: int) -> Arra
     return padded[:, :, p : p + height, p : p + width]
 
 
+RULES = ["no loops over the pixels"]
+
+
+def example_of_side(side: int) -> tuple[object, ...]:
+    return np.ones((1, 1, 3, 3, side, side)), (1, 1, side, side), 1, 1
+
+
 STAGES = [
     kit.values(
         col2im,

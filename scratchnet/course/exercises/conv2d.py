@@ -10,7 +10,7 @@ Lesson 14 trains a network on this pair, so its speed will matter.
 
 from typing import Any
 
-import numpy as np  # noqa: F401
+import numpy as np
 
 from scratchnet.backend import Array
 from scratchnet.course import kit
@@ -49,6 +49,13 @@ HINTS = [
     "Give dcols its six axes back and pass it to col2im. Reshape dw to w.shape. To transpose only"
     " the last two axes of cols, use cols.transpose(0, 2, 1).",
 ]
+
+RULES = ["no loops over the pixels"]
+
+
+def example_of_side(side: int) -> tuple[object, ...]:
+    return np.ones((1, 1, side, side)), np.ones((1, 1, 3, 3)), np.ones(1), 1, 1
+
 
 STAGES = [
     kit.pair(

@@ -30,4 +30,6 @@ HINTS = [
     " the cases. Nothing is divided by N: the loss has done that already.",
 ]
 
+RULES = ["no loops"]
+
 STAGES = [kit.library("dense")]

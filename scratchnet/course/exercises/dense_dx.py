@@ -21,6 +21,8 @@ HINTS = [
     " axis of w, so w must be transposed: (N, M) @ (M, D).",
 ]
 
+RULES = ["no loops"]
+
 STAGES = [
     kit.values(
         dense_dx,

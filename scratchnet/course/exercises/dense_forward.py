@@ -23,6 +23,8 @@ HINTS = [
     "y is x @ w + b, since b broadcasts over the rows. Return it in a pair: `return y, None`.",
 ]
 
+RULES = ["no loops"]
+
 STAGES = [
     kit.values(
         dense_forward,

@@ -31,6 +31,8 @@ HINTS = [
     "The slope is 1 on the right. On the left it is exp(x), which is y + 1.",
 ]
 
+RULES = ["no overflow"]
+
 STAGES = [
     kit.pair(
         elu_forward,

@@ -35,6 +35,13 @@ HINTS = [
     " padded image is all of cols[:, :, u, v].",
 ]
 
+RULES = ["no loops over the pixels"]
+
+
+def example_of_side(side: int) -> tuple[object, ...]:
+    return np.ones((1, 1, side, side)), (3, 3), 1, 1
+
+
 STAGES = [
     kit.values(
         im2col,

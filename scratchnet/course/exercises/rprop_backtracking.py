@@ -34,6 +34,8 @@ HINTS = [
     " you were given.",
 ]
 
+RULES = ["no loops"]
+
 STAGES = [
     kit.values(
         rprop_backtracking,

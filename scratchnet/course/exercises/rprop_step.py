@@ -40,6 +40,8 @@ HINTS = [
     " three cases.",
 ]
 
+RULES = ["no loops"]
+
 STAGES = [
     kit.values(
         rprop_step,

@@ -32,4 +32,6 @@ HINTS = [
     " where x is negative.",
 ]
 
+RULES = ["no overflow"]
+
 STAGES = [kit.library("sigmoid")]

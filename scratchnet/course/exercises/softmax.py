@@ -34,6 +34,8 @@ HINTS = [
     " each row.",
 ]
 
+RULES = ["no overflow"]
+
 STAGES = [
     kit.pair(
         softmax_forward,

@@ -31,6 +31,8 @@ HINTS = [
     "The gradient is p, with 1 subtracted at each row's label, all divided by N.",
 ]
 
+RULES = ["no overflow"]
+
 STAGES = [
     kit.loss(
         softmax_cross_entropy,

@@ -30,4 +30,6 @@ HINTS = [
     "The slope is 1 - y^2, where y is the output and not the input. Multiply dy by it.",
 ]
 
+RULES = ["no overflow"]
+
 STAGES = [kit.library("tanh")]

@@ -50,7 +50,8 @@ def review_of(exercise: Exercise, path: Path, result: FileReport, limits: Limits
     """What there is to add to the result of a check."""
     stage = len(result.reports) - 1 if exercise.hints_by_stage else 0
     review = Review(exercise, result, stage, untouched=exercise.is_starter(path))
-    if review.untouched or any("waited" in report.flags for report in result.reports):
+    raised = any(finding.exception for finding in result.diagnosis)
+    if review.untouched or (result.verdict == "error" and not raised):  # it met a limit
         return review
     try:
         with Trial(exercise, path, limits) as trial:

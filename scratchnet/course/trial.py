@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +12,6 @@ from scratchnet.course.stages import check_exercise
 from scratchnet.gradcheck.student import FileReport, Limits, StudentProcess
 from scratchnet.gradcheck.student.source import read_pieces
 
-REHEARSAL_SECONDS = 3.0  # it takes milliseconds, and an endless loop has been reported already
 RELAY = """\
 from scratchnet.course import rehearsal
 
@@ -58,5 +56,4 @@ class Trial(ExitStack):
     @cached_property
     def _process(self) -> StudentProcess:
         (relay := self._folder / "_relay.py").write_text(RELAY, "utf-8")
-        limits = replace(self.limits, seconds=min(self.limits.seconds, REHEARSAL_SECONDS))
-        return self.enter_context(StudentProcess(relay, limits))
+        return self.enter_context(StudentProcess(relay, self.limits))

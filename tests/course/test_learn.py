@@ -144,10 +144,8 @@ def test_a_verdict_is_remembered_only_while_it_holds(workspace, inline, answer, 
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     assert verdicts(learn)["sgd_step"] == verdicts(learn)["sgd_step"] == "pass"
     assert len(inline) == 1
-    del sys.modules["mine"]
     path.with_name("mine.py").write_text("sign = +1")
     assert verdicts(learn)["sgd_step"] == "fail"
-    del sys.modules["mine"]
     answer("sgd_step")
     assert verdicts(learn)["sgd_step"] == "pass"
     monkeypatch.setattr(progress, "_library_version", lambda: "99")

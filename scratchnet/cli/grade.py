@@ -8,13 +8,12 @@ from scratchnet.cli.check import show
 from scratchnet.cli.options import add_limits
 
 EPILOG = """\
-Grading runs the students' code with your rights: it can read and change your files and use the
-network. The limits guard against accidents, not attacks. Use a container or a spare account.
+FOLDER is a download from Canvas, Moodle, Blackboard or Gradescope, zipped or not, or has one file,
+zip or folder for each student. Their code is confined, and the output says how.
 
 examples:
-  scratchnet grade submissions
+  scratchnet grade submissions.zip --assignment solution.py --roster gradebook.csv
   scratchnet grade submissions --require dense relu conv2d --out week3
-  scratchnet grade submissions --assignment solution.py
   scratchnet grade workspaces --require 1-5 conv1d
 """
 
@@ -22,22 +21,29 @@ examples:
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "grade",
-        help="check a class's submissions, into a spreadsheet and a report",
-        description="Check a class's submissions. Writes grades.csv, grades.json and report.html.",
+        help="mark a class's submissions, and fill in the gradebook",
+        description="Mark a class's submissions. Writes the marks, a report and each student's"
+        " feedback.",
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("folder", metavar="FOLDER", help="one file or one folder for each student")
+    parser.add_argument("folder", metavar="FOLDER", help="the class's work: a folder or a zip")
     parser.add_argument(
         "--require",
         nargs="+",
         default=[],
         metavar="NAME",
-        help="the library's ops that were set or, for course workspaces, the exercises or lessons"
+        help="the library's ops that were set or, for course work, the exercises or lessons"
         " (default: what half of the class attempted)",
     )
     parser.add_argument(
-        "--assignment", metavar="FILE", help="your own exercises: NAME_forward and NAME_example"
+        "--assignment", metavar="FILE", help="your solution, as for scratchnet assign"
+    )
+    parser.add_argument(
+        "--roster", metavar="CSV", help="the course system's gradebook or worksheet, to fill in"
+    )
+    parser.add_argument(
+        "--column", metavar="TITLE", help="the roster's column for the marks, if it has several"
     )
     parser.add_argument("--out", metavar="DIR", help="default: grades, or grades-2 and so on")
     parser.add_argument(
@@ -53,22 +59,41 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from scratchnet.course.grade_files import results_folder, write_grades
-    from scratchnet.course.grade_page import warnings
-    from scratchnet.course.grading import grade, what_was_set
+    from scratchnet.course.grading import grade
+    from scratchnet.course.grading.downloads import collect, some
+    from scratchnet.course.grading.enrolment import enrolled_ids
+    from scratchnet.course.grading.roster import Roster
+    from scratchnet.course.grading.solution import homework_name
+    from scratchnet.course.grading.task import what_was_set
+    from scratchnet.errors import InputError
     from scratchnet.gradcheck.report import printable
     from scratchnet.gradcheck.student import Limits
 
-    limits = Limits(args.timeout, args.memory)  # every refusal comes before the long wait
-    check, names = what_was_set(args.folder, args.require, args.assignment)
-    out = results_folder(args.out)
-    grades = grade(args.folder, check, names, limits=limits, jobs=args.jobs, progress=True)
-    lines = [f"{grades.summary()}."]
-    if grades.exercises:
-        why = "" if names else " (attempted by at least half of the class)"
-        lines.append(f"Exercises{why}: {', '.join(grades.exercises)}.")
-    if common := [f"{m.kind} ({len(m.students)})" for m in grades.mistakes()[:5]]:
-        lines.append(f"Commonest mistakes: {', '.join(common)}.")
+    # Every refusal comes before the long wait.
+    if args.column and not args.roster:
+        raise InputError("--column names a column of the roster, so it needs --roster.")
+    title = homework_name(args.assignment) if args.assignment else ""
+    roster = Roster(args.roster, args.column, title) if args.roster else None
+    out = results_folder(args.out, roster)
+    private = [path for path in (args.assignment, args.roster, out) if path]
+    limits = Limits(args.timeout, args.memory, private)
+    download = collect(args.folder, enrolled_ids(roster), skip=private)
+    check, points = what_was_set(download, args.require, args.assignment)
+    grades = grade(
+        download, check, points, roster=roster, limits=limits, jobs=args.jobs, progress=True
+    )
     paths = write_grades(grades, out)
-    lines += [*warnings(grades), f"Wrote {', '.join(map(str, paths))}."]
+
+    lines = [f"Read a download from {grades.system}."] if grades.system else []
+    lines.append(grades.summary())
+    if grades.exercises:
+        why = "" if points else " (chosen by what the class attempted)"
+        lines.append(f"Exercises{why}: {', '.join(grades.exercises)}.")
+    if common := [f"{m.kind} ({len(m.rows)})" for m in grades.mistakes()[:5]]:
+        lines.append(f"Commonest mistakes: {', '.join(common)}.")
+    lines += [*grades.warnings, *grades.roster_notes(), f"Protection: {grades.protection}"]
+    lines.append(f"Wrote {', '.join(map(str, paths))}.")
+    if flagged := [row.id for row in grades.rows if row.review]:
+        lines.append(f"Review {len(flagged)} in the report before you upload: {some(flagged)}.")
     show(printable("\n".join(lines)))
     return 0

@@ -1,73 +1,147 @@
-"""Writing a class's grades: a spreadsheet, JSON and a page."""
+"""Writing a class's grades: for the teacher, for each student and for the course system."""
 
-import csv
 import io
 import itertools
 import json
 import os
+import re
+import zipfile
 from pathlib import Path
+from typing import Any
 
-from scratchnet.course.grade_page import page
-from scratchnet.course.grading import Grades
+from scratchnet.course.grading import pages
+from scratchnet.course.grading.results import Grades, Row
+from scratchnet.course.grading.roster import Roster
+from scratchnet.course.grading.sheets import as_text, inert
 from scratchnet.errors import InputError
-from scratchnet.files import write_text
-from scratchnet.gradcheck.report import printable
+from scratchnet.files import atomic_write
 
-NAMES = ("grades.csv", "grades.json", "report.html")
+NAMES = "grades.csv", "grades.json", "report.html", "feedback", "feedback.zip"
+TABLE, DATA, PAGE, FEEDBACK, MOODLE = NAMES
 
 
-def results_folder(out: str | os.PathLike[str] | None) -> Path:
+def results_folder(out: str | os.PathLike[str] | None, roster: Roster | None = None) -> Path:
     """`out`, or else the first free one of grades, grades-2, ... Nothing is ever replaced."""
     if out is None:
         names = itertools.chain(["grades"], (f"grades-{k}" for k in itertools.count(2)))
         return next(Path(name) for name in names if not os.path.lexists(name))
     if any(Path(out, name).exists() for name in NAMES):
         raise InputError(f"{out} holds earlier grades. Choose another folder with --out.")
-    if Path(out).exists() and not Path(out).is_dir():
-        raise InputError(f"Expected --out to name a folder, but {out} is a file.")
+    if roster and Path(out, _roster_name(roster)).exists():
+        raise InputError(f"{out} holds a {roster.path.name}. Choose another folder with --out.")
+    nearest = next(path for path in [Path(out), *Path(out).absolute().parents] if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        problem = "cannot be written to" if nearest.is_dir() else "is a file"
+        raise InputError(f"Expected --out to name a folder, but {nearest} {problem}.")
     return Path(out)
 
 
-def write_grades(grades: Grades, folder: Path) -> list[Path]:
-    """Write the three files, and return their paths."""
-    paths = [results_folder(folder) / name for name in NAMES]
-    for path, text in zip(paths, [as_csv(grades), as_json(grades), page(grades)], strict=True):
-        write_text(path, text)
-    return paths
+def write_grades(grades: Grades, folder: str | os.PathLike[str]) -> list[Path]:
+    """Write the results, and return the paths of what the folder gains."""
+    folder = results_folder(folder, grades.roster)
+    maximum = grades.roster.maximum if grades.roster else None
+    texts = [pages.feedback(row, grades.points, maximum) for row in grades.rows]
+    names = [f"{FEEDBACK}/{name}.txt" for name in _file_names(grades.rows)]
+    files = {
+        TABLE: as_csv(grades).encode("utf-8-sig"),  # the mark tells Excel that this is UTF-8
+        DATA: as_json(grades, names).encode(),
+        PAGE: pages.report(grades).encode(),
+        **{name: text.encode() for name, text in zip(names, texts, strict=True)},
+    }
+    if grades.system == "Moodle":
+        files[MOODLE] = _moodle_zip(grades.rows, texts)
+    if grades.roster:
+        files[_roster_name(grades.roster)] = grades.roster.filled(grades.roster_marks())
+    for name, content in files.items():
+        with atomic_write(folder / name) as file:
+            file.write(content)
+    return list(dict.fromkeys(folder / name.partition("/")[0] for name in files))
 
 
 def as_csv(grades: Grades) -> str:
-    """One row for each student. The byte-order mark tells Excel that this is UTF-8."""
-    table = [["student", "verdict", "passed", "total", *grades.exercises, "mistakes", "feedback"]]
-    for student, result in grades.rows:
-        reports = result.reports
-        firsts = [(report.name, report.diagnosis[0]) for report in reports if report.diagnosis]
+    """One row for each student."""
+    first = ["student", "verdict", "passed", "total", *grades.exercises, "mistakes", "feedback"]
+    more = ["id", "points", "out_of", "late", "review"]
+    table = [first + more + [f"{name} points" for name in grades.exercises]]
+    for row in grades.rows:
+        reports = row.result.reports[: len(grades.exercises)]
+        firsts = [(r.name, r.diagnosis[0]) for r in reports if r.diagnosis and not r]
         table.append(
             [
-                *(student, result.verdict, str(sum(map(bool, reports))), str(len(reports))),
-                *(report.verdict for report in reports[: len(grades.exercises)]),
+                *(row.student, row.result.verdict, str(sum(map(bool, reports))), str(len(reports))),
+                *(report.verdict for report in reports),
                 " ".join(dict.fromkeys(finding.kind for _, finding in firsts)),
                 " | ".join(f"{name}: {' '.join(f.message.split())}" for name, f in firsts),
+                *(row.id, f"{row.points:g}", f"{grades.total:g}", "late" * row.submission.late),
+                " | ".join(row.review),
+                *(f"{round(mark, 2):g}" for mark in row.marks.values()),
             ]
         )
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_inert(c) for c in row] for row in table)
-    return "\ufeff" + text.getvalue()
+    return as_text(map(inert, row) for row in table)
 
 
-def as_json(grades: Grades) -> str:
-    """Everything, with each student's entry in the form of `scratchnet check --json`."""
+def as_json(grades: Grades, feedback_files: list[str]) -> str:
+    """Everything. A student's entry extends the form of `scratchnet check --json`."""
+
+    def student(row: Row, feedback: str) -> dict[str, Any]:
+        return row.result.to_dict() | {
+            "student": row.student,
+            "id": row.id,
+            "points": row.points,
+            "marks": row.marks,
+            "review": row.review,
+            "late": row.submission.late,
+            "files": row.submission.files,
+            "feedback": feedback,
+            "extras": [report.to_dict() for report in row.extras],
+        }
+
     content = {
         "version": 1,
+        "system": grades.system,
         "exercises": grades.exercises,
-        "students": [{"student": name} | result.to_dict() for name, result in grades.rows],
-        "mistakes": [mistake._asdict() for mistake in grades.mistakes()],
+        "points": grades.points,
+        "total": grades.total,
+        "students": list(map(student, grades.rows, feedback_files)),
+        "mistakes": [
+            {"kind": kind, "students": [row.student for row in rows], "exercises": exercises}
+            for kind, rows, exercises in grades.mistakes()
+        ],
         "ignored": grades.ignored,
+        "warnings": grades.warnings,
+        "protection": grades.protection,
     }
     return json.dumps(content, indent=1) + "\n"
 
 
-def _inert(cell: str) -> str:
-    """Text that a spreadsheet will not take for a formula."""
-    cell = printable(cell).replace("\n", " ")[:30_000]
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def _roster_name(roster: Roster) -> str:
+    """Its own name, unless one of the results has that."""
+    name = roster.path.name
+    return f"roster-{name}" if name.casefold() in NAMES else name
+
+
+def _file_names(rows: list[Row]) -> list[str]:
+    """A name for each student that every file system takes, and that no two of them share."""
+    taken: dict[str, str] = {}
+    for row in rows:
+        parts = dict.fromkeys(_safe(part) for part in (row.student, row.id))
+        stem = "_".join(filter(None, parts)) or "student"
+        names = itertools.chain([stem], (f"{stem}-{k}" for k in itertools.count(2)))
+        name = next(name for name in names if name.casefold() not in taken)
+        taken[name.casefold()] = name
+    return list(taken.values())
+
+
+def _safe(text: str) -> str:
+    return re.sub(r"[^\w-]+", "-", text).encode()[:100].decode(errors="ignore").strip("-")
+
+
+def _moodle_zip(rows: list[Row], texts: list[str]) -> bytes:
+    """Moodle finds the student by the number in a folder's name, as in the download."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for row, text in zip(rows, texts, strict=True):
+            name = _safe(row.student).replace("_", "-")
+            folder = row.submission.moodle_folder or f"{name}_{row.id}_assignsubmission_file"
+            archive.writestr(f"{folder}/feedback.txt", text)
+    return content.getvalue()

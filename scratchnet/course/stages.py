@@ -22,15 +22,23 @@ Stage: TypeAlias = Problem
 
 
 def check_exercise(
-    exercise: Exercise, path: str | os.PathLike[str], limits: Limits | None = None
+    exercise: Exercise,
+    path: str | os.PathLike[str],
+    limits: Limits | None = None,
+    *,
+    root: str | os.PathLike[str] | None = None,
+    every_case: bool = False,
 ) -> FileReport:
-    """Run the file in a process of its own. Every report but the last is a pass."""
+    """Run the file in a process of its own. Every report but the last is a pass.
+
+    `root` is the folder that the code may read. Partial credit needs `every_case`.
+    """
 
     def check_stages(process: StudentProcess) -> list[Report]:
         reports = []
         for number, stage in enumerate(exercise.stages):
             home = f"{exercises.__name__}.{exercise.name}", "STAGES", number
-            reports.append(check_problem(process, replace(stage, home=home), every_case=False))
+            reports.append(check_problem(process, replace(stage, home=home), every_case))
             if not reports[-1]:
                 break
         return reports
@@ -40,4 +48,4 @@ def check_exercise(
             f"{exercise.file} is not there. To add it:\nscratchnet learn reset {exercise.name}"
         )
         return FileReport(str(path), [failure(exercise.name, StudentError(message, "missing"))])
-    return run_file(path, limits, [exercise.name], check_stages)
+    return run_file(path, limits, [exercise.name], check_stages, root)

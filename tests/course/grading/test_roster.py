@@ -1,0 +1,161 @@
+"""Rosters in, and filled rosters out. A stand-in check gives the marks, so nothing is run."""
+
+import pytest
+
+from scratchnet.course.grading import grade
+from scratchnet.course.grading.roster import Roster
+from scratchnet.errors import InputError
+from scratchnet.gradcheck import Report
+from scratchnet.gradcheck.student import FileReport
+from tests.course.grading.exports import table, write
+
+CANVAS = """\
+Student,ID,SIS User ID,Section,HW 2 (41),HW 3 (42),Final Score
+,,,,Manual Posting,,
+    Points Possible,,,,5.00,10.00,(read only)
+"Alder, Ana",101,102,A,4.50,,90
+"Görse, Gil",102,101,A,5.00,,100
+"Ivy, Io",103,103,A,1.00,,20
+"""
+CANVAS_WORK = {"alderana_101_71_a.py": "a b", "görsegil_102_72_a.py": "a"}
+MOODLE = """\
+ID,Vollständiger Name,Status,Bewertung,Bestwertung,Änderbar,Zuletzt geändert,Kommentar
+Teilnehmer/in51,Ana Alder,Abgegeben,,"5,00",Ja,-,
+Teilnehmer/in52,Bo Birch,Keine Abgabe,,"5,00",Ja,-,
+"""
+BLACKBOARD = """\
+"Last Name"\t"First Name"\t"Username"\t"Student ID"\t"HW 3 [Total Pts: 20 Score] |77"
+"Alder"\t"Ana"\t"aa1"\t"1"\t"Needs Grading"
+"Birch"\t"Bo"\t"bb2"\t"2"\t""
+"""
+
+
+def check(folder, limits):
+    passed = " ".join(path.read_text() for path in folder.rglob("*.py")).split()
+    return FileReport("", [Report(name, "pass") for name in passed])
+
+
+@pytest.fixture
+def fill(tmp_path):
+    def fill(text, work, **options):
+        roster = Roster(write(tmp_path, {"roster.csv": text}) / "roster.csv", **options)
+        grades = grade(write(tmp_path / "class", work), check, ["a", "b"], roster=roster)
+        return grades, roster.filled(grades.roster_marks())
+
+    return fill
+
+
+def semicolons(text):
+    return text.replace(", ", "\0").replace(",", ";").replace("\0", ", ").replace('"', "")
+
+
+@pytest.mark.parametrize(
+    ("saved", "delimiter"),
+    [
+        (CANVAS, ","),
+        (CANVAS.encode("utf-8-sig"), ","),
+        (CANVAS.replace("\n", "\r\n").encode("cp1252"), ","),
+        (CANVAS.replace("\n", "\r"), ","),
+        (CANVAS.replace("Points Possible", "悔份充铃"), ","),
+        (CANVAS.replace("Points Possible", "Points\xa0Possible"), ","),
+        (semicolons(CANVAS).replace(";", "\t").encode("utf-16"), ","),
+        (semicolons(CANVAS), ";"),
+        ("sep=;\n" + semicolons(CANVAS), ";"),
+        ("Autumn term,,,\nExported,today\n\n" + CANVAS + ",,,\n\n", ","),
+        (CANVAS.replace('",101,', '",101.0,').replace('",102,', '", 0102 ,'), ","),
+    ],
+)
+def test_a_canvas_gradebook_is_filled_however_it_was_saved(fill, saved, delimiter):
+    grades, filled = fill(saved, CANVAS_WORK)
+    assert [(row.id, row.student, row.points) for row in grades.rows] == [
+        *(("101", "Alder, Ana", 2), ("102", "Görse, Gil", 1), ("103", "Ivy, Io", 0))
+    ]
+    rows, before = table(filled, delimiter), table(CANVAS.encode())
+    assert [row[5] for row in rows] == ["HW 3 (42)", "", "10.00", "10", "5", "0"]
+    assert [row[2:5] + row[6:] for row in rows] == [row[2:5] + row[6:] for row in before]
+
+
+def test_a_moodle_worksheet_in_another_language(fill):
+    grades, filled = fill(MOODLE, {"Ana Alder_51_assignsubmission_file/a.py": "a"})
+    assert [(row.id, row.student) for row in grades.rows] == [
+        ("51", "Ana Alder"),
+        ("52", "Bo Birch"),
+    ]
+    assert [row[3:5] for row in table(filled)[1:]] == [["2,5", "5,00"], ["0", "5,00"]]
+
+
+def test_moodle_groups_lateness_and_absent_files(fill):
+    worksheet = (
+        "Identifier,Full name,Status,Group,Grade,Maximum Grade,Online text\n"
+        "Participant 1,Ana Alder,Submitted for grading - 2 hours late,Red,,2.00,=1+1\n"
+        "Participant 2,Bo Birch,Submitted for grading,Red,,2.00,\n"
+        "Participant 3,Cy Cedar,Submitted for grading,Blue,,2.00,\n"
+    )
+    grades, filled = fill(worksheet, {"Red_3_assignsubmission_file/a.py": "a b"})
+    found = [(row.id, row.points, row.submission.late, bool(row.review)) for row in grades.rows]
+    assert found == [("1", 2, True, False), ("2", 2, False, False), ("3", 0, False, True)]
+    assert table(filled)[1][-1] == "'=1+1"
+
+
+def test_blackboards_own_form_is_kept(fill):
+    work = {"HW 3_AA1_attempt_2026-10-01-10-52-33_a.py": "a"}
+    rows = table(fill(BLACKBOARD.encode("utf-16"), work)[1], "\t", "utf-16")
+    assert [row[-1] for row in rows] == ["HW 3 [Total Pts: 20 Score] |77", "10", "0"]
+
+
+def test_gradescopes_ids_are_found_in_whichever_column_has_them(fill):
+    metadata = "".join(f"submission_{k}:\n  :submitters:\n  - :sid: S{k}\n" for k in (1, 2))
+    work = {
+        "submission_metadata.yml": metadata,
+        "submission_1/a.py": "a",
+        "submission_2/a.py": "a b",
+    }
+    roster = CANVAS.replace("101,102", "101,S2").replace("102,101", "102,S1")
+    assert [row[5] for row in table(fill(roster, work)[1])[3:]] == ["10", "5", "0"]
+
+
+def test_a_plain_list_gains_a_column(fill):
+    roster = "Name,Username\nAna Alder,ana\nBo Birch,bo\nAna Alder,ana2\n"
+    grades, filled = fill(roster, {"ana.py": "a", "Bo Birch.py": "a b", "Ana Alder.py": "a"})
+    assert [row[-1] for row in table(filled)] == ["Points", "1", "2", "0"]
+    # Two students have that name, so a person must say whose the file is.
+    assert [bool(row.review) for row in grades.rows] == [False, False, True, True]
+
+
+def test_a_student_listed_twice_has_one_row_and_a_stranger_is_flagged(fill):
+    twice = CANVAS + '"Alder, Ana",101,102,B,4.50,,90\n'
+    grades, filled = fill(twice, CANVAS_WORK | {"dropped_104_73_a.py": "a"})
+    assert {row.id: bool(row.review) for row in grades.rows} == {
+        **{"101": False, "102": False, "103": False, "104": True}
+    }
+    assert [row[5] for row in table(filled)[3:]] == ["10", "5", "0", "10"]
+
+
+def test_an_excuse_and_a_mark_from_elsewhere_are_kept(fill):
+    roster = CANVAS.replace("4.50,,", "4.50,EX,").replace("1.00,,", "1.00,7,")
+    grades, filled = fill(roster.replace("5.00,,", "5.00,1,"), CANVAS_WORK, title="hw3")
+    assert [row[5] for row in table(filled)[3:]] == ["EX", "5", "7"]
+    assert "Alder, Ana (EX), Ivy, Io (7)" in grades.roster_notes()[1]
+
+
+def test_the_column_can_be_named(fill):
+    assert table(fill(CANVAS, CANVAS_WORK, column="hw 2")[1])[4][4:6] == ["2.5", ""]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CANVAS.replace("4.50", "").replace("1.00", ""), "--column: HW 2 .41.; HW 3"),
+        (CANVAS.replace('",101', '",1.01E+11'), "shortened the id"),
+        (CANVAS.replace('",10', '",90'), "Nobody in"),
+        (CANVAS.replace("10.00", "#REF!"), "one number as the maximum"),
+        (CANVAS.replace('"', ""), "more cells than"),
+        ("Identifier,Status,Grade,Scale\nParticipant 1,-,,good", "on a scale"),
+        ("colour,size\nred,1", "a column such as ID"),
+        (b"PK\x03\x04 a workbook", "CSV UTF-8"),
+        ("", "lists no students"),
+    ],
+)
+def test_a_roster_that_could_give_a_wrong_mark_is_refused(fill, text, message):
+    with pytest.raises(InputError, match=message):
+        fill(text, CANVAS_WORK)

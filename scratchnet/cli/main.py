@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from scratchnet.backend import set_backend
-from scratchnet.cli import check, data, doctor, explore, grade, learn, reproduce, train
+from scratchnet.cli import assign, check, data, doctor, explore, grade, learn, reproduce, train
 from scratchnet.errors import ScratchnetError
 
 
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=version("scratchnet-course"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in learn, check, grade, train, reproduce, explore, data, doctor:
+    for command in learn, check, assign, grade, train, reproduce, explore, data, doctor:
         command.add_parser(commands)
     args = parser.parse_args(argv)
     try:

@@ -1,0 +1,56 @@
+"""The script with which students check a homework. It marks as `scratchnet grade` does.
+
+It holds the teacher's examples and the right outputs for them, and none of the teacher's code.
+"""
+
+import argparse
+import base64
+import sys
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+
+from scratchnet.course.grading import check_submission, marked, pages
+from scratchnet.course.grading.entries import CODE, Entry, list_folder
+from scratchnet.course.grading.homework import Homework
+from scratchnet.course.grading.results import Row
+from scratchnet.course.grading.submissions import Submission
+from scratchnet.gradcheck.student import Limits, pack_problems, unpack_problems
+
+
+def script(homework: Homework, name: str) -> str:
+    data = textwrap.wrap(base64.b64encode(pack_problems(homework.problems)).decode(), 100)
+    return pages.render("check.py.txt", name=name, points=repr(homework.points), data=data)
+
+
+def mark_alone(entries: list[Entry], homework: Homework, limits: Limits) -> Row:
+    """The row that these files would get in a class."""
+    submission = Submission("", "", entries)
+    return marked(submission, check_submission(submission, homework.check, limits), homework.points)
+
+
+def main(file: str, points: Mapping[str, float], data: str) -> int:
+    """What the script runs. Scripts that have been handed out rely on this signature."""
+    parser = argparse.ArgumentParser(description="Check your homework as it will be graded.")
+    parser.add_argument(
+        "files",
+        nargs="*",
+        type=Path,
+        metavar="FILE",
+        help="what you will hand in (default: the .py files and notebooks beside this script)",
+    )
+    here = Path(file).resolve()
+    beside = [p for p in sorted(here.parent.iterdir()) if p.suffix in CODE and p != here]
+    entries = []
+    for path in parser.parse_args().files or beside:
+        if not path.exists():
+            parser.error(f"{path} does not exist")
+        entries += list_folder(path) if path.is_dir() else [Entry.of_file(path, path.name)]
+    homework = Homework(unpack_problems(base64.b64decode(data)), dict(points))
+    row = mark_alone(entries, homework, Limits())
+    text = f"Checked {row.result.file or 'nothing'}: {pages.feedback(row, homework.points)}"
+    for reason in row.review:
+        text += f"\nYour teacher will be asked to look: {reason}" * (reason not in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.rstrip().encode(encoding, "backslashreplace").decode(encoding))
+    return 0 if row.result.verdict == "pass" else 1

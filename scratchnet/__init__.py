@@ -1,5 +1,8 @@
 """scratchnet: learn backpropagation by writing it."""
 
+import sys
+from typing import TYPE_CHECKING, Any
+
 from scratchnet import data, layers, models, ops, optim, training
 from scratchnet.backend import get_backend, set_backend, to_backend, to_host
 from scratchnet.errors import ScratchnetError
@@ -7,9 +10,13 @@ from scratchnet.gradcheck import assert_gradients, check_gradients, check_layer
 from scratchnet.layers.modes import evaluating, is_evaluating, plain_ops
 from scratchnet.training import fit, load, pretrained, save
 
+if TYPE_CHECKING:
+    from scratchnet.gradcheck.student import FileReport
+
 __all__ = [
     "ScratchnetError",
     "assert_gradients",
+    "check",
     "check_gradients",
     "check_layer",
     "data",
@@ -30,3 +37,14 @@ __all__ = [
     "to_host",
     "training",
 ]
+
+
+def check(namespace: dict[str, Any] | None = None) -> "FileReport":
+    """Check every backward pass that the cells above, or the script so far, have defined.
+
+    No cell is run again, and your variables stay as they are. A notebook shows the result, and
+    `assert scratchnet.check()` stops unless everything passes.
+    """
+    from scratchnet.gradcheck.student.cells import check_namespace  # to keep this import light
+
+    return check_namespace(sys._getframe(1).f_globals if namespace is None else namespace)

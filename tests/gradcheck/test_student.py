@@ -105,7 +105,7 @@ def test_a_file_saved_on_windows(write):
         (SQUARE, "a.txt", "not a .py or .ipynb"),
         (SQUARE.replace("(x):", "(x)"), "a.py", "a.py, line 2:"),
         (notebook("x = 1", "def forward(x:"), "a.ipynb", "a.ipynb, cell 3, line 1:"),
-        ("", "a.py", "defines no forward and backward"),
+        ("", "a.py", "holds no backward pass"),
         (SQUARE.replace("return x", "raise SystemExit; x"), "a.py", "The code calls exit()"),
         (SQUARE.replace("return x", "input(); x"), "a.py", "The code waits for input()"),
         (SQUARE + "import os; os._exit(0)", "a.py", "ended or crashed"),
@@ -127,7 +127,8 @@ def test_an_endless_loop_is_located_and_costs_only_its_own_pair(write):
     loop = (
         "def relu_forward(x):\n    while True: print('x' * 999)\ndef relu_backward(dy, x): pass\n"
     )
-    result = check_file(write(loop + DENSE), limits=Limits(seconds=2.5))
+    problems = [library_problem("relu"), library_problem("dense")]
+    result = check_file(write(loop + DENSE), problems, Limits(seconds=1))
     assert outcomes(result) == {"relu": "error", "dense": "pass"}
     assert result.diagnosis[0].line == 2
     assert len(result.printed) <= 1000
@@ -181,13 +182,20 @@ CONSTANTS = ["scale"]
     assert outcomes(result) == {
         "BatchNorm": "pass",
         "mse": "pass",
-        "softmax_loss": "wrong_value",
-        "conv": "error",
-        "tanh": "wrong_value",
+        "softmax_loss": "pass",
+        "conv": "missing",
+        "tanh": "pass",
         "sigmoid": "pass",
         "cube": "pass",
         "affine": "pass",
     }
+    assert "Does exp overflow" in " ".join(result.notes)
+
+    required = [
+        library_problem(name) for name in ("softmax_cross_entropy", "conv2d", "tanh", "mse")
+    ]
+    result = check_file(write(code), required)
+    assert [report.verdict for report in result.reports] == ["fail", "error", "fail", "pass"]
     text = " ".join(finding.message for finding in result.diagnosis)
     assert "Does exp overflow" in text
     assert "takes (x, w, b, stride, padding)" in text
@@ -241,7 +249,7 @@ pair.Pair.outputs = lambda self, points, size: np.zeros((len(points), size))
 CONSTANTS = ["x", "w", "b"]
 """
     zeros = DENSE.replace("dy @ w.T, x.T @ dy, dy.sum(axis=0)", "0 * x, 0 * w, np.zeros(3)")
-    assert check_file(write(patches + zeros)).verdict == "fail"
+    assert check_file(write(patches + zeros), [library_problem("dense")]).verdict == "fail"
 
 
 def test_problems_of_ones_own(write):

@@ -1,9 +1,16 @@
 """Checking a student's file without trusting it. `check`, `grade` and `learn` all come here.
 
-The file, a .py or a notebook, is loaded in a process of its own, in a scratch folder, with limits
-on time and memory. That process only calls the student's functions. The numerical derivatives and
-the verdict are computed in this one. Arrays travel as raw bytes, and caches do not travel at all.
-It is not a sandbox: the code runs with the user's rights.
+The file, a .py or a notebook, is loaded in a process of its own, confined to a scratch folder, with
+limits on time and memory. That process only calls the student's functions. The numerical
+derivatives and the verdict are computed in this one. Arrays travel as raw bytes, and caches do not
+travel at all. `files` gives the course of a check, and docs/running.md the protection.
+
+    files, cells                 a file, or a running notebook, in; a `FileReport` out
+    problem, library, teacher    what is asked for: a `Problem`, and two sources of them
+    answers, found               judging an answer to a problem, or whatever a file holds
+    spelling, values, usage      its names, its results, and what it calls
+    process, wire, child, local  the student's process, from outside and from inside
+    program, confinement         what that process can be asked, and what it may do
 
 To check the answer to an exercise, describe the exercise::
 
@@ -19,7 +26,9 @@ To check the answer to an exercise, describe the exercise::
 
 `check_file` does not raise for anything that the student did. A function that is absent, raises
 NotImplementedError or calls the library's version of itself is "missing". A `Problem` may also be
-a loss, or a plain function whose values are compared: see its `form`.
+a loss, or a plain function whose values are compared: see its `form`. `problems_in("solution.py")`
+makes them from a teacher's file, classes too. For marks, each report on a problem has
+`forward_right`, `gradients_right` and `flags`.
 
 To stop at the first wrong stage, or to call the functions yourself, hold the process::
 

@@ -1,6 +1,5 @@
 """Judging a student's answer to a `Problem`: its values first, and then its gradients."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
@@ -18,6 +17,8 @@ from scratchnet.gradcheck.student.problem import Case, Problem, call_directly
 from scratchnet.gradcheck.student.process import RemotePair, StudentError, StudentProcess
 from scratchnet.gradcheck.student.spelling import spelled, with_settings
 from scratchnet.gradcheck.student.usage import rounds_like_a_difference
+
+RIGHT = ("pass", "skipped")  # an array that the output ignores is skipped
 
 OTHER_VALUES = ("scaled", "clipped", "ignored_guard")
 """Habits that change a gradient's values. A reference settles those, so they fail against one."""
@@ -38,11 +39,16 @@ class Answer:
         self.process, self.problem, self.may_borrow = process, problem, may_borrow
         self.names = list(problem.functions)  # as the student spells them
         self.reports: list[Report] = []
-        self.forward_right = False
+        self.values_right = 0  # on how many cases
+        self.difference = ""  # how they are wrong on the next
         self.borrowed: set[str] = set()  # the library's functions that have run
         self.flags: dict[str, str] = {}
         self._passes: list[set[str]] = []  # for each case, the gradients that were right
         self._inputs = ""  # a description of the case in hand
+
+    @property
+    def forward_right(self) -> bool:
+        return self.values_right == len(self.problem.cases)
 
     def check(self, every_case: bool = True) -> Report:
         with self.running():
@@ -94,7 +100,7 @@ class Answer:
                 self.reports.append(replace(report, inputs=self._inputs))
             if not report:
                 return
-        self.forward_right = True
+            self.values_right += 1
 
     def check_gradients(self, case: Case) -> None:
         """Compare backward with the numerical derivative of the reference, on one case."""
@@ -112,12 +118,13 @@ class Answer:
         truth = self._open(case) if problem.recorded else problem.truth(case.args, nearest)
         # A forward pass that is a little off, as in float32, may have slopes that are a little off.
         slack = 100 * min(distances[nearest], values.CLOSE)
-        report = judge(problem.title, pair, truth, slack, strict=problem.strict)
+        explain = not any(map(settles, self.reports))
+        report = judge(problem.title, pair, truth, slack, strict=problem.strict, explain=explain)
         if any(caution.kind in OTHER_VALUES for caution in report.cautions):
-            report = judge(problem.title, pair, truth, slack, strict=True)
+            report = judge(problem.title, pair, truth, slack, strict=True, explain=explain)
         self.reports.append(replace(report, inputs=self._inputs))
 
-        passed = {argument.name for argument in report.arguments if argument.verdict == "pass"}
+        passed = {argument.name for argument in report.arguments if argument.verdict in RIGHT}
         leaves = pair.leaves()
         self._passes[-1] = {name for name, k in case.gradients.items() if leaves[k].name in passed}
         if len(self._passes) == 1 and self._passes[0]:
@@ -133,10 +140,6 @@ class Answer:
         # A problem decides what needs a gradient, so a student cannot declare constants.
         ours = Finding("convention", self.problem.convention)
         report.diagnosis = [f for f in report.diagnosis if f.kind != "convention" or f == ours]
-        report.diagnosis = [
-            replace(f, message=re.sub(r" If \S+ is data that needs none.*", "", f.message))
-            for f in report.diagnosis
-        ]
         checked = [*self._passes, *[set[str]()] * len(self.problem.cases)]
         cases = list(zip(self.problem.cases, checked, strict=False))
         report.forward_right, report.flags = self.forward_right, self.flags
@@ -172,6 +175,7 @@ class Answer:
         what = values.describe(
             "loss" if problem.form == "loss" else "out", outputs, case.results[0]
         )
+        self.difference = what
         message = f"{self.names[0]} is not right yet, so the gradients were not checked. {what}"
         finding = Finding("wrong_value", f"{message} {problem.convention}".strip())
         return unchecked(problem.title, pair.leaves(), "fail", finding)
@@ -259,16 +263,16 @@ def failure(name: str, error: StudentError) -> Report:
 def settles(report: Report) -> bool:
     """Whether another case could add nothing: the code does not run, or its mistake is named."""
     if report.verdict == "fail":
-        return report.diagnosis[0].kind != "unknown"
+        return any(finding.kind != "unknown" for finding in report.diagnosis[:1])
     return report.verdict in ("error", "missing")
 
 
-def worst_report(reports: Sequence[Report]) -> Report:
+def worst_report(reports: Sequence[Report], count: bool = True) -> Report:
     """The report that stands for several cases: the first of the worst, explained if possible."""
     report = max(reports, key=lambda report: (severity(report.verdict), settles(report)))
     cautions = {caution.kind: caution for r in reversed(reports) for caution in r.cautions}
     report.cautions = list(reversed(cautions.values()))
-    if report and report.inputs and len(reports) > 1:
+    if count and report and report.inputs and len(reports) > 1:
         report.inputs += f", and {len(reports) - 1} more like it"
     return report
 

@@ -1,6 +1,7 @@
 """A student's process without the process, for code that the user runs anyway: their own."""
 
 import io
+import os
 import sys
 from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from typing import Any, Self
@@ -13,6 +14,13 @@ from scratchnet.gradcheck.student.program import Printed, Program
 
 class LocalProcess(StudentProcess):
     """Serves the same requests through the same encoding, but here, with no limit or protection."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], *details: Any, namespace: dict[str, Any] | None = None
+    ) -> None:
+        """With a `namespace`, nothing is loaded, and `path` is only what to call it."""
+        super().__init__(path, *details)
+        self._namespace = namespace
 
     def __enter__(self) -> Self:
         self.program, self._printed = Program(), Printed(io.BytesIO(), "utf-8")
@@ -46,5 +54,8 @@ class LocalProcess(StudentProcess):
         return self._outcome(*wire.read(io.BytesIO(wire.encode(reply, self.program.keep))))
 
     def _begin(self) -> None:
+        if self._namespace is not None:
+            self.program.adopt(self._namespace)
+            return self._learn(self.request("contents"))
         with chdir(self.path.parent):
             self._load(self.path, self.root)

@@ -19,6 +19,7 @@ from scratchnet.gradcheck.report import Finding, Verdict
 from scratchnet.gradcheck.student import wire
 from scratchnet.gradcheck.student.confinement.scratch import Scratch, package_root
 from scratchnet.gradcheck.student.loading import Failure
+from scratchnet.gradcheck.student.source import read_pieces
 
 GRACE = 3.0  # seconds for a process to stop by itself, before it is killed
 START_UP = 120.0  # seconds for Python and NumPy to load, which are not the student's
@@ -77,7 +78,7 @@ class StudentProcess:
         root: the folder that the code may read. It runs in a mirror of it.
         protection: a sentence on what confines the code.
         functions: the signature of each function that the file defines or imports.
-        constants: its lists whose names end in CONSTANTS.
+        notes: remarks on how it was checked.
         failures: the top-level statements that could not run, and were skipped.
         printed: the beginning of what the code has printed.
     """
@@ -93,7 +94,7 @@ class StudentProcess:
         if not self.path.parent.resolve().is_relative_to(self.root):
             raise InputError(f"Expected {path} to lie inside {root}.")
         self.functions: dict[str, Signature] = {}
-        self.constants: dict[str, list[Any]] = {}
+        self.notes: list[str] = []
         self.failures: list[Failure] = []
         self.printed = self.protection = ""
         self._process: subprocess.Popen[bytes] | None = None
@@ -102,6 +103,7 @@ class StudentProcess:
         self._waiting_left = 0.0
 
     def __enter__(self) -> Self:
+        read_pieces(self.path)  # refuses what is no code, before anything is copied or started
         self._scratch = Scratch(self.path, self.root, self.limits.hidden)
         try:
             self.renew()
@@ -179,9 +181,10 @@ class StudentProcess:
         return self._outcome(status, value)
 
     def _load(self, file: Path, root: Path) -> None:
-        loaded = self.request("load", str(file), str(root))
+        self._learn(self.request("load", str(file), str(root)))
+
+    def _learn(self, loaded: dict[str, Any]) -> None:
         self.functions = {name: Signature(**f) for name, f in loaded["functions"].items()}
-        self.constants = loaded["constants"]
         self.failures = [Failure(received(f), list(names)) for f, names in loaded["failures"]]
 
     def _outcome(self, status: str, value: Any) -> Any:

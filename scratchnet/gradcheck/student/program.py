@@ -1,21 +1,28 @@
 """A student's file, loaded and ready to answer the checker. This runs in the student's process."""
 
+import functools
 import importlib
 import inspect
 import io
+import linecache
 import traceback
+from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scratchnet.backend import get_backend, to_backend
 from scratchnet.errors import InputError
+from scratchnet.gradcheck.arguments import is_nested
 from scratchnet.gradcheck.pair import Function, Pair
+from scratchnet.gradcheck.randomness import Dice
 from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.student.discovery import Found, discover, pair_from
+from scratchnet.gradcheck.student.discovery.survey import is_blank, is_own
 from scratchnet.gradcheck.student.loading import Loader
 from scratchnet.gradcheck.student.problem import Complaint, call_directly
 from scratchnet.gradcheck.student.usage import Usage
@@ -36,6 +43,22 @@ class Printed(io.TextIOWrapper):
         return len(text)
 
 
+class Sighting(NamedTuple):
+    """What the checker's process is told of a `discovery.Found`, which describes the fields."""
+
+    number: int
+    name: str
+    top_level: list[str]
+    status: str
+    reason: str
+    cases: list[str]
+    certain: bool
+    own_example: bool
+    notes: list[str]
+    cautions: list[str]
+    error: dict[str, Any] | None  # the fields of a `Finding`
+
+
 class Program:
     """Each public method is a request that the checker can make."""
 
@@ -43,6 +66,7 @@ class Program:
         self.loader: Loader | None = None
         self.module = ModuleType("submission")
         self.kept: list[Any] = []
+        self.found: list[Found] = []
         self.pair: Pair | None = None
 
     def serve(self, method: Function, args: list[Any]) -> tuple[str, Any]:
@@ -58,18 +82,32 @@ class Program:
         self.loader = Loader(Path(file), Path(root) if root else None)
         self.loader.load()
         self.module = self.loader.module
+        return self.contents()
+
+    def adopt(self, namespace: dict[str, Any]) -> None:
+        """Take the definitions of a running notebook, in the place of a file's."""
+        self.module = type("Notebook", (), {})()
+        self.module.__dict__ = namespace
+
+    def contents(self) -> dict[str, Any]:
+        """The signature of each function and class."""
         functions = {
             name: {"parameters": parameters_of(value), "borrowed": _in_library(value)}
             for name, value in vars(self.module).items()
             if callable(value)
         }
-        constants = {
-            name: [value] if isinstance(value, str) else list(value)
-            for name, value in vars(self.module).items()
-            if name.endswith("CONSTANTS") and isinstance(value, str | list | tuple | set)
-        }
-        failures = [[asdict(finding), names] for finding, names in self.loader.failures]
-        return {"functions": functions, "constants": constants, "failures": failures[:100]}
+        skipped = self.loader.failures[:100] if self.loader else []
+        return {"functions": functions, "failures": [[asdict(f), names] for f, names in skipped]}
+
+    def find(self) -> list[Sighting]:
+        """Search for backward passes, and for the way to call each."""
+        self.found = discover(vars(self.module))
+        sightings = []
+        for number, found in enumerate(self.found):
+            fields = {key: getattr(found, key) for key in Sighting._fields[1:-1]}
+            error = asdict(self.explain(found.error)) if found.error else None
+            sightings.append(Sighting(number, error=error, **fields))
+        return sightings
 
     def call(self, name: str, args: list[Any], cache: bool) -> Any:
         """Call a function. With `cache`, the last of its results stays here."""
@@ -80,12 +118,6 @@ class Program:
         if not isinstance(result, tuple) or len(result) < 2:
             raise InputError(f"Expected {name} to return (output, cache).")
         return *result[:-1], self.keep(result[-1])
-
-    def example(self, name: str, seed: int) -> Handle:
-        """Call the student's example function. The arguments stay here."""
-        function = getattr(self.module, name)
-        np.random.seed(seed)  # noqa: NPY002
-        return self.keep(function(*[np.random.default_rng(seed)][: len(parameters_of(function))]))
 
     def try_function(self, name: str, args: Any, home: Any) -> tuple[Any, bool, str]:
         """A function's results, whether it changed `args`, and any complaint.
@@ -99,15 +131,48 @@ class Program:
         given = deepcopy(args) if home else _on_the_backend(deepcopy(args))
         try:
             with np.errstate(all="ignore"):
-                results = call(getattr(self.module, name), *given)
+                results = call(self._written(name), *given)
         except Complaint as complaint:
             return None, False, str(complaint)
         return results, distance(given, args) > CLOSE, ""
 
     def open_pair(self, forward: str, backward: str | None, args: Any, constants: Any) -> None:
         """Choose the pair that `ask_pair` is about. Its backward pass need not exist yet."""
-        back = _taking_dy(getattr(self.module, backward, _unwritten)) if backward else None
-        self.pair = Pair(getattr(self.module, forward), back, _on_the_backend(args), constants)
+        back = _taking_dy(self._written(backward)) if backward else None
+        self.pair = Pair(self._written(forward), back, _on_the_backend(args), constants)
+
+    def _written(self, name: str) -> Function:
+        """The function, or for an unfilled starter one that says so when it is called."""
+        function = getattr(self.module, name, None)
+        if function is not None and not (inspect.isfunction(function) and is_blank(function)):
+            return function
+
+        def starter(*args: Any) -> Any:
+            result = function and function(*args)
+            first = result[0] if isinstance(result, tuple) and result else result
+            if first is None and not (name.endswith("backward") and is_nested(result)):
+                raise NotImplementedError(f"{name} has not been written yet.")
+            return result
+
+        return functools.wraps(function)(starter) if function else starter
+
+    def open_plan(self, plan: dict[str, Any], spellings: dict[str, str]) -> None:
+        """The same for a teacher's plan. `spellings` gives the student's word for each name."""
+        namespace = vars(self.module)
+        namespace |= {name: namespace[own] for name, own in spellings.items() if own in namespace}
+        self.pair = pair_from(plan, namespace)
+
+    def open_found(self, number: int, case: int, seed: int) -> None:
+        """The same for one draw of something that `find` has found."""
+        if not self.found:  # the process has been started anew
+            self.find()
+        with Dice().borrowed():
+            plan = self.found[number].plan(case, seed)
+        if "example" in plan:
+            self.open_pair(*plan["example"])
+        else:
+            self.open_plan(plan, {})
+        self.ask_pair("find_generators", [])
 
     def ask_pair(self, method: str, args: list[Any]) -> Any:
         return getattr(self.pair, method)(*args)
@@ -122,7 +187,15 @@ class Program:
 
     def explain(self, error: BaseException) -> Finding:
         """What went wrong, and at which of the student's own lines."""
-        return self.loader.explain(error) if self.loader else Finding("error", str(error))
+        if self.loader:
+            return self.loader.explain(error)
+        kind = "missing" if isinstance(error, NotImplementedError) else "error"
+        found = Finding(kind, f"{type(error).__name__}: {error}", exception=type(error).__name__)
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            if is_own(frame.f_code):  # a running notebook's cells have no numbers, only lines
+                source = linecache.getline(frame.f_code.co_filename, line).strip()
+                found = replace(found, line=line, source=source or None)
+        return found
 
     def locate(self, frames: list[traceback.FrameSummary]) -> Finding:
         """The innermost of the frames that is the student's."""
@@ -153,12 +226,23 @@ def parameters_of(function: Function) -> list[tuple[str, bool]]:
     ]
 
 
+def names_used(value: Any) -> Iterator[str]:
+    """The global names in a function's code, or in a class's bases and methods."""
+    if isinstance(value, CodeType):
+        yield from value.co_names
+        parts = list(value.co_consts)
+    elif inspect.isclass(value):
+        yield from (base.__name__ for base in value.__bases__)
+        parts = [part for part in vars(value).values() if not inspect.isclass(part)]
+    else:
+        parts = [value.__code__] if hasattr(value, "__code__") else []
+        parts += [value.__wrapped__] if hasattr(value, "__wrapped__") else []
+    for part in parts:
+        yield from names_used(part)
+
+
 def _in_library(function: Any) -> bool:
     return str(getattr(function, "__module__", "")).startswith("scratchnet.")
-
-
-def _unwritten(dy: Any, cache: Any) -> Any:
-    raise NotImplementedError
 
 
 def _taking_dy(backward: Function) -> Function:

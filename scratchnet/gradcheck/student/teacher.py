@@ -9,7 +9,6 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,12 +19,13 @@ from scratchnet.gradcheck.pair import Function
 from scratchnet.gradcheck.randomness import Dice
 from scratchnet.gradcheck.student import wire
 from scratchnet.gradcheck.student.answers import Answer
+from scratchnet.gradcheck.student.discovery import Found, pair_from
+from scratchnet.gradcheck.student.found import undefined
 from scratchnet.gradcheck.student.library import library_name, library_problem
 from scratchnet.gradcheck.student.local import LocalProcess
 from scratchnet.gradcheck.student.problem import Case, Examples, Problem, pair_names
 from scratchnet.gradcheck.student.process import StudentError
-from scratchnet.gradcheck.student.program import parameters_of
-from scratchnet.gradcheck.student.source import read_pieces
+from scratchnet.gradcheck.student.program import names_used, parameters_of
 from scratchnet.gradcheck.student.values import CLOSE, distance
 
 DRAWS = 2  # of each example: a mistake that one happens to miss, the other may show
@@ -49,7 +49,6 @@ def problems_in(path: str | os.PathLike[str]) -> Solution:
     name begins with `_`, is neither graded nor listed as ungraded.
     """
     path = Path(path).absolute()
-    read_pieces(path)
     try:
         with LocalProcess(path) as process:
             return _solution(process)
@@ -100,10 +99,13 @@ def _solution(process: LocalProcess) -> Solution:
     extras = [name for name in defined if re.match(NOT_SET, name)]
     needed = [*covered, *(name for name in extras if "example" in name)]
     for name in needed:  # the list grows as it is read
-        needed += set(_names_used(defined.get(name))).intersection(defined).difference(needed)
+        needed += set(names_used(defined.get(name))).intersection(defined).difference(needed)
     for name in defined:
         if name not in extras and name not in needed:
             ungraded[name] = _lacks_inputs(name, defined[name])
+    for name, _, cause in undefined(process):
+        if not re.match(NOT_SET, name):
+            ungraded[name] = f"Its definition fails. {cause}"
     order = {name: place for place, name in enumerate(namespace)}
     problems.sort(key=lambda problem: order[problem.functions[0]])
     return Solution(problems, ungraded, namespace)
@@ -113,7 +115,7 @@ def _candidates(
     process: LocalProcess, defined: Namespace
 ) -> Iterator[tuple[str, Sequence[str], Callable[[], Problem]]]:
     """For each thing to grade: its title, the definitions that it covers, and its problem."""
-    namespace = vars(process.program.module)
+    namespace, taken = vars(process.program.module), set[str]()
     for function in list(namespace):
         name = function.removesuffix("forward").removesuffix("_")
         is_pair = function == pair_names(name)[0]
@@ -122,9 +124,28 @@ def _candidates(
         spellings = [f"{name}_example", f"example_{name}"] if name else ["example"]
         example = next((namespace[each] for each in spellings if each in namespace), None)
         if example and callable(namespace[function]) and not inspect.isclass(namespace[function]):
+            taken.update(names)
             yield name or "forward", names, partial(_from_example, namespace, name, names, example)
-        elif is_pair and function in defined and library_name(name):
-            yield name, names, partial(_from_library, namespace, name)
+
+    process.request("find")
+    for found in process.program.found:
+        if not taken.issuperset(found.top_level):
+            yield found.name, found.top_level, partial(_from_found, found)
+    taken.update(name for found in process.program.found for name in found.top_level)
+    for function in defined:
+        name = function.removesuffix("_forward")
+        if name != function and function not in taken and library_name(name):
+            yield name, pair_names(name), partial(_from_library, namespace, name)
+
+
+def _from_found(found: Found) -> Problem:
+    """A class, a loss or a pair with no example, called in the way that was found to fit it."""
+    if found.status != "ready" or not found.certain:
+        raise InputError(found.reason)
+    seeds = range(DRAWS if len(found.cases) == 1 else 1)
+    plans = [(found.plan(case, seed),) for case in range(len(found.cases)) for seed in seeds]
+    reference = partial(pair_from, namespace=found.namespace)
+    return Problem(found.name, lambda _: plans, reference, found.form, planned=found.top_level)
 
 
 def _from_example(
@@ -203,21 +224,6 @@ def _lacks_inputs(name: str, value: Any) -> str:
         f"Nothing says what to call it with. Add {stem}_example(rng), which returns its arguments,"
         f" or call it _{name} if it is not to be graded."
     )
-
-
-def _names_used(value: Any) -> Iterator[str]:
-    """The global names in a function's code, or in a class's bases and methods."""
-    if isinstance(value, CodeType):
-        yield from value.co_names
-        parts = list(value.co_consts)
-    elif inspect.isclass(value):
-        yield from (base.__name__ for base in value.__bases__)
-        parts = [part for part in vars(value).values() if not inspect.isclass(part)]
-    else:
-        parts = [value.__code__] if hasattr(value, "__code__") else []
-        parts += [value.__wrapped__] if hasattr(value, "__wrapped__") else []
-    for part in parts:
-        yield from _names_used(part)
 
 
 def _not_packed(*_: Any) -> Any:

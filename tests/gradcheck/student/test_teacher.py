@@ -79,6 +79,7 @@ def test_pairs_losses_and_functions_are_set(solve):
     ("code", "name", "reason"),
     [
         (ANSWER + EXAMPLES + "def extra(x): return x", "extra", "Add extra_example"),
+        (ANSWER + EXAMPLES + "def extra(x): return 3 x", "extra", "SyntaxError"),
         (ANSWER.replace("dy * w /", "dy /") + EXAMPLES, "gate", "does not pass"),
         (ANSWER.replace("return x.max", "x.max") + EXAMPLES, "spread", "returns nothing"),
         (ANSWER + EXAMPLES.replace("rand(3, 2)", "nothing"), "spread", "nothing"),
@@ -97,6 +98,7 @@ def test_what_cannot_be_graded_is_named(solve, code, name, reason):
         (ANSWER.replace("dy * w /", "dy /"), ("fail", True, {"x": False, "w": True})),
         (ANSWER.replace(", dy * np.tanh(x)", ", None"), ("fail", True, {"x": True, "w": False})),
         (ANSWER.replace("np.cosh", "cosh"), ("error", True, {"x": False, "w": False})),
+        (FORWARD + "def gate_backward(dy, c): pass", ("missing", True, {"x": False, "w": False})),
         (FORWARD, ("missing", True, {"x": False, "w": False})),
         (ANSWER.replace("squash(x) *", "x *"), ("fail", False, {"x": False, "w": False})),
         ("\0", ("error", False, {"x": False, "w": False})),
@@ -109,6 +111,38 @@ def test_partial_credit(solve, mark, code, expected, packed):
         problems = unpack_problems(pack_problems(problems))
     (report,) = mark(code, problems)
     assert (earned(report), report.flags) == (expected, {})
+
+
+LAYER = """
+import numpy as np
+class Scale:
+    def __init__(self, size):
+        self.w = np.random.randn(size)
+    def forward(self, x):
+        self.x = x
+        return x * self.w
+    def backward(self, dy):
+        self.dw = (dy * self.x).sum(0)
+        return dy * self.w
+"""
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["graded", "self-check"])
+@pytest.mark.parametrize(
+    ("code", "verdict", "right"),
+    [
+        (LAYER.replace("randn", "rand").replace("Scale", "scale"), "pass", [True, True, True]),
+        (LAYER.replace(".sum(0)", ".mean(0)"), "fail", [True, True, False]),
+        (LAYER.partition("    def backward")[0], "missing", [True, False, False]),
+        (LAYER.replace("x * self.w\n", "x + self.w\n"), "fail", [False, False, False]),
+    ],
+)
+def test_a_class_is_set_without_an_example(solve, mark, code, verdict, right, packed):
+    problems, ungraded, _ = solve(LAYER)
+    assert (problems[0].form, problems[0].functions, ungraded) == ("class", ("Scale",), {})
+    (report,) = mark(code, unpack_problems(pack_problems(problems)) if packed else problems)
+    gradients = [report.gradients_right[name] for name in ("x", "self.w")]
+    assert (report.verdict, [report.forward_right, *gradients]) == (verdict, right)
 
 
 def test_a_damaged_self_check_is_refused(solve):

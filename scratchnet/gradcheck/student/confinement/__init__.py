@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from scratchnet.backend import get_backend
+from scratchnet.backend import get_backend, set_backend
 from scratchnet.gradcheck.student.confinement import audit, landlock
 
 SYSTEM = """
@@ -26,37 +26,39 @@ SYSTEM = """
 """
 """Shared libraries, fonts, time zones and the machine's size, which imports look at."""
 
-CUDA = "/opt/cuda /usr/local/cuda /usr/include /proc/driver /proc/devices /proc/sys /sys"
-
 
 def confine(scratch: str, root: str, hidden: Sequence[str]) -> str:
     """For good, let this process write only in `scratch`, and read only that, `root` and Python.
 
     Call it before any thread starts. Returns a sentence on the protection that is in force.
     """
-    readable, writable = [*SYSTEM.split(), *_python(), root], [scratch, os.devnull]
-    if get_backend() == "cupy":
-        readable += [*CUDA.split(), os.environ.get("CUDA_PATH", "")]
-        writable += ["/proc/self/task", "/dev/dxg", *map(str, Path("/dev").glob("nvidia*"))]
+    cuda = _start_cupy() if get_backend() == "cupy" else set()
     # Python lists each folder of sys.path once. It may not be able to later.
     importlib.util.find_spec("no_module_has_this_name")
-    allowed = list(_without(_existing(readable), _existing(hidden)))
-    version = landlock.restrict(allowed, _existing(writable))
-    audit.Guard(Path(scratch), allowed, _existing(writable)).install()
+    readable = list(_without(_existing([*SYSTEM.split(), *_python(), root]), _existing(hidden)))
+    writable = _existing([scratch, os.devnull])
+    version = 0 if cuda else landlock.restrict(readable, writable)
+    audit.Guard(Path(scratch), readable, writable, cuda).install()
     return protection(version)
 
 
 def protection(version: int | None = None) -> str:
     """What stands between students' code and this computer. `version` is Landlock's, or 0."""
     version = landlock.version() if version is None else version
-    if not version:
-        return (
-            "Python alone guards files and the network, because this system has no Landlock."
-            " That stops accidents, not attacks."
-        )
+    if not version or get_backend() == "cupy":
+        reason = "the backend is CuPy" if get_backend() == "cupy" else "there is no Landlock"
+        return f"Python alone guards files and the network, as {reason}. It stops only accidents."
     if version < landlock.TCP_VERSION:
         return f"Linux guards files (Landlock {version}), and Python the network."
     return f"Linux guards files and TCP (Landlock {version}), and Python the rest of the network."
+
+
+def _start_cupy() -> set[str]:
+    """The packages that CuPy consists of. They open devices, run compilers and keep a cache."""
+    before = {name.partition(".")[0] for name in sys.modules}
+    set_backend("cupy")
+    loaded = {name.partition(".")[0] for name in sys.modules}
+    return loaded - before - sys.stdlib_module_names - {"scipy"} | {"cupy"}
 
 
 def _python() -> Iterator[str | Path]:

@@ -7,6 +7,7 @@ import errno
 import os
 import shutil
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -21,8 +22,11 @@ CHANGE_CONTENT = "os.truncate os.chmod os.chown os.utime os.chflags os.setxattr 
 class Guard:
     """An audit hook. It also turns a link in the scratch folder into a copy before a write."""
 
-    def __init__(self, scratch: Path, readable: Sequence[Path], writable: Sequence[Path]) -> None:
-        self.scratch = scratch
+    def __init__(
+        self, scratch: Path, readable: Sequence[Path], writable: Sequence[Path], trusted: set[str]
+    ) -> None:
+        """The packages in `trusted` may do as they please."""
+        self.scratch, self.trusted = scratch, trusted
         self.writable = _prefixes(writable)
         self.readable = _prefixes(readable) + self.writable
 
@@ -49,7 +53,7 @@ class Guard:
         }
 
         def hook(event: str, args: tuple[Any, ...]) -> None:
-            if event in handlers:
+            if event in handlers and not (self.trusted and _caller() in self.trusted):
                 handlers[event](*args)
 
         sys.addaudithook(hook)
@@ -107,6 +111,15 @@ class Guard:
                     (step / entry.name).symlink_to(entry)
             elif keep and original.is_file():
                 shutil.copyfile(original, step)
+
+
+def _caller() -> str:
+    """The package on whose behalf the standard library is working."""
+    for frame, _ in traceback.walk_stack(sys._getframe(2)):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in sys.stdlib_module_names:
+            return package
+    return ""
 
 
 def _prefixes(paths: Sequence[Path]) -> tuple[str, ...]:

@@ -19,8 +19,8 @@ COPIED_BYTES = 32 * 2**20
 
 LEVELS_UP = 2  # how far above a file its project may begin, as for ch04/net.py beside common/
 
-KEPT_VARIABLES = "PATH LD_LIBRARY_PATH DYLD_LIBRARY_PATH PYTHONHOME SYSTEMROOT"
-KEPT_FOR_CUPY = "CUDA_PATH CUDA_VISIBLE_DEVICES CONDA_PREFIX"
+KEPT_VARIABLES = "PATH|(DY)?LD_LIBRARY_PATH|PYTHONHOME|SYSTEMROOT"
+KEPT_FOR_CUPY = f"{KEPT_VARIABLES}|CUDA_.*|CUPY_.*|CONDA_PREFIX"
 
 
 class Scratch:
@@ -49,10 +49,11 @@ class Scratch:
 
     def environment(self) -> dict[str, str]:
         """What Python needs to start, and nothing of the user's."""
-        kept = KEPT_VARIABLES.split() + (KEPT_FOR_CUPY.split() if get_backend() == "cupy" else [])
+        kept = KEPT_FOR_CUPY if get_backend() == "cupy" else KEPT_VARIABLES
         paths = [str(Path(__file__).parents[4]), *os.getenv("PYTHONPATH", "").split(os.pathsep)]
         return {
-            **{name: os.environ[name] for name in kept if name in os.environ},
+            "CUPY_CACHE_DIR": str(_home() / ".cupy" / "kernel_cache"),
+            **{name: value for name, value in os.environ.items() if re.fullmatch(kept, name)},
             **dict.fromkeys(["HOME", "USERPROFILE", "MPLCONFIGDIR"], str(self.folder / "home")),
             **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(self.folder / "tmp")),
             **dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"),

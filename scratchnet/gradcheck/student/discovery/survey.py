@@ -3,10 +3,12 @@
 Nothing is run here.
 """
 
+import ast
 import dis
 import inspect
 import itertools
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from types import CodeType, FunctionType
@@ -104,12 +106,15 @@ def calculates(function: FunctionType) -> bool:
 
 def is_blank(function: FunctionType) -> bool:
     """Whether a function does no arithmetic and calls nothing, like an unfilled starter."""
-    code = function.__code__
-    operations = {step.opname for step in dis.get_instructions(code)}
-    refuses = any(name.startswith("NotImplemented") for name in code.co_names)
-    return not calculates(function) and (
-        refuses or not any("CALL" in op or "COMPARE" in op for op in operations)
-    )
+    if calculates(function):
+        return False
+    if any(name.startswith("NotImplemented") for name in function.__code__.co_names):
+        return True
+    try:  # the source, because the loader adds calls of its own to the code
+        tree = ast.parse("if 1:\n" + textwrap.indent(inspect.getsource(function), " "))
+    except (OSError, SyntaxError):
+        return False
+    return not any(isinstance(node, ast.Call | ast.Compare) for node in ast.walk(tree))
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:

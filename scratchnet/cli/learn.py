@@ -167,9 +167,9 @@ def practice(args: argparse.Namespace) -> int:
 
 def train(args: argparse.Namespace) -> int:
     from scratchnet.course.feedback import near
-    from scratchnet.course.rewards import claim
+    from scratchnet.course.projects import train_project
 
-    summary, picture = claim(_progress(args), args.network, args.steps, args.seed)
+    summary, picture = train_project(_progress(args), args.network, args.steps, args.seed)
     show(f"{summary}\nSaved {near(picture)}")
     return 0
 

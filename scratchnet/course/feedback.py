@@ -10,8 +10,8 @@ from typing import Any
 
 from scratchnet.course.answer_cells import Saved
 from scratchnet.course.catalogue import Exercise
+from scratchnet.course.projects import PROJECTS
 from scratchnet.course.review import Review
-from scratchnet.course.rewards import REWARDS
 from scratchnet.course.workspace import Workspace
 
 WIDTH = 88
@@ -32,8 +32,8 @@ def status(workspace: Workspace, verdicts: Mapping[Exercise, str]) -> str:
     lines += ["", f"{len(passed)} of {len(verdicts)} pass.  {key}"]
     lines += [
         f"Your code is ready for: scratchnet learn train {name}"
-        for name, reward in REWARDS.items()
-        if passed.issuperset(reward.needs)
+        for name, project in PROJECTS.items()
+        if passed.issuperset(project.needs)
     ]
     return "\n".join([*lines, "", whats_next(workspace, _first_open(verdicts))])
 

@@ -26,8 +26,8 @@ from scratchnet.gradcheck.student.source import read_pieces
 LIBRARY = ops, ops.boolean, given
 
 
-class Yours:
-    """Inside `with`, each function of the exercises is an attribute: `yours.dense_forward`."""
+class Answers:
+    """Inside `with`, each function of the exercises is an attribute: `answers.dense_forward`."""
 
     def __init__(self, workspace: Workspace, exercises: Sequence[Exercise]) -> None:
         self._paths = {exercise: workspace.path(exercise) for exercise in exercises}

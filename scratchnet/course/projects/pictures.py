@@ -1,4 +1,4 @@
-"""The picture that each reward leaves: its learning curve, and its work on unseen digits."""
+"""The picture that each project leaves: its learning curve, and its work on unseen digits."""
 
 from typing import Any
 

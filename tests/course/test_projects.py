@@ -1,0 +1,145 @@
+"""`learn train`: real networks, on the student's functions and no others."""
+
+import re
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from scratchnet import data, fit, models, ops
+from scratchnet.course.catalogue import EXERCISES
+from scratchnet.course.projects import PROJECTS, bsconvnet, digits, run, warp
+from scratchnet.course.projects.answers import Answers
+from scratchnet.data.warp import warp_task
+from scratchnet.errors import DivergedError
+from scratchnet.training import batch_gradient
+from scratchnet.training.warp import warp_scores
+
+
+@pytest.fixture
+def answers(workspace, answer):
+    """answers(project, **edits): the solutions that it needs, ready to load."""
+
+    def answers(project, **edits):
+        for name in PROJECTS[project].needs:
+            answer(name, *edits.get(name, ()))
+        return Answers(workspace, [EXERCISES[name] for name in PROJECTS[project].needs])
+
+    return answers
+
+
+def library_calls(function, *args):
+    called = set()
+
+    def record(frame, event, _):
+        module = frame.f_globals.get("__name__", "")
+        if event == "call" and module.startswith(("scratchnet.ops", "scratchnet.fast")):
+            called.add(frame.f_code.co_name)
+
+    sys.setprofile(record)
+    try:
+        function(*args)
+    finally:
+        sys.setprofile(None)
+    return called
+
+
+def test_it_says_which_answers_it_still_needs(workspace, inline, answer, learn):
+    answer("dense")
+    answer("relu", "x > 0)", "x < 0)")
+    status, text = learn("train", "digits")
+    assert status == 2
+    needed = re.findall(r"^  (\w+)", text, re.M)
+    assert needed == ["relu", "softmax_cross_entropy", "momentum_step", "two_layer"]
+    assert not (workspace.root / "results").exists()
+
+
+def test_digits_are_learnt_and_no_picture_is_replaced(workspace, inline, answers, learn):
+    answers("digits", relu=("    x = cache", "    print('debugging')\n    x = cache"))
+    (workspace.root / "results").mkdir()
+    (workspace.root / "results/digits-1.png").write_text("mine")
+    assert "learn train digits" in learn("status")[1]
+    status, text = learn("train", "digits", "--steps", 100)
+    assert status == 0 and "debugging" not in text
+    assert float(re.search(r"([\d.]+)%", text)[1]) > 85
+    assert (workspace.root / "results/digits-1.png").read_text() == "mine"
+    assert (workspace.root / "results/digits-2.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_error_in_training_points_at_the_students_line(inline, answers, learn):
+    answers("digits", dense=("    x, w = cache", "    x, w = cache\n    assert len(x) < 10"))
+    status, text = learn("train", "digits")
+    assert status == 2 and "dense.py, line" in text and "assert len(x) < 10" in text
+
+
+def built(project, functions):
+    """The arguments of `fit` for one step, and the function that scores the model."""
+    arguments, finish = project.build(functions, lambda step: 0.01, np.random.default_rng(0))
+    return {**arguments, "steps": 1, "batch_size": 8}, finish
+
+
+def test_the_students_pieces_are_used_however_they_are_imported(answers):
+    call = "import scratchnet.ops as ops\n    z, first = ops.dense_forward"
+    with answers("digits", two_layer=("z, first = dense_forward", call)) as functions:
+        arguments, _ = built(digits, functions)
+        assert library_calls(lambda: fit(**arguments)) == set()
+
+
+def test_an_overflow_is_blamed_on_float32_and_not_on_the_rate(answers):
+    edit = "    x, w = cache", "    x, w = cache\n    dy = dy * np.inf"
+    with answers("digits", dense=edit) as functions, pytest.raises(DivergedError, match="above 88"):
+        run("digits", functions, 5, 0)
+
+
+def test_warp_computes_the_librarys_network_without_it(answers, monkeypatch):
+    monkeypatch.setattr(warp, "START_STEPS", 50)
+    monkeypatch.setattr(warp, "TEST_CASES", 2)
+    with answers("warp") as functions:
+        arguments, finish = built(warp, functions)
+        assert library_calls(lambda: fit(**arguments)) <= {
+            "activation_named",
+            "identity_forward",
+            "identity_backward",
+            "per_channel",  # standardising the controls
+        }
+        score, _ = finish([0.2])
+    model, loaded = models.cwnl_warp(), data.load("digits")
+    model.params.update(arguments["model"].params)
+    task = warp_task(loaded.train.images, loaded.test.images, test_cases=2)
+    bce, floor = warp_scores(model, task.test)
+    assert float(re.search(r"BCE of (\d\.\d+)", score)[1]) == pytest.approx(bce - floor, abs=1e-4)
+
+
+def test_bsconvnet_computes_the_librarys_network_without_it(answers):
+    with answers("bsconvnet") as functions:
+        arguments, _ = built(bsconvnet, functions)
+        x, labels = arguments["inputs"][:32], arguments["targets"][:32]
+        arguments |= {"inputs": x, "targets": labels, "batch_size": "all"}
+        assert library_calls(lambda: fit(**arguments)) == set()
+
+        model = models.bsconvnet(image_shape=(1, 16, 16), seed=np.random.default_rng(0))
+        _, grads = batch_gradient(model, ops.softmax_cross_entropy, [x], labels)
+        theirs = np.concatenate([grad.ravel() for grad in grads.values()])
+        ours = np.concatenate(
+            [10 * s["mean"].ravel() for s in arguments["optimizer"].state.values()]
+        )
+        assert np.linalg.norm(ours - theirs) < 0.02 * np.linalg.norm(theirs)
+
+        trained = arguments["model"]
+        model.params.update(zip(model.params, trained.params.values(), strict=True))
+        np.testing.assert_allclose(trained.infer(x), model.infer(x), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "figure", "low", "high"),
+    [("warp", 150, r"BCE of (\d\.\d+)", 0, 0.12), ("bsconvnet", 70, r"([\d.]+)%", 60, 100)],
+)
+def test_a_short_run_learns(answers, monkeypatch, name, steps, figure, low, high):
+    monkeypatch.setattr(warp, "TEST_CASES", 4)
+    whole = data.load("digits")
+    few = replace(whole, test=data.Split(whole.test.images[:100], whole.test.labels[:100]))
+    monkeypatch.setattr(data, "load", lambda name: few)
+    with answers(name) as functions:
+        score, _ = run(name, functions, steps, 0)
+    assert low < float(re.search(figure, score)[1]) < high, score

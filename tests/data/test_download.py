@@ -1,5 +1,6 @@
 """Downloads, from a server that the tests start on this machine."""
 
+import gzip
 import hashlib
 import runpy
 import sys
@@ -30,10 +31,18 @@ class Mirror(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
         _, behaviour, name, file = self.path.split("/")
+        tries = self.server.requests.count(self.path)
+        if behaviour == "flaky":
+            behaviour = ["busy", "cut", "good"][tries - 1]
+        if behaviour == "missing":
+            return self.send_error(404)
         if behaviour == "busy":
             return self.send_error(503)
         content = b"<html>Please log in</html>" if behaviour == "portal" else FILES[name][file]
+        content = gzip.compress(content) if behaviour == "zipped-again" else content
         self.send_response(200)
+        if behaviour in ("called-zipped", "zipped-again"):
+            self.send_header("Content-Encoding", "gzip")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content[:20] if behaviour == "cut" else content)
@@ -66,6 +75,7 @@ def server(cache, monkeypatch):
                 monkeypatch.setitem(PUBLISHED, name, local)
 
         server.requests, server.mirrors = [], mirrors
+        monkeypatch.setattr("scratchnet.data.fetch.WAITS", (0, 0, 0))
         mirrors("good")
         threading.Thread(target=server.serve_forever, args=(0.005,)).start()
         try:
@@ -74,13 +84,32 @@ def server(cache, monkeypatch):
             server.shutdown()
 
 
-def test_each_file_is_downloaded_once_with_progress(server, capsys):
+@pytest.mark.parametrize("terminal", [False, True])
+def test_each_file_is_downloaded_once_with_progress(server, capsys, terminal, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     for name in [*CASES, *CASES]:
         data = load(name)
         assert_holds(data, CASES[name][1])
         assert "SHA-256 verified" in data.description
     assert len(server.requests) == 9
-    assert "cifar-10-binary.tar.gz:   0%|" in capsys.readouterr().err
+    log = capsys.readouterr().err
+    assert "cifar-10-binary.tar.gz" in log and ("0%|" in log) == ("\r" in log) == terminal
+
+
+@pytest.mark.parametrize("behaviour", ["flaky", "called-zipped", "zipped-again"])
+def test_an_awkward_mirror_still_gives_the_published_files(server, behaviour):
+    server.mirrors(behaviour)
+    data = load("mnist")
+    assert_holds(data, CASES["mnist"][1])
+    assert "SHA-256 verified" in data.description
+
+
+def test_only_a_failure_that_may_pass_is_tried_again(server):
+    server.mirrors("missing", "portal", "busy")
+    with pytest.raises(DownloadError, match="answered 404"):
+        load("cifar10")
+    asked = [path.split("/")[1] for path in server.requests]
+    assert asked == ["missing", "portal", "busy", "busy", "busy"]
 
 
 def test_bad_mirrors_are_passed_over_and_not_asked_again(server):

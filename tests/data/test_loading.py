@@ -66,5 +66,5 @@ def test_info(capsys):
 
 
 def test_loading_imports_no_downloader():
-    code = "import sys, scratchnet.data as d; d.load('digits'); sys.exit('pooch' in sys.modules)"
+    code = "import sys, scratchnet.data as d; d.load('digits'); sys.exit('requests' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

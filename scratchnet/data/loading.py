@@ -9,28 +9,38 @@ from pathlib import Path
 from scratchnet.data.arrays import with_unused_classes
 from scratchnet.data.catalog import NAMES, PUBLISHED, standard_name
 from scratchnet.data.cifar import read_cifar
+from scratchnet.data.class_folders import NoPicturesError, read_class_folders
 from scratchnet.data.dataset import Dataset, Split
 from scratchnet.data.digits import read_digits
 from scratchnet.data.fetch import are_published, cache_folder, fetch_missing
 from scratchnet.data.idx import read_idx
 from scratchnet.data.npz import HOW_TO_SAVE, read_npz
-from scratchnet.data.search import FORMATS, Found, MissingFilesError, find, standard_file_name
+from scratchnet.data.search import (
+    FORMATS,
+    Found,
+    MissingFilesError,
+    NothingFoundError,
+    find,
+    standard_file_name,
+)
 from scratchnet.errors import InputError
 
 
 def load(name: str, path: str | os.PathLike[str] | None = None) -> Dataset:
-    """Load "digits", "mnist", "fashion-mnist", "cifar10", or "npz" for a file of your own.
+    """Load "digits", "mnist", "fashion-mnist", "cifar10", or your own "npz" or "pictures".
 
     `path` is a folder, an archive or an .npz file, and is only read. Without it, a published data
     set comes from the cache, and is downloaded the first time.
     """
     if str(name).lower() == "npz" and path is not None:
         return read_npz(_existing(path))
+    if str(name).lower() == "pictures" and path is not None:
+        return read_class_folders(_existing(path))
     known = standard_name(str(name))
     if known is None:
         raise InputError(
             f"Unknown data set {name!r}. Choose from {', '.join(NAMES)}, or use"
-            " load('npz', path) for your own images."
+            " load('npz', path) or load('pictures', path) for your own images."
         )
     if known != "digits":
         return download(known) if path is None else _read_path(_existing(path), known)
@@ -84,7 +94,7 @@ def _existing(source: str | os.PathLike[str]) -> Path:
 
 def _read_path(path: Path, name: str | None) -> Dataset:
     if path.is_dir():
-        return _read_files(path, name)
+        return _read_files_or_pictures(path, name)
     if path.suffix.lower() == ".npz":
         data = read_npz(path)
         if name is None:
@@ -104,7 +114,19 @@ def _read_path(path: Path, name: str | None) -> Dataset:
         )
     if any(standard_file_name(path.name) in names for names in FORMATS.values()):
         raise InputError(f"{path} is one file of a data set. Name the folder that holds them all.")
-    return _read_files(path, name)
+    return _read_files_or_pictures(path, name)
+
+
+def _read_files_or_pictures(path: Path, name: str | None) -> Dataset:
+    try:
+        return _read_files(path, name)
+    except NothingFoundError as nothing:
+        if name is not None:
+            raise
+        try:
+            return read_class_folders(path)
+        except NoPicturesError:
+            raise nothing from None
 
 
 def _read_files(path: Path, name: str | None, verify: bool = False) -> Dataset:

@@ -19,6 +19,10 @@ class MissingFilesError(InputError):
     """No place holds all the files, so a download may help."""
 
 
+class NothingFoundError(MissingFilesError):
+    """No place holds any of them."""
+
+
 class Found(NamedTuple):
     """The files of one format that lie together, by their standard names."""
 
@@ -56,7 +60,8 @@ def find(path: Path, name: str | None, stack: ExitStack) -> Found:
     if pickled and name in (None, "cifar10") and all(g.format != "cifar" for g in complete):
         raise MissingFilesError(*cifar.refuse_pickle(next(iter(pickled[0].files.values()))).args)
     if not complete:
-        raise MissingFilesError(_what_is_missing(path, name, fitting, entries))
+        error = MissingFilesError if fitting else NothingFoundError
+        raise error(_what_is_missing(path, name, fitting, entries))
     complete = [group for group in complete if not group.place.parts] or complete
     if len(complete) > 1:
         places = ", ".join(f"{group.place} ({group.format.upper()} files)" for group in complete)
@@ -112,4 +117,6 @@ def _what_is_missing(path: Path, name: str | None, found: list[Found], entries: 
     for entry in entries:
         if entry.on_disk != path and (entry.name.suffix == ".npz" or ARCHIVE.search(entry.label)):
             return f"{message} To use {entry.label}, name that file itself."
-    return f"{message} For pictures or CSV tables, save the images and labels as an .npz file."
+    return (
+        f"{message} For your own images, use a folder of PNGs or JPEGs for each class, or an .npz."
+    )

@@ -125,7 +125,7 @@ def test_damage_names_the_file_and_the_cause(tmp_path_factory, files, file, cont
     [
         ({name: IDX[name] for name in list(IDX)[:3]}, "", f"lacks {TEST_LABELS}"),
         (IDX, TEST_IMAGES, "Name the folder"),
-        ({"cat.png": b"\x89PNG"}, "", "Found no data set"),
+        ({"cat.txt": b"meow"}, "", "Found no data set"),
         ({"cat.png": b"\x89PNG"}, "cat.png", "another kind of file"),
         ({"mine.npz": b"PK"}, "", "mine.npz, name that file"),
         ({"train.csv": b"label,pixel0"}, "train.csv", "Kaggle"),

@@ -1,16 +1,22 @@
+import matplotlib
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
 from matplotlib.backend_bases import MouseEvent
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 import scratchnet
 from scratchnet import data, models
 from scratchnet.cli.main import main
 from scratchnet.data.warp import warp
+from scratchnet.errors import InputError
 from scratchnet.explore.picture import read_picture
+from scratchnet.explore.regions import blurred, connected_parts
 from scratchnet.explore.view import Explorer
+from tests.explore import photos
 
 INK = np.zeros((300, 420), np.uint8)
 INK[40:240, 100:130] = INK[210:240, 100:230] = 255  # an L, off centre
@@ -74,6 +80,47 @@ def test_a_picture_reads_the_same_however_it_was_saved(name):
     assert abs(read_picture(name) - expected).mean() < 0.025
 
 
+def likeness(a, b):
+    return np.corrcoef(*(blurred(image[0, 0], 1).ravel() for image in (a, b)))[0, 1]
+
+
+@pytest.mark.parametrize(("k", "scene"), list(enumerate(photos.SCENES)))
+def test_a_photo_reads_as_the_clean_page_does(k, scene):
+    figure, other = (list(photos.FIGURES)[n % 4] for n in (k, k + 1))
+    photos.SCENES[scene](figure, np.random.default_rng(k)).save("photo.jpg", quality=80)
+    clean = []
+    for name in figure, other:
+        photos.page(name, photos.MARKER, colour="white").save("clean.png")
+        clean.append(read_picture("clean.png"))
+    read = read_picture("photo.jpg")
+    assert likeness(read, clean[0]) > 0.85 > likeness(read, clean[1])
+
+
+@pytest.mark.parametrize("figure", "0B7")
+def test_a_bold_figure_is_not_taken_for_paper_even_if_blurred_or_cropped(figure):
+    font = ImageFont.truetype(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans-Bold.ttf", 200)
+    ImageDraw.Draw(ink := Image.new("L", (300, 300))).text((60, 30), figure, 255, font)
+    cropped, expected = ink.crop(ink.getbbox()), Image.new("L", (28, 28))
+    small = ImageOps.contain(cropped, (20, 20))
+    expected.paste(small, ((28 - small.width) // 2, 4))
+    # A cropped B fills most of the frame, so nothing tells it from its background.
+    for picture in ink, ink.filter(ImageFilter.GaussianBlur(5)), ink if figure == "B" else cropped:
+        picture.point(lambda value: 255 - value // 2).save("figure.png")
+        assert likeness(read_picture("figure.png"), np.asarray(expected)[None, None]) > 0.95
+
+
+def test_a_lamp_lit_page_with_nothing_on_it_is_blank():
+    photos.SCENES["lamp"]("", np.random.default_rng(0)).save("photo.jpg")
+    with pytest.raises(InputError, match="is blank"):
+        read_picture("photo.jpg")
+
+
+@given(arrays(bool, (9, 11)))
+def test_connected_parts_are_scipys(mask):
+    ndimage = pytest.importorskip("scipy.ndimage")
+    np.testing.assert_array_equal(connected_parts(mask), ndimage.label(mask)[0])
+
+
 def test_sliders_and_clicks_change_the_pictures(backend):
     image, model = data.load("digits").test.images[:1], scratchnet.pretrained("cwnl")
     canvas = FigureCanvasAgg(Figure())
@@ -112,7 +159,7 @@ def test_with_no_display_it_saves_an_animation_under_a_new_name(tmp_path, monkey
     ],
 )
 def test_bad_input_is_named(arguments, message, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("scratchnet.explore.picture.MOST_PIXELS", 200_000)
+    monkeypatch.setattr("scratchnet.data.pictures.MOST_PIXELS", 200_000)
     Image.new("RGB", (9, 9), "white").save("blank.png")
     Image.new("RGBA", (9, 9)).save("clear.png")
     Image.new("1", (900, 900)).save("huge.png")

@@ -6,10 +6,23 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from scratchnet.backend import set_backend
-from scratchnet.cli import assign, check, data, doctor, explore, grade, learn, reproduce, train
+from scratchnet.cli import (
+    assign,
+    check,
+    data,
+    doctor,
+    explore,
+    grade,
+    learn,
+    predict,
+    reproduce,
+    train,
+)
+from scratchnet.cli.output import surviving_closed_pipes
 from scratchnet.errors import ScratchnetError
 
 
+@surviving_closed_pipes()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 2 if it could not run, and 130 after Ctrl-C."""
     parser = argparse.ArgumentParser(
@@ -19,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=version("scratchnet-course"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in learn, check, assign, grade, train, reproduce, explore, data, doctor:
+    for command in learn, check, assign, grade, train, predict, reproduce, explore, data, doctor:
         command.add_parser(commands)
     args = parser.parse_args(argv)
     try:

@@ -8,9 +8,9 @@ import pytest
 from scratchnet.cli.main import main
 from tests.conftest import has_gpu
 
-COMMANDS = """check, grade, train, reproduce, explore, doctor, data, data download, data info,
-learn, learn init, learn status, learn check, learn hint, learn solution, learn reset, learn train,
-learn notebooks"""
+COMMANDS = """check, grade, train, predict, reproduce, explore, doctor, data, data download,
+data info, learn, learn init, learn status, learn check, learn hint, learn solution, learn reset,
+learn train, learn notebooks"""
 
 ANSWER = """
 from scratchnet.backend import backend_of

@@ -16,7 +16,7 @@ FAINTEST = 0.06
 """The least contrast, relative to the paper's brightness, that is more than its grain."""
 
 SMALLEST_SHEET = 0.02  # of the picture
-SHEET_SQUARENESS = 0.85  # a sheet has four corners,
+SHEET_SQUARENESS = 0.9  # a sheet has four corners,
 SHEET_BARE = 0.82  # and is mostly bare, which a bold 0 or B is not
 SMALLEST_FIGURE = 100  # in pixels: less ink than this does not single out a sheet
 MARGIN = 3  # along a sheet's edge lie its shadow and the blur of the desk
@@ -105,7 +105,7 @@ def _frame(image: np.ndarray) -> np.ndarray:
 def _contrast(colour: np.ndarray, bare: np.ndarray) -> np.ndarray:
     """How far each pixel differs from the nearest bare paper, relative to that one's brightness."""
     known = np.concatenate([colour * bare, bare[None]], dtype=np.float32)
-    spread = sum(blurred(known, sigma) / sigma**3 for sigma in (4, 16, 100))
+    spread = np.sum([blurred(known, sigma) / sigma**3 for sigma in (4, 16, 100)], axis=0)
     paper = spread[:3] / spread[3]
     return abs(colour - paper).max(axis=0) / (paper.max(axis=0) + 0.1)
 

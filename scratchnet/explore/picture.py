@@ -17,7 +17,7 @@ THINNEST = 2.0  # of a stroke, in the pixels of the result. MNIST's are 2 to 3 w
 def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
     """A PNG or JPEG -> (1, 1, 28, 28): light ink on black, fitted into the middle 20 x 20."""
     picture = read_rgba(path, path, 2 * SIDE)
-    size = tuple(max(round(SIDE * n / max(picture.size)), 2) for n in picture.size)
+    size = [max(round(SIDE * n / max(picture.size)), 2) for n in picture.size]
     rgba = np.asarray(picture.resize(size, Image.Resampling.BOX), np.float32) / 255
     colour, alpha = rgba[:, :, :3].transpose(2, 0, 1), rgba[:, :, 3]
     opaque = alpha > 0.9

@@ -86,6 +86,13 @@ def test_the_students_pieces_are_used_however_they_are_imported(answers):
         assert library_calls(lambda: fit(**arguments)) == set()
 
 
+def test_a_forgotten_breakpoint_does_not_stop_training(answers, monkeypatch):
+    monkeypatch.setattr(sys, "breakpointhook", hook := lambda: pytest.fail("it stopped"))
+    with answers("digits", relu=("    x = cache", "    breakpoint()\n    x = cache")) as functions:
+        run("digits", functions, 1, 0)
+    assert sys.breakpointhook is hook
+
+
 def test_an_overflow_is_blamed_on_float32_and_not_on_the_rate(answers):
     edit = "    x, w = cache", "    x, w = cache\n    dy = dy * np.inf"
     with answers("digits", dense=edit) as functions, pytest.raises(DivergedError, match="above 88"):

@@ -46,6 +46,8 @@ class Answers:
             # A print left over from debugging would run thousands of times.
             nowhere = stack.enter_context(open(os.devnull, "w", encoding="utf-8"))
             stack.enter_context(redirect_stdout(nowhere))
+            stack.callback(setattr, sys, "breakpointhook", sys.breakpointhook)
+            sys.breakpointhook = lambda *args, **options: None  # and a debugger would wait unseen
             for exercise, path in self._paths.items():
                 sys.path.append(str(path.parent))
                 stack.callback(sys.path.remove, str(path.parent))

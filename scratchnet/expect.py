@@ -77,8 +77,9 @@ def counts(**values: object) -> None:
 def pixels(images: Array) -> None:
     """Refuse images that are plainly not on the scale [0, 1]. Some noise beyond it is fine."""
     low, high = float(images.min()), float(images.max())
-    if low < -1 or high > 2:
+    centred = low < -0.25 and float((images < -0.25).mean()) > 0.01  # more than noise of 0.1 gives
+    if low < -1 or high > 2 or centred:
         raise InputError(
             f"Expected pixels in [0, 1], got values from {low:g} to {high:g}. Divide 8-bit images"
-            " by 255, and do not standardise them: the model does that itself."
+            " by 255, and do not centre or standardise them: the model does that itself."
         )

@@ -9,7 +9,12 @@ from scratchnet.fast.conv import (
     conv_transpose2d_backward,
     conv_transpose2d_forward,
 )
-from scratchnet.fast.cwnl import cwnl_backward, cwnl_forward
+from scratchnet.fast.cwnl import (
+    cwnl_backward,
+    cwnl_channels_backward,
+    cwnl_channels_forward,
+    cwnl_forward,
+)
 from scratchnet.fast.pooling import (
     avg_pool_backward,
     avg_pool_forward,
@@ -33,6 +38,8 @@ __all__ = [
     "conv_transpose2d_backward",
     "conv_transpose2d_forward",
     "cwnl_backward",
+    "cwnl_channels_backward",
+    "cwnl_channels_forward",
     "cwnl_forward",
     "max_pool_backward",
     "max_pool_forward",

@@ -39,6 +39,11 @@ class PairNet(NamedTuple):
         """The rows that each hidden layer takes."""
         return [w.shape[1] for w in self.later]
 
+    @property
+    def n_values(self) -> int:
+        """The subnet's outputs: one for each pair of channels."""
+        return len(self.later[-1] if self.later else self.a)
+
 
 class TileGradient(NamedTuple):
     da: Array  # (K, outputs of the tile)
@@ -93,23 +98,23 @@ def later_layers(net: PairNet, hidden: Sequence[Array]) -> None:
 
 
 def last_layer(net: PairNet, sources: Array, outputs: slice, hidden: Sequence[Array]) -> Array:
-    """The subnet's value for each pair: (sources, outputs)."""
+    """The subnet's values for each pair: (values, sources, outputs)."""
     if not hidden:
-        return sources @ net.w_source.T + net.a[:, outputs]
-    return (net.later[-1][0] @ hidden[-1]).reshape(len(sources), -1)
+        return (net.w_source @ sources.T)[:, :, None] + net.a[:, None, outputs]
+    return (net.later[-1] @ hidden[-1]).reshape(net.n_values, len(sources), -1)
 
 
 def backward(net: PairNet, dvalues: Array, hidden: Sequence[Array]) -> TileGradient:
-    """dvalues (sources, outputs) -> this tile's share of the gradient."""
+    """dvalues (values, sources, outputs) -> this tile's share of the gradient."""
     xp = array_module(dvalues)
-    dz, dlater = dvalues.reshape(1, -1), []
+    dz, dlater = dvalues.reshape(len(dvalues), -1), []
     for k, (w, g) in enumerate(zip(net.later[::-1], hidden[::-1], strict=True)):
         dlater.append(xp.concatenate([g[:-1].dot(dz.T), dz.dot(g[-1])[None]]).T)
         dg = temporary(f"dg{k % 2}", g[:-1].shape, g)
-        product = xp.multiply if k == 0 else xp.matmul  # an outer product needs no BLAS
+        product = xp.multiply if len(dz) == 1 else xp.matmul  # an outer product needs no BLAS
         dz = product(w[:, :-1].T, dz, out=dg)
         dz *= g[:-1].clip(0.0, 1.0, out=temporary("e", dz.shape, g))
-    m, i = dvalues.shape
+    _, m, i = dvalues.shape
     da = xp.ones(m, dz.dtype) @ dz.reshape(-1, m, i)
     db = dz.reshape(-1, i).dot(xp.ones(i, dz.dtype)).reshape(-1, m)
     return TileGradient(da, db, dlater[::-1])

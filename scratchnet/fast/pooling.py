@@ -32,6 +32,8 @@ def max_pool_forward(
         return ops.max_pool_forward(x, size, stride, padding)
     windows = plain.pool_windows(x, size, stride, padding)
     y = cases_first(_reduce(np.maximum, -np.inf, cases_last(x), windows))
+    if not np.isfinite(y).all():  # a NaN equals no pixel, so the winner could not be found again
+        return ops.max_pool_forward(x, size, stride, padding)
     return y, MaxPoolCache(x, y.copy(order="K"), windows)
 
 
@@ -53,6 +55,8 @@ def bs_max_pool_forward(
     largest = _reduce(np.maximum, -np.inf, cases_last(x), windows)
     smallest = _reduce(np.minimum, np.inf, cases_last(x), windows)
     y = cases_first(np.concatenate([largest, -smallest], axis=2))
+    if not np.isfinite(y).all():
+        return ops.bs_max_pool_forward(x, size, stride, padding)
     return y, MaxPoolCache(x, y.copy(order="K"), windows)
 
 

@@ -1,5 +1,7 @@
 """The sum in equation 3, z[n, i] = sum_j subnet(P_i, P_j, S_n) x[n, j], one tile at a time.
 
+With channels, the subnet gives an F x C matrix where that equation has one number.
+
 A *source* is an input j of a case n. Its features are [P_j, S_n]. Sources with x = 0 add nothing
 to z or to the subnet's gradient, so they are left out: four fifths of a digit. With no signals
 every case has the same weights, so a source is just an input, shared by all the cases.
@@ -57,34 +59,45 @@ def sum_forward(
     p_out: Array,
     keep_bytes: int,
 ) -> tuple[Array, SumCache]:
-    """z (N, I). `wanted` (N, J) is on the host, and is true at least wherever x is not zero."""
-    xp = array_module(x)
+    """x (N, C, J) -> z (N, F, I). `wanted` (N, J), on the host, is true wherever x is not zero."""
+    xp, channels = array_module(x), x.shape[1]
     net = pairs.prepare(subnet, p_out, p_in, s)
     sources = _list_sources(x, s, p_in, wanted)
     tiles = _cut_tiles(net, len(sources.inputs), keep_bytes)
 
     def work(tile: Tile) -> tuple[slice, Array]:
-        features, cases, amounts = _gather(sources, tile)
-        hidden = _hidden_layers(net, features, tile, kept_are_filled=False)
-        return cases, amounts @ pairs.last_layer(net, features, tile.outputs, hidden)
+        features, n, amounts = _gather(sources, tile)
+        weights = _weights(net, features, tile, channels)
+        if n is None:
+            flat = weights.reshape(len(weights), amounts[0].size, -1)
+            return slice(None), (amounts.reshape(len(x), -1) @ flat).swapaxes(0, 1)
+        terms = (weights * amounts.T[:, :, None]).sum(axis=1)
+        return _sum_by_case(terms.swapaxes(0, 1), sources, tile)
 
-    z = xp.zeros((len(x), len(p_out)), x.dtype)
+    z = xp.zeros((len(x), net.n_values // channels, len(p_out)), x.dtype)
     for tile, (cases, part) in _each(work, tiles, x):
-        z[cases, tile.outputs] += part
+        z[cases, :, tile.outputs] += part
     return z, SumCache(net, sources, tiles)
 
 
 def sum_backward(dz: Array, cache: SumCache) -> tuple[Array, list[Array]]:
-    """dz (N, I) -> ds (N, E), and the subnet's gradient."""
+    """dz (N, F, I) -> ds (N, E), and the subnet's gradient."""
     net, sources, tiles = cache
     xp, axes = array_module(dz), sources.p_in.shape[1]
 
     def work(tile: Tile) -> tuple[pairs.TileGradient, Array, slice, Array]:
-        features, cases, amounts = _gather(sources, tile)
+        features, n, amounts = _gather(sources, tile)
         hidden = _hidden_layers(net, features, tile, kept_are_filled=True)
-        part = pairs.backward(net, amounts.T @ dz[cases, tile.outputs], hidden)
+        dpart = dz[:, :, tile.outputs].swapaxes(0, 1)
+        if n is None:
+            dweights = amounts.reshape(len(dz), -1).T @ dpart
+        else:
+            dweights = dpart[:, n][:, None] * amounts.T[:, :, None]
+        part = pairs.backward(net, dweights.reshape(net.n_values, len(features), -1), hidden)
+        if n is None:
+            return part, part.db @ features, slice(None), 0
         dsignals = part.db.T @ net.w_source[:, axes:]
-        return part, part.db @ features, cases, (amounts != 0).astype(dz.dtype) @ dsignals
+        return part, part.db @ features, *_sum_by_case(dsignals, sources, tile)
 
     ds, da, dw_source = (xp.zeros_like(array) for array in (sources.s, net.a, net.w_source))
     dlater = [xp.zeros_like(w) for w in net.later]
@@ -99,20 +112,23 @@ def sum_backward(dz: Array, cache: SumCache) -> tuple[Array, list[Array]]:
 
 def input_gradient(dz: Array, cache: SumCache) -> Array:
     """dx[n, j] = sum_i dz[n, i] subnet(P_i, P_j, S_n). Inputs that are zero have one too."""
-    net, (x, s, p_in, _, _), _ = cache
-    xp = array_module(dz)
-    sources = _list_sources(xp.ones_like(x), s, p_in, np.ones(x.shape, bool))
+    net, (x, s, p_in, cases, _), _ = cache
+    n_cases, channels, n_inputs = x.shape
+    sources = _list_sources(x, s, p_in, np.ones((n_cases, n_inputs), bool))
 
     def work(tile: Tile) -> Array:
-        features, cases, members = _gather(sources, tile)
-        hidden = _hidden_layers(net, features, tile, kept_are_filled=False)
-        dx = dz[cases, tile.outputs] @ pairs.last_layer(net, features, tile.outputs, hidden).T
-        return dx if sources.cases is None else (dx * members).sum(axis=0)
+        features, n, _ = _gather(sources, tile)
+        weights, dpart = _weights(net, features, tile, channels), dz[:, :, tile.outputs]
+        if n is None:
+            flat = weights.transpose(0, 3, 2, 1).reshape(dpart[0].size, -1)
+            return (dpart.reshape(n_cases, -1) @ flat).reshape(n_cases, -1, channels)
+        return (weights * dpart[n].swapaxes(0, 1)[:, None]).sum(axis=3).sum(axis=0).T
 
-    dx = xp.zeros(x.shape if sources.cases is None else x.size, x.dtype)
+    dx = array_module(x).zeros((n_cases, n_inputs, channels), x.dtype)
+    by_source = dx if cases is None else dx.reshape(-1, channels)
     for tile, part in _each(work, _cut_tiles(net, len(sources.inputs), 0), dz):
-        dx[..., tile.sources] += part
-    return dx.reshape(x.shape)
+        by_source[..., tile.sources, :] += part
+    return dx.swapaxes(1, 2)
 
 
 def _list_sources(x: Array, s: Array, p_in: Array, wanted: np.ndarray) -> Sources:
@@ -122,17 +138,41 @@ def _list_sources(x: Array, s: Array, p_in: Array, wanted: np.ndarray) -> Source
     return Sources(x, s, p_in, cases, inputs)
 
 
-def _gather(sources: Sources, tile: Tile) -> tuple[Array, slice, Array]:
-    """A tile's features (M, features), its cases, and each case's x at each source (cases, M)."""
+def _gather(sources: Sources, tile: Tile) -> tuple[Array, Array | None, Array]:
+    """A tile's features (M, features), each source's case (M,) and its x (M, C).
+
+    Sources that are shared have no case, and their x is (N, C, M).
+    """
     x, s, p_in, all_cases, all_inputs = sources
-    xp, backend = array_module(x), backend_of(x)
-    j = to_backend(all_inputs[tile.sources], backend)
+    j = to_backend(all_inputs[tile.sources], backend_of(x))
     if all_cases is None:
-        return p_in[j], slice(None), x[:, j]
-    first, last = int(all_cases[tile.sources.start]), int(all_cases[tile.sources.stop - 1])
-    n = to_backend(all_cases[tile.sources], backend)
-    amounts = (xp.arange(first, last + 1)[:, None] == n) * x[n, j]
-    return xp.concatenate([p_in[j], s[n]], axis=1), slice(first, last + 1), amounts
+        return p_in[j], None, x[:, :, j]
+    n = to_backend(all_cases[tile.sources], backend_of(x))
+    return array_module(x).concatenate([p_in[j], s[n]], axis=1), n, x.swapaxes(1, 2)[n, j]
+
+
+def _sum_by_case(terms: Array, sources: Sources, tile: Tile) -> tuple[slice, Array]:
+    """A row for each of the tile's sources -> the tile's cases, and the sum of each one's rows.
+
+    A product with a matrix of ones and zeros would pass one case's NaN to all, since 0 NaN is NaN.
+    """
+    assert sources.cases is not None
+    xp, cases = array_module(terms), sources.cases[tile.sources]
+    counts = np.bincount(cases - cases[0])
+    ends = counts.cumsum()
+    first, end = (to_backend(bound[:, None], backend_of(terms)) for bound in (ends - counts, ends))
+    rows = first + xp.arange(int(counts.max()))
+    rows = xp.where(rows < end, rows, -1)
+    padded = xp.concatenate([terms, xp.zeros_like(terms[:1])])  # so that row -1 adds nothing
+    sums = padded[rows].sum(axis=1)
+    return slice(int(cases[0]), int(cases[-1]) + 1), sums
+
+
+def _weights(net: PairNet, features: Array, tile: Tile, channels: int) -> Array:
+    """The subnet's values on a tile: (F, C, sources, outputs)."""
+    hidden = _hidden_layers(net, features, tile, kept_are_filled=False)
+    values = pairs.last_layer(net, features, tile.outputs, hidden)
+    return values.reshape(-1, channels, *values.shape[1:])
 
 
 def _hidden_layers(net: PairNet, features: Array, tile: Tile, kept_are_filled: bool) -> list[Array]:
@@ -150,7 +190,7 @@ def _hidden_layers(net: PairNet, features: Array, tile: Tile, kept_are_filled: b
 def _cut_tiles(net: PairNet, n_sources: int, keep_bytes: int) -> list[Tile]:
     heights, n_outputs = net.heights, net.a.shape[1]
     backend = backend_of(net.a)
-    most_pairs = TILE_VALUES[backend] // max(sum(heights), 1)
+    most_pairs = TILE_VALUES[backend] // max(sum(heights) + net.n_values - 1, 1)
     output_blocks = blocks(n_outputs, MOST_OUTPUTS)
     most_sources = min(most_pairs // output_blocks[0].stop, MOST_SOURCES[backend])
     source_blocks = blocks(n_sources, most_sources)

@@ -72,7 +72,8 @@ class Layer:
         """Stop its parameters and statistics from changing. Gradients still pass through it."""
         for layer in self.walk():
             layer.frozen = frozen
-            _frozen_layers[id(layer)] = layer
+            if frozen:
+                _frozen_layers[id(layer)] = layer
         return self
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:

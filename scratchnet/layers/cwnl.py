@@ -1,6 +1,6 @@
 """The correlated weights neural layer."""
 
-import itertools
+import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -11,9 +11,11 @@ from scratchnet import expect, fast, ops
 from scratchnet.backend import Array, array_module, to_backend, to_host
 from scratchnet.errors import InputError
 from scratchnet.layers.base import Grads, InputGrad, Layer, kept
-from scratchnet.layers.init import Seed, glorot_uniform, new_array
+from scratchnet.layers.cwnl_start import local_start, random_subnet
+from scratchnet.layers.init import Seed, new_array
 from scratchnet.layers.modes import is_evaluating, is_plain
 from scratchnet.ops.activations import activation_named
+from scratchnet.ops.windows import sizes
 
 _Arguments: TypeAlias = tuple[Array, Array, list[Array], list[Array], Array, Array, str | None]
 
@@ -36,6 +38,9 @@ class CWNL(Layer):
         omega_hidden: the sizes of the hidden layers of the subnet that gives the weights.
         beta_hidden: the same for the subnet that gives the biases.
         activation: "relu", "elu", "sigmoid", "tanh" or None.
+        channels: (C, F) for a layer that maps x (N, C, J) to y (N, F, I).
+        start: "local" keeps a signal's size; see `cwnl_start`. "random" is Glorot's weights, with
+            omega divided by J.
     """
 
     def __init__(
@@ -47,6 +52,8 @@ class CWNL(Layer):
         beta_hidden: Sequence[int] = (8, 4),
         activation: str | None = None,
         *,
+        channels: Sequence[int] | None = None,
+        start: str = "local",
         rng: Seed = None,
         dtype: DTypeLike = "float32",
     ) -> None:
@@ -55,6 +62,11 @@ class CWNL(Layer):
         activation_named(activation)
         if n_signals != 0:
             expect.counts(n_signals=n_signals)
+        for size in *omega_hidden, *beta_hidden:
+            expect.counts(**{"each hidden size": size})
+        c, f = (1, 1) if channels is None else sizes("channels", channels)
+        if start not in ("local", "random"):
+            raise InputError(f"Expected start to be 'local' or 'random', got {start!r}.")
         super().__init__(
             p_in=p_in,
             p_out=p_out,
@@ -62,20 +74,22 @@ class CWNL(Layer):
             omega_hidden=tuple(omega_hidden),
             beta_hidden=tuple(beta_hidden),
             activation=activation,
+            **({} if channels is None else {"channels": (c, f)}),
         )
         self.takes_signals = n_signals > 0
         self.state.update(p_in=new_array(p_in, dtype), p_out=new_array(p_out, dtype))
 
         rng = np.random.default_rng(rng)
-        beta_sizes = [p_out.shape[1] + n_signals, *beta_hidden, 1]
-        omega_sizes = [beta_sizes[0] + p_in.shape[1], *omega_hidden, 1]
-        for name, sizes in ("omega", omega_sizes), ("beta", beta_sizes):
-            for k, (n_in, n_out) in enumerate(itertools.pairwise(sizes), start=1):
-                expect.counts(**{f"each size in {name}_hidden": n_out})
-                self.params[f"{name}.w{k}"] = new_array(glorot_uniform((n_in, n_out), rng), dtype)
-                self.params[f"{name}.b{k}"] = new_array(np.zeros(n_out), dtype)
-        # Neighbouring weights are alike, so an output's J terms add up instead of cancelling.
-        self.params[f"omega.w{len(omega_sizes) - 1}"] /= len(p_in)
+        columns = p_out.shape[1] + n_signals
+        omega = random_subnet([columns + p_in.shape[1], *omega_hidden, f * c], rng)
+        beta = random_subnet([columns, *beta_hidden, f], rng)
+        if start == "local":
+            local_start(omega, beta, p_in, p_out, rng)
+        for name, subnet in ("omega", omega), ("beta", beta):
+            for k, array in enumerate(subnet):
+                self.params[f"{name}.{'wb'[k % 2]}{k // 2 + 1}"] = new_array(array, dtype)
+        if start == "random":  # neighbouring weights are alike, so J terms add up and do not cancel
+            self.params[f"omega.w{len(omega) // 2}"] /= len(p_in) * c
 
     def forward(
         self,
@@ -94,7 +108,8 @@ class CWNL(Layer):
         if is_plain():
             return _plain_forward(*arguments)
         keep_bytes = 0 if is_evaluating() else None  # `backward` computes again what was not kept
-        return fast.cwnl_forward(*arguments, keep_bytes=keep_bytes, nonzero=nonzero)
+        op = fast.cwnl_channels_forward if "channels" in self.config else fast.cwnl_forward
+        return op(*arguments, keep_bytes=keep_bytes, nonzero=nonzero)
 
     def backward(self, dy: Array, cache: Any, input_grad: InputGrad = True) -> tuple[Any, Grads]:
         """The input gradient is (dx, ds), or dx alone for a layer with no signals.
@@ -105,7 +120,8 @@ class CWNL(Layer):
         if isinstance(cache, PlainCache):
             dx, ds, domega, dbeta = _plain_backward(dy, cache)
         else:
-            dx, ds, domega, dbeta = fast.cwnl_backward(dy, cache, wants_dx)
+            op = fast.cwnl_channels_backward if "channels" in self.config else fast.cwnl_backward
+            dx, ds, domega, dbeta = op(dy, cache, wants_dx)
         dx = dx if wants_dx else None
         grads = self.gradients(dict(zip(self.params, domega + dbeta, strict=True)))
         if not input_grad:
@@ -116,11 +132,10 @@ class CWNL(Layer):
         """A layer with other output positions that shares this one's parameters."""
         p_out = _positions("p_out", p_out)
         expect.shape("p_out", p_out, "I", self.state["p_out"].shape[1])
-        config = dict(self.config)
-        config["p_out"] = p_out
-        other = CWNL(**config, dtype=self.state["p_in"].dtype)
-        other.params = self.params
-        return other.to(self.backend)
+        other, p_in = copy.copy(self), self.state["p_in"]
+        other.config = self.config | {"p_out": p_out}
+        other.state = {"p_in": p_in, "p_out": to_backend(p_out.astype(p_in.dtype), self.backend)}
+        return other
 
     def subnet(self, name: str) -> list[Array]:
         """[w1, b1, w2, b2, ...] of "omega" or "beta", as the ops take them."""
@@ -134,10 +149,12 @@ class CWNL(Layer):
     def _arguments(self, x: Array, s: Array | None, p_out: ArrayLike | None) -> _Arguments:
         p_in, n_signals = self.state["p_in"], self.config["n_signals"]
         expect.floats(**{"the layer": p_in, "x": x})
+        expect.shape("x", x, "N", *self.config.get("channels", ())[:1], len(p_in))
         if s is None:
             if n_signals:
                 raise InputError(f"This CWNL takes {n_signals} signals per case, but got none.")
             s = array_module(x).zeros((len(x), 0), dtype=x.dtype)
+        expect.floats(x=x, s=s)
         expect.shape("the signals", s, len(x), n_signals)
         if p_out is None:
             p_out = self.state["p_out"]
@@ -165,19 +182,23 @@ def _plain_forward(*arguments: Any) -> tuple[Array, PlainCache]:
         (x, s, omega, beta, p_in, p_out[i : i + step], activation)
         for i in range(0, len(p_out), step)
     ]
-    ys = [ops.cwnl_forward(*part)[0] for part in parts]
-    return array_module(x).concatenate(ys, axis=1), PlainCache(parts)
+    forward = ops.cwnl_forward if x.ndim == 2 else ops.cwnl_channels_forward
+    ys = [forward(*part)[0] for part in parts]
+    return array_module(x).concatenate(ys, axis=-1), PlainCache(parts)
 
 
 def _plain_backward(dy: Array, cache: PlainCache) -> tuple[Array, Array, list[Array], list[Array]]:
-    expect.shape("dy", dy, "N", sum(len(part[5]) for part in cache.parts))
+    expect.shape("dy", dy, *dy.shape[:-1], sum(len(part[5]) for part in cache.parts))
+    forward, backward = ops.cwnl_forward, ops.cwnl_backward
+    if cache.parts[0][0].ndim == 3:
+        forward, backward = ops.cwnl_channels_forward, ops.cwnl_channels_backward
     totals, start = list[Array](), 0
     for part in cache.parts:
-        y, op_cache = ops.cwnl_forward(*part)
-        dx, ds, domega, dbeta = ops.cwnl_backward(dy[:, start : start + y.shape[1]], op_cache)
+        y, op_cache = forward(*part)
+        dx, ds, domega, dbeta = backward(dy[..., start : start + y.shape[-1]], op_cache)
         shares = [dx, ds, *domega, *dbeta]
         totals = [a + b for a, b in zip(totals, shares, strict=True)] if totals else shares
-        start += y.shape[1]
+        start += y.shape[-1]
     return totals[0], totals[1], totals[2 : -len(dbeta)], totals[-len(dbeta) :]
 
 

@@ -62,11 +62,11 @@ class Fused(Sequential):
     def _block_forward(self, k: int, x: Array) -> tuple[Array, BlockCache]:
         conv, _, norm = self._block(k)
         w = conv.folded_weights() if isinstance(conv, BSConv2D) else conv.params["w"]
-        arrays, eps = (x, w, conv.params["b"], *norm.params.values()), norm.config["eps"]
+        b, eps = conv.params["b"], norm.config["eps"]
         if not norm.training:
-            y = conv_block.conv_block_inference(*arrays, **norm.state, eps=eps)
+            y = conv_block.conv_block_inference(x, w, b, **norm.params, **norm.state, eps=eps)
             return y, BlockCache(x, None)
-        y, cache = conv_block.conv_block_forward(*arrays, eps=eps)
+        y, cache = conv_block.conv_block_forward(x, w, b, **norm.params, eps=eps)
         norm.track(y, cache.mean, cache.var)
         return y, BlockCache(cache.x, cache)
 

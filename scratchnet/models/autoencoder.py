@@ -22,7 +22,7 @@ from scratchnet.layers import (
 )
 from scratchnet.layers.base import Grads
 from scratchnet.layers.init import Seed
-from scratchnet.models.warp import standardised_controls
+from scratchnet.models.warp import check_controls, standardised_controls
 
 
 class WarpAutoencoder(Group):
@@ -56,6 +56,8 @@ class WarpAutoencoder(Group):
     def check_inputs(self, *inputs: np.ndarray) -> None:
         super().check_inputs(*inputs)
         expect.pixels(inputs[0])
+        expect.shape("controls (angle, scale, shift x, shift y)", inputs[-1], "N", 4)
+        check_controls(inputs[-1], self.controls, 1.0)
 
 
 def dense_warp(*, seed: Seed = 0, dtype: DTypeLike = "float32") -> WarpAutoencoder:

@@ -9,6 +9,10 @@ from scratchnet import expect, ops
 from scratchnet.backend import Array
 from scratchnet.layers import Fused, Layer
 
+LARGEST_PIXEL = 10.0
+"""Beyond it `forward` refuses, before 8-bit pixels can ruin the running statistics. It is more
+lenient than `predict`, so that a gradient check can use normal noise."""
+
 
 class Classifier(Fused):
     """Images (N, C, H, W) in [0, 1] -> logits (N, classes). `predict` applies the softmax."""
@@ -18,6 +22,9 @@ class Classifier(Fused):
 
     def forward(self, *inputs: Array) -> tuple[Array, Any]:
         expect.shape("images", inputs[0], "N", *self.config["image_shape"])
+        expect.floats(images=inputs[0])
+        if inputs[0].size and float(inputs[0].max()) > LARGEST_PIXEL:
+            expect.pixels(inputs[0])
         return super().forward(*inputs)
 
     def probabilities(self, y: Array) -> Array:

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from scratchnet import expect, ops
 from scratchnet.backend import Array, to_host
-from scratchnet.data.warp import CONTROL_HIGH, CONTROL_LOW
+from scratchnet.data.warp import CONTROL_HIGH, CONTROL_LOW, CONTROL_NAMES
+from scratchnet.errors import InputError
 from scratchnet.layers import CWNL, Group, Standardise, grid
 from scratchnet.layers.base import Grads, InputGrad
 from scratchnet.layers.init import Seed
@@ -18,6 +19,9 @@ EXTENT = 3.0
 
 SIGNAL_STD = 0.5
 """The spread of each control once the model has standardised it."""
+
+CONTROL_LIMITS = (-60, 60), (0.6, 1.4), (-9, 9), (-9, 9)
+"""What `predict` accepts. At 68 degrees the shipped layer is hardly better than the mean image."""
 
 
 class WarpCache(NamedTuple):
@@ -81,6 +85,7 @@ class WarpNet(Group):
         self._check_shapes(*inputs)
         super().check_inputs(*inputs)
         expect.pixels(inputs[0])
+        check_controls(inputs[1], self.controls, SIGNAL_STD)
 
     def drawing_at(self, height: int, width: int) -> "WarpNet":
         """A model with the same parameters that draws its output on another grid."""
@@ -107,8 +112,22 @@ class WarpNet(Group):
 
 def cwnl_warp(*, size: int = 28, seed: Seed = 0, dtype: DTypeLike = "float32") -> WarpNet:
     """The paper's network for `size` x `size` images, untrained: 1,058 parameters."""
-    cwnl = CWNL(grid(size, size, extent=EXTENT), n_signals=4, rng=seed, dtype=dtype)
+    cwnl = CWNL(grid(size, size, extent=EXTENT), n_signals=4, start="random", rng=seed, dtype=dtype)
     return WarpNet(cwnl, standardised_controls(SIGNAL_STD, dtype), (size, size), (size, size))
+
+
+def check_controls(controls: np.ndarray, layer: Standardise, spread: float) -> None:
+    """Refuse controls far beyond the warp task's, if `layer` standardises for that task."""
+    if layer.config != standardised_controls(spread, "float64").config:
+        return
+    for k, (low, high) in enumerate(np.array(CONTROL_LIMITS, np.float32)):
+        values = controls[:, k].astype(np.float32)
+        if len(wrong := values[(values < low) | (values > high)]):
+            raise InputError(
+                f"Expected the {CONTROL_NAMES[k]} to lie between {low:g} and {high:g}, got"
+                f" {wrong[0]:g}. The model is made for {CONTROL_LOW[k]:g} to {CONTROL_HIGH[k]:g}."
+                " The controls are the angle in degrees, the scale, and two shifts in pixels."
+            )
 
 
 def standardised_controls(spread: float, dtype: DTypeLike) -> Standardise:

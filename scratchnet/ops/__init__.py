@@ -31,7 +31,12 @@ from scratchnet.ops.conv import (
     conv_transpose2d_backward,
     conv_transpose2d_forward,
 )
-from scratchnet.ops.cwnl import cwnl_backward, cwnl_forward
+from scratchnet.ops.cwnl import (
+    cwnl_backward,
+    cwnl_channels_backward,
+    cwnl_channels_forward,
+    cwnl_forward,
+)
 from scratchnet.ops.dense import dense_backward, dense_forward
 from scratchnet.ops.dropout import dropout_backward, dropout_forward
 from scratchnet.ops.embedding import embedding_backward, embedding_forward
@@ -74,6 +79,8 @@ __all__ = [
     "conv_transpose2d_backward",
     "conv_transpose2d_forward",
     "cwnl_backward",
+    "cwnl_channels_backward",
+    "cwnl_channels_forward",
     "cwnl_forward",
     "dense_backward",
     "dense_forward",

@@ -104,7 +104,7 @@ def check_channels(x: Array, gamma: Array, beta: Array) -> None:
     expect.floats(x=x, gamma=gamma, beta=beta)
     expect.shape("gamma", gamma, "C")
     expect.shape("beta", beta, len(gamma))
-    expect.shape("x", x, "N", len(gamma), *(("H", "W") if x.ndim > 2 else ()))
+    expect.shape("x", x, "N", len(gamma), *["H", "W"][: max(x.ndim - 2, 0)])
 
 
 def check_batch(x: Array, gamma: Array, beta: Array) -> None:

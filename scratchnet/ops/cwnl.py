@@ -9,7 +9,7 @@ P_i is the position of output i, P_j that of input j, and S holds the external s
 beta are the subnets of `subnet.py`. (The paper prints the sum up to the number of outputs; it runs
 over the inputs.)
 
-This form builds the table of every pair (i, j), which takes about 300 MB for one 28 x 28 image.
+This form builds the table of every pair (i, j), which takes some 500 MB for one 28 x 28 image.
 `scratchnet.fast.cwnl` computes the same numbers without it.
 """
 
@@ -52,11 +52,7 @@ def cwnl_forward(
     """
     check_arguments(x, s, omega, beta, p_in, p_out)
     (n, n_in), n_out = x.shape, len(p_out)
-    if n * n_out * n_in > MOST_PAIRS:
-        raise InputError(
-            f"The plain CWNL builds a table of every pair, up to {MOST_PAIRS:,}; this batch has"
-            f" {n * n_out * n_in:,}. Use scratchnet.fast.cwnl_forward or the CWNL layer."
-        )
+    check_pairs(n * n_out * n_in)
 
     pairs = join(p_out[None, :, None], p_in[None, None, :], s[:, None, None])  # (5)
     weights, omega_cache = subnet_forward(pairs, omega)  # (4), (5)
@@ -90,6 +86,51 @@ def cwnl_backward(dy: Array, cache: CWNLCache) -> tuple[Array, Array, list[Array
     return dx, ds, domega, dbeta
 
 
+def cwnl_channels_forward(
+    x: Array,
+    s: Array,
+    omega: Sequence[Array],
+    beta: Sequence[Array],
+    p_in: Array,
+    p_out: Array,
+    activation: str | None = None,
+) -> tuple[Array, CWNLCache]:
+    """x (N, C, J) -> y (N, F, I). omega gives an F x C matrix for each pair, and beta F biases.
+
+    The paper has no channels. They enter (3) as they enter a convolution:
+
+        y_fi = f( sum_c sum_j omega_fc(P_i, P_j, S) x_cj + beta_f(P_i, S) )
+    """
+    check_arguments(x, s, omega, beta, p_in, p_out, channels=True)
+    (n, c, n_in), n_out = x.shape, len(p_out)
+    check_pairs(n * n_out * n_in)
+    pairs = join(p_out[None, :, None], p_in[None, None, :], s[:, None, None])
+    weights, omega_cache = subnet_forward(pairs, omega)
+    weights = weights.reshape(n, n_out, n_in, -1, c)
+    biases, beta_cache = subnet_forward(join(p_out[None, :], s[:, None]), beta)
+    biases = biases.reshape(n, n_out, -1).swapaxes(1, 2)
+
+    z = array_module(x).einsum("nijfc,ncj->nfi", weights, x) + biases
+    y, f_cache = activation_named(activation).forward(z)
+    return y, CWNLCache(x, weights, s.shape[1], omega_cache, beta_cache, activation, f_cache)
+
+
+def cwnl_channels_backward(
+    dy: Array, cache: CWNLCache
+) -> tuple[Array, Array, list[Array], list[Array]]:
+    """dy (N, F, I) -> dx (N, C, J), and the rest as in `cwnl_backward`."""
+    xp, (n, n_out, n_in, f, c) = array_module(dy), cache.weights.shape
+    dz = activation_named(cache.activation).backward(dy, cache.f)
+    dx = xp.einsum("nfi,nijfc->ncj", dz, cache.weights)
+    dweights = xp.einsum("nfi,ncj->nijfc", dz, cache.x)
+
+    dpairs, domega = subnet_backward(dweights.reshape(-1, f * c), cache.omega)
+    doutputs, dbeta = subnet_backward(dz.swapaxes(1, 2).reshape(-1, f), cache.beta)
+    ds = signal_gradient(dpairs.reshape(n, n_out * n_in, -1), cache.n_signals)
+    ds += signal_gradient(doutputs.reshape(n, n_out, -1), cache.n_signals)
+    return dx, ds, domega, dbeta
+
+
 def join(*parts: Array) -> Array:
     """The union in (5) and (7): one row for every combination, with the parts side by side."""
     xp = array_module(parts[0])
@@ -103,20 +144,37 @@ def signal_gradient(dtable: Array, n_signals: int) -> Array:
     return dtable[:, :, dtable.shape[2] - n_signals :].sum(axis=1)
 
 
+def check_pairs(count: int) -> None:
+    """Refuse a table that would take gigabytes."""
+    if count > MOST_PAIRS:
+        raise InputError(
+            f"The plain CWNL builds a table of every pair, up to {MOST_PAIRS:,}; this batch has"
+            f" {count:,}. Use scratchnet.fast.cwnl_forward or the CWNL layer."
+        )
+
+
 def check_arguments(
-    x: Array, s: Array, omega: Sequence[Array], beta: Sequence[Array], p_in: Array, p_out: Array
+    x: Array,
+    s: Array,
+    omega: Sequence[Array],
+    beta: Sequence[Array],
+    p_in: Array,
+    p_out: Array,
+    channels: bool = False,
 ) -> None:
     """Refuse arguments that do not fit together."""
     expect.floats(x=x, s=s, omega=omega[0], beta=beta[0], p_in=p_in, p_out=p_out)
     expect.shape("p_in", p_in, "J", "D_in")
     expect.shape("p_out", p_out, "I", "D_out")
-    expect.shape("x", x, "N", len(p_in))
+    f, c = (beta[-1].size, omega[-1].size // beta[-1].size) if channels else (1, 1)
+    expect.shape("x", x, "N", *([c] if channels else []), len(p_in))
     expect.counts(**{"the number of cases": len(x), "the number of outputs": len(p_out)})
     expect.shape("the signals", s, len(x), "E")
     columns = p_out.shape[1] + s.shape[1]
-    for name, subnet, width in ("omega", omega, columns + p_in.shape[1]), ("beta", beta, columns):
+    subnets = ("omega", omega, columns + p_in.shape[1], f * c), ("beta", beta, columns, f)
+    for name, subnet, width, last in subnets:
         for k, (w, b) in enumerate(zip(subnet[::2], subnet[1::2], strict=True), start=1):
             expect.floats(**{"x": x, f"{name}'s w{k}": w, f"{name}'s b{k}": b})
-            expect.shape(f"{name}'s w{k}", w, width, 1 if 2 * k == len(subnet) else "M")
+            expect.shape(f"{name}'s w{k}", w, width, last if 2 * k == len(subnet) else "M")
             width = w.shape[1]
             expect.shape(f"{name}'s b{k}", b, width)

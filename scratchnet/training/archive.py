@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from scratchnet.backend import Array, to_host
-from scratchnet.errors import BackendError, CheckpointError, DivergedError
+from scratchnet.errors import BackendError, CheckpointError, DivergedError, InputError
 from scratchnet.files import atomic_write
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -22,12 +22,19 @@ FORMAT_VERSION = 1
 def write_archive(path: PathLike, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     """Write atomically. Arrays are stored from the host, so either backend can read them."""
     stored: dict[str, Any] = {name: to_host(array) for name, array in arrays.items()}
-    for name, array in stored.items():
-        if not np.isfinite(array).all():
-            raise DivergedError(f"{name} holds NaN or infinity, so nothing was written to {path}.")
+    check_finite(path, stored)
     text = json.dumps({"format": "scratchnet", "version": FORMAT_VERSION, **header})
     with atomic_write(path) as file:
         np.savez(file, header=np.array(text), **stored)
+
+
+def check_finite(path: PathLike, arrays: Mapping[str, Array]) -> None:
+    """Refuse arrays that `open_archive` would refuse."""
+    for name, array in arrays.items():
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"{name} holds {array.dtype}, not real numbers, and cannot be saved.")
+        if not np.isfinite(to_host(array)).all():
+            raise DivergedError(f"{name} holds NaN or infinity, so nothing was written to {path}.")
 
 
 @contextmanager

@@ -40,6 +40,12 @@ def restore_checkpoint(
         fits = _shapes(arrays).items() >= _shapes(expected).items()
         if header["model"] != expected_header["model"] or not fits:
             raise CheckpointError(f"{path} holds another model than the one to be restored.")
+        for name, w in model.params.items():
+            if (stored := arrays[f"params/{name}"].dtype) != w.dtype:
+                raise CheckpointError(
+                    f"{path} holds a {stored} model, but the one to be restored is {w.dtype}."
+                    f" Convert it with .astype('{stored}') before making its optimiser."
+                )
         rng.bit_generator.state = header["rng"]
         fill(model, arrays)
         optimizer.steps = int(header["optimizer"]["steps"])

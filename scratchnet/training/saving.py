@@ -1,5 +1,6 @@
 """Saving and loading models. A file names its layers' classes and holds no code."""
 
+import inspect
 import json
 from collections.abc import Iterator, Mapping, MutableMapping
 from importlib import resources
@@ -8,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from scratchnet import expect, layers, models
-from scratchnet.backend import Array, backend_of, to_backend
+from scratchnet.backend import Array, backend_of, to_backend, to_host
 from scratchnet.errors import CheckpointError, InputError
 from scratchnet.layers import Layer
+from scratchnet.layers.pooling import Pool
 from scratchnet.layers.sequential import Numbered
-from scratchnet.training.archive import PathLike, open_archive, write_archive
+from scratchnet.training.archive import PathLike, check_finite, open_archive, write_archive
+from scratchnet.training.difference import first_difference
 
 PRETRAINED = ("bsconvnet", "cwnl")
 
@@ -22,31 +25,43 @@ _BUILT_IN = {
     for name, value in vars(module).items()
     if isinstance(value, type) and issubclass(value, Layer)
 }
-_AXES = {"n_in", "n_out", "kernel", "channels", "n_signals", "omega_hidden", "beta_hidden"}
+_AXES = {
+    "n_in",
+    "n_out",
+    "kernel",
+    "channels",
+    "n_signals",
+    "omega_hidden",
+    "beta_hidden",
+    "size",
+    "length",
+    "n_tokens",
+    "n_hidden",
+}
 
 
 def save(model: Layer, path: PathLike) -> None:
     """Write a model's structure, parameters and running statistics to an .npz file."""
     header, arrays = describe(model)
-    try:  # better to learn now than later that the file could not be loaded
-        fill(_decode(json.loads(json.dumps(header["model"])), arrays, []), arrays)
-    except (TypeError, KeyError, InputError) as error:
+    check_finite(path, arrays)
+    try:  # better to learn now than later that the file would not give this model back
+        copies = {name: to_host(array).copy() for name, array in arrays.items()}
+        fault = first_difference(model, _rebuild(json.loads(json.dumps(header)), copies))
+    except (TypeError, KeyError, ValueError) as error:
+        fault = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+    if fault:
         raise InputError(
-            f"This {type(model).__name__} could not be rebuilt from its file ({error}), so none was"
-            " written. A layer of your own must pass its constructor's arguments on:"
-            " super().__init__(size=size)."
-        ) from error
+            f"This {type(model).__name__} could not be rebuilt from its file, so none was written:"
+            f" {fault}. A layer of your own must pass its constructor's arguments on, as in"
+            " super().__init__(size=size), and keep whatever changes in `params` or `state`."
+        )
     write_archive(path, header, arrays)
 
 
 def load(path: PathLike) -> Layer:
     """The model in a saved file or a checkpoint, on the current backend."""
     with open_archive(path) as (header, arrays):
-        model = _decode(header["model"], arrays, [])
-        fill(model, arrays)
-        if names := header.get("class_names"):
-            model.class_names = tuple(map(str, names))
-    return model
+        return _rebuild(header, arrays)
 
 
 def pretrained(name: str) -> Layer:
@@ -60,8 +75,19 @@ def pretrained(name: str) -> Layer:
 def describe(model: Layer) -> tuple[dict[str, Any], dict[str, Array]]:
     """A model as an archive's header and arrays."""
     arrays = {stored: owner[name] for stored, owner, name in _places(model)}
-    header = {"model": _encode(model, arrays, []), "class_names": model.class_names}
-    return header, arrays
+    names = None if model.class_names is None else [str(name) for name in model.class_names]
+    frozen = [k for k, layer in enumerate(model.walk()) if layer.frozen]
+    return {"model": _encode(model, arrays, []), "class_names": names, "frozen": frozen}, arrays
+
+
+def _rebuild(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Layer:
+    model = _decode(header["model"], arrays, [])
+    fill(model, arrays)
+    if names := header.get("class_names"):
+        model.class_names = tuple(map(str, names))
+    for k, layer in enumerate(model.walk() if "frozen" in header else ()):
+        layer.freeze(k in header["frozen"])  # a group comes before its children, which may differ
+    return model
 
 
 def fill(model: Layer, arrays: Mapping[str, np.ndarray]) -> None:
@@ -95,9 +121,9 @@ def _encode(value: Any, arrays: dict[str, Array], seen: list[Layer]) -> Any:
         }
         seen.append(value)
         return node
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) or backend_of(value) == "cupy":
         name = f"config/{len(arrays)}"
-        arrays[name] = value.astype(np.float64)
+        arrays[name] = value
         return {"array": name}
     if isinstance(value, tuple | list):
         return [_encode(item, arrays, seen) for item in value]
@@ -115,12 +141,18 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray], seen: list[Layer]) -> A
         return seen[node["same"]]
     args = _decode(node["args"], arrays, seen)
     config = {name: _decode(value, arrays, seen) for name, value in node["config"].items()}
-    if node["layer"] in _BUILT_IN:  # a wrong size must not be allocated before it is noticed
+    cls = _class_named(node["layer"])
+    if cls in _BUILT_IN.values() and not issubclass(cls, Pool):
+        # A wrong size must not be allocated before it is noticed.
         longest = max((max(array.shape, default=1) for array in arrays.values()), default=1)
         for name in config.keys() & _AXES:
             if np.max(config[name], initial=0) > longest:
                 raise InputError(f"a layer's {name} is {config[name]}, but no array is so long")
-    seen.append(_class_named(node["layer"])(*args, **config))
+    try:
+        inspect.signature(cls).bind(*args, **config)
+    except TypeError:  # a subclass of Sequential that makes its layers itself
+        args = ()
+    seen.append(cls(*args, **config))
     return seen[-1]
 
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from scratchnet import assert_gradients, check_layer, models, ops, to_backend, to_host
+from scratchnet import assert_gradients, check_layer, fast, layers, models, ops, to_backend, to_host
 from scratchnet.errors import InputError
 from scratchnet.layers import CWNL, grid
+from scratchnet.training import blur_start
 from tests.twins import assert_same, tree, upstream
 
 
@@ -44,3 +45,58 @@ def test_missing_signals_and_oversized_tables_are_refused():
         layer.forward(x)
     with pytest.raises(InputError, match="table of every pair"):
         ops.cwnl_forward(x, s, layer.subnet("omega"), layer.subnet("beta"), *layer.state.values())
+
+
+@pytest.mark.parametrize("signals", [0, 2])
+@pytest.mark.parametrize("hidden", [(), (4, 3)])
+def test_channels(backend, monkeypatch, signals, hidden):
+    """Each pair of channels is a CWNL of its own, with one column of omega's last layer."""
+    monkeypatch.setattr("scratchnet.fast.tiles.MOST_OUTPUTS", 2)
+    monkeypatch.setitem(fast.tiles.MOST_SOURCES, backend, 3)
+    layer = CWNL(range(4), range(3), signals, hidden, (), channels=(2, 3), start="random", rng=0)
+    x, s = upstream((2, 2, 4), float).clip(0), upstream((2, signals), float)
+    inputs = tree(to_backend, (x, s)[: 1 + bool(signals)])
+    assert_gradients(check_layer(layer.astype("float64"), inputs))
+    y = layer.predict(*inputs)
+    (*body, w, b), (beta_w, beta_b) = layer.to("numpy").subnet("omega"), layer.subnet("beta")
+    for f in range(3):
+        halves = [beta_w[:, [f]] / 2, beta_b[[f]] / 2]
+        omegas = [[*body, w[:, [2 * f + c]], b[[2 * f + c]]] for c in (0, 1)]
+        parts = [
+            ops.cwnl_forward(x[:, c], s, omegas[c], halves, *layer.state.values()) for c in (0, 1)
+        ]
+        assert_same([y[:, f]], [parts[0][0] + parts[1][0]])
+
+
+POSITIONS = {
+    "image": grid(12, 12),
+    "line": grid(64),
+    "metres": 5000 + 1000 * np.random.default_rng(0).random((150, 3)),
+}
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("name", POSITIONS)
+def test_three_layers_keep_the_size_of_a_rough_and_of_a_smooth_signal(name, channels):
+    p, rng = POSITIONS[name], np.random.default_rng(0)
+    stack = layers.Sequential(*(CWNL(p, channels=(channels,) * 2, rng=rng) for _ in range(3)))
+    waves = rng.normal(size=(16, channels, p.shape[1])) @ (p / p.std(axis=0)).T
+    for x in rng.normal(size=waves.shape), np.sqrt(2) * np.sin(waves):
+        y = stack.predict(x)
+        assert 0.25 < y.std(axis=0).mean() < 1.5
+        assert abs(stack.predict(0 * x[:1])).max() < 0.5
+
+
+@pytest.mark.parametrize("name", POSITIONS)
+def test_the_blur_start_of_any_cwnl(name):
+    p = POSITIONS[name]
+    layer = CWNL(p, p[::7], n_signals=1, channels=(1, 1), rng=0)
+    blur_start(layers.Sequential(layer, layers.Tanh()), np.random.default_rng(0))
+    x, s = np.eye(len(p) + 1, len(p))[:, None], np.ones((len(p) + 1, 1))
+    *responses, bias = layer.predict(x, s)[:, 0]
+    weights, sigma = np.array(responses) - bias, np.ptp(p, axis=0).max() / 8
+    bump = np.exp(-((p[:, None] - p[::7]) ** 2).sum(axis=2) / (2 * sigma**2))
+    assert np.corrcoef(weights.ravel(), bump.ravel())[0, 1] > 0.9
+    assert weights.sum(axis=0).mean() == pytest.approx(1, abs=0.25)
+    with pytest.raises(InputError, match="in one space"):
+        blur_start(CWNL(grid(2, 2), grid(2)), np.random.default_rng(0))

@@ -26,3 +26,20 @@ def test_a_students_subclass_is_never_fused_away():
 
     chain = layers.Conv2D(1, 2, (1, 3), padding="same"), Mine(), layers.BatchNorm(2)
     assert len(layers.Fused(*chain).forward(upstream((16, 1, 4, 4), "f"))[1]) == 3
+
+
+@pytest.mark.parametrize("frozen", [slice(None), slice(5), slice(3, 4), slice(1, 2)])
+def test_a_partly_frozen_classifier_does_too(frozen):
+    model, x = (
+        models.bsconvnet(image_shape=(2, 8, 4), dtype="float64"),
+        upstream((16, 2, 8, 4), float),
+    )
+    model.forward(x)
+    for layer in model.layers[frozen]:
+        layer.freeze()
+    results = []
+    for each in copy.deepcopy(model), layers.Sequential(*model.layers):
+        y, cache = each.forward(x)
+        grads = each.backward(y, cache, input_grad=False)[1]
+        results.append([y, each.backward(y, cache)[0], *grads.values(), *each.state.values()])
+    assert_same(*results)

@@ -45,6 +45,10 @@ ARGUMENTS = {
     ),
 }
 
+X, S, _, _, *POSITIONS, _ = ARGUMENTS["cwnl"]
+WIDER = [*SUBNET[:2], normal(4, 6), normal(6)], [normal(2, 3), normal(3)]
+ARGUMENTS["cwnl_channels"] = np.stack([X, X**2], axis=1), S, *WIDER, *POSITIONS, "tanh"
+
 
 def test_every_op_is_listed_here():
     assert {name[:-8] for name in ops.__all__ if name.endswith("_forward")} == set(ARGUMENTS)
@@ -53,7 +57,8 @@ def test_every_op_is_listed_here():
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_gradients_agree_with_numerical_derivatives(name, backend):
     forward, backward = getattr(ops, f"{name}_forward"), getattr(ops, f"{name}_backward")
-    assert_gradients(check_gradients(forward, backward, tree(to_backend, ARGUMENTS[name])))
+    args, constants = tree(to_backend, ARGUMENTS[name]), ["p_in", "p_out"] * ("cwnl" in name)
+    assert_gradients(check_gradients(forward, backward, args, constants=constants))
 
 
 @pytest.mark.parametrize("name", ARGUMENTS)

@@ -109,3 +109,15 @@ def test_schedules():
     for _ in range(2):
         optimizer.step({"w": np.ones(1)})
     assert w == -11
+
+
+@pytest.mark.parametrize(
+    "build", [lambda: layers.Dense(2, 2), lambda: layers.Residual(layers.Dense(2, 2))]
+)
+def test_an_optimiser_left_on_a_replaced_model_says_so(build):
+    model = build()
+    whole, part = optim.SGD(model, 0.1), optim.SGD(dict(model.params), 0.1)
+    for optimizer, now in (whole, build()), (part, model.astype("float64")):
+        y, cache = now.forward(np.ones((1, 2), now.dtype))
+        with pytest.raises(InputError, match="replaced after the optimiser was made"):
+            optimizer.step(now.backward(y, cache)[1])

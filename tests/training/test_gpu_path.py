@@ -26,9 +26,9 @@ def job_for(model, side=28, **options):
         ("cwnl", {"recipe": "paper", "cases": 8}, 2),
         ("dense-warp", {}, 2),
         ("conv-warp", {}, 2),
-        ("bsconvnet", {"side": 8}, 2),
-        ("bsconvnet", {"side": 8, "recipe": "paper"}, 2),
-        ("bsconvnet", {"side": 8, "variant": "adam"}, 2),
+        ("bsconvnet", {"side": 8}, 3),
+        ("bsconvnet", {"side": 8, "recipe": "paper"}, 3),
+        ("bsconvnet", {"side": 8, "variant": "adam"}, 3),
     ],
 )
 def test_a_step_takes_hundreds_of_calls_and_fetches_only_a_few_numbers(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scratchnet
-from scratchnet import layers, models, ops
+from scratchnet import layers, models, ops, optim
 from scratchnet.errors import CheckpointError, DivergedError, InputError
 from scratchnet.training import batch_gradient, restore_checkpoint, save_checkpoint
 from tests.layers.test_layers import every_image_layer
@@ -131,3 +131,80 @@ def test_a_checkpoint_continues_exactly(backend, path, name):
     other = layers.Dense(3, 2)
     with pytest.raises(CheckpointError, match="another model"):
         restore_checkpoint(path, other, EVERY_OPTIMIZER[name](other), first[2])
+
+
+def test_an_optimiser_over_some_parameters_goes_on_after_a_restore(backend, path):
+    model, rng = layers.Sequential(layers.Dense(2, 2, rng=0)), np.random.default_rng(0)
+    optimizer = optim.SGD({"0.b": model.params["0.b"]}, 1)
+    save_checkpoint(path, model, optimizer, rng)
+    restore_checkpoint(path, model, optimizer, rng)
+    optimizer.step({"0.b": scratchnet.to_backend(np.float32([1, 2]))})
+    assert model.predict([[0, 0]]).tolist() == [[-1, -2]]
+    with pytest.raises(CheckpointError, match="holds a float32 model"):
+        restore_checkpoint(path, model.astype("float64"), optimizer, rng)
+
+
+class Leaky(layers.Layer):
+    """Keeps an argument in the way that `keep` names, and does not pass it on."""
+
+    def __init__(self, keep, slope=0.1):
+        super().__init__(keep=keep)
+        self.kept = {
+            "number": slope,
+            "array": np.full(2, slope),
+            "closure": lambda x: slope * x,
+            "function": np.tanh if slope == 0.1 else np.sin,
+            "layer": layers.Shift(slope),
+            "none": None if slope == 0.1 else slope,
+        }[keep]
+
+
+@pytest.mark.parametrize("keep", ["number", "array", "closure", "function", "layer", "none"])
+def test_an_argument_that_would_be_lost_is_refused(path, keep):
+    with pytest.raises(InputError, match=r"0\.kept.* would come back as"):
+        scratchnet.save(layers.Sequential(Leaky(keep, 0.3)), path)
+    assert not path.exists()
+    scratchnet.save(layers.Sequential(Leaky(keep)), path)
+
+
+class Pick(layers.Layer):
+    def __init__(self, columns):
+        super().__init__(columns=columns)
+        self.state["reversed"] = scratchnet.to_backend(columns[::-1].copy())
+        self.last_input, self.rng = None, np.random.default_rng()
+
+    def forward(self, x):
+        self.last_input = x
+        return x[:, self.config["columns"]][:, self.state["reversed"]], None
+
+
+def test_integer_arrays_come_back_as_integers(backend, path):
+    layer = Pick(np.array([2, 0, 1])).astype("float64")
+    assert layer.predict([[5, 6, 7]]).tolist() == [[5, 7, 6]]
+    scratchnet.save(layer, path)
+    assert scratchnet.load(path).predict([[5, 6, 7]]).tolist() == [[5, 7, 6]]
+
+
+def test_weights_tied_by_assignment_are_refused(path):
+    embedding, head = layers.Embedding(3, 2), layers.Dense(2, 3)
+    head.params["w"] = embedding.params["w"].T
+    with pytest.raises(InputError, match=r"0\.w and 1\.w are one array"):
+        scratchnet.save(layers.Sequential(embedding, head), path)
+
+
+class Stage(layers.Residual):
+    def __init__(self, size):
+        super().__init__(layers.Dense(size, size), layers.Dropout(0.5), size=size)
+
+
+def test_names_freezing_and_dropouts_masks_are_kept(backend, path):
+    cwnl = layers.CWNL(range(4), channels=(1, 2))
+    model = layers.Sequential(Stage(4), layers.Parallel(Stage(4).freeze(), cwnl), layers.MaxPool(9))
+    model.class_names = ["chat", "mésange"]
+    x = scratchnet.to_backend(upstream((5, 1, 4), "f"))
+    model.layers[0].forward(x)
+    scratchnet.save(model, path)
+    loaded = scratchnet.load(path)
+    assert loaded.class_names == ("chat", "mésange")
+    assert list(loaded.trainable) == list(model.trainable) != list(model.params)
+    assert_same(*([scratchnet.to_host(m.layers[0].forward(x)[0])] for m in (loaded, model)), 0)

@@ -22,7 +22,7 @@ def add_limits(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=20.0,
         metavar="S",
-        help="seconds for loading a file, and for each pair (default: %(default)g)",
+        help="processor seconds for loading a file, and for each pair (default: %(default)g)",
     )
     parser.add_argument(
         "--memory",

@@ -230,7 +230,7 @@ class Answer:
 
     def _describe(self, case: Case) -> str:
         if self.problem.planned:
-            return ""
+            return str(case.args[1])
         theirs = [name for name, _ in self.process.functions[self.names[0]].parameters]
         adapted = self.problem.call is not call_directly
         return values.summary(self.problem.inputs if adapted else theirs, case.args)

@@ -3,18 +3,22 @@
 import copy
 import enum
 import inspect
+import random
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from scratchnet.gradcheck.arguments import is_array
 from scratchnet.gradcheck.student.discovery.survey import is_own
 from scratchnet.gradcheck.student.files import FileReport, report_on
 from scratchnet.gradcheck.student.found import check_all
 from scratchnet.gradcheck.student.local import LocalProcess
 from scratchnet.gradcheck.student.program import names_used
+from scratchnet.layers import Layer
+
+DATA = list, tuple, dict, set, Layer, np.random.Generator, np.random.RandomState, random.Random
 
 
 def check_namespace(namespace: dict[str, Any]) -> FileReport:
@@ -31,8 +35,9 @@ def _on_copies(namespace: dict[str, Any]) -> Iterator[None]:
     before, memo = dict(namespace), dict[int, Any]()
 
     def copied(value: Any) -> Any:
-        with suppress(Exception):  # an open file or a lock has no copy
-            return value if isinstance(value, ModuleType) else copy.deepcopy(value, memo)
+        if isinstance(value, DATA) or is_array(value) or _is_users(type(value)):
+            with suppress(Exception):  # one that holds an open file or a lock has no copy
+                return copy.deepcopy(value, memo)
         return value
 
     with ExitStack() as stack:

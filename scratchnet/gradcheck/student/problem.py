@@ -67,8 +67,8 @@ class Problem:
         in_place: the function may change its arguments, as an optimiser's step may.
 
     For code that is called in some other way, as every class is:
-        planned: the names to define. Each example is then `(plan,)`, a plan of `discovery`, and
-            `reference(plan)` gives the right `Pair`.
+        planned: the names to define. Each example is then a plan of `discovery` with its
+            description, and `reference(plan)` gives the right `Pair`.
 
     For a self-check, which must hold no solution:
         recorded: the cases. Derivatives are then taken of the student's own forward pass.
@@ -127,7 +127,7 @@ class Problem:
         """The right forward pass on one example, ready to be differentiated."""
         reference = [self.reference, *self.variants][variant]
         if self.planned:
-            pair: Pair = reference(*args)
+            pair: Pair = reference(args[0])
             return pair
         names = self.inputs or parameter_names(self.reference, len(args))
         return Pair(reference, None, args, self.constants_of(args), names)

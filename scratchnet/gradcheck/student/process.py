@@ -28,10 +28,12 @@ PROGRAM = "from scratchnet.gradcheck.student.child import main; main()"
 
 @dataclass(frozen=True)
 class Limits:
-    """Attributes:
-    seconds: processor time for loading the file, and again for each thing that is checked.
-    megabytes: memory.
-    hidden: files and folders that the code may not read, even if they lie beside it.
+    """What a student's code may use.
+
+    Attributes:
+        seconds: processor time for loading the file, and again for each thing that is checked.
+        megabytes: memory.
+        hidden: files and folders that the code may not read, even if they lie beside it.
     """
 
     seconds: float = 20.0

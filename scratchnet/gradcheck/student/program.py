@@ -160,7 +160,10 @@ class Program:
         """The same for a teacher's plan. `spellings` gives the student's word for each name."""
         namespace = vars(self.module)
         namespace |= {name: namespace[own] for name, own in spellings.items() if own in namespace}
-        self.pair = pair_from(plan, namespace)
+        if "example" in plan:
+            self.open_pair(*plan["example"])
+        else:
+            self.pair = pair_from(plan, namespace)
 
     def open_found(self, number: int, case: int, seed: int) -> None:
         """The same for one draw of something that `find` has found."""
@@ -168,10 +171,7 @@ class Program:
             self.find()
         with Dice().borrowed():
             plan = self.found[number].plan(case, seed)
-        if "example" in plan:
-            self.open_pair(*plan["example"])
-        else:
-            self.open_plan(plan, {})
+        self.open_plan(plan, {})
         self.ask_pair("find_generators", [])
 
     def ask_pair(self, method: str, args: list[Any]) -> Any:

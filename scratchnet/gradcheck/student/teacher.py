@@ -20,6 +20,7 @@ from scratchnet.gradcheck.randomness import Dice
 from scratchnet.gradcheck.student import wire
 from scratchnet.gradcheck.student.answers import Answer
 from scratchnet.gradcheck.student.discovery import Found, pair_from
+from scratchnet.gradcheck.student.discovery.names import FORWARD, says
 from scratchnet.gradcheck.student.found import undefined
 from scratchnet.gradcheck.student.library import library_name, library_problem
 from scratchnet.gradcheck.student.local import LocalProcess
@@ -90,6 +91,8 @@ def _solution(process: LocalProcess) -> Solution:
     }
     problems, ungraded, covered = list[Problem](), dict[str, str](), set[str]()
     for title, names, describe in _candidates(process, defined):
+        if re.match(NOT_SET, names[-1]):
+            continue
         covered.update(names)
         try:
             problems.append(_tried(describe(), process))
@@ -123,7 +126,9 @@ def _candidates(
         names = pair_names(name) if is_pair else (name,)
         spellings = [f"{name}_example", f"example_{name}"] if name else ["example"]
         example = next((namespace[each] for each in spellings if each in namespace), None)
-        if example and callable(namespace[function]) and not inspect.isclass(namespace[function]):
+        # Any other forward pass is left to discovery: its cache must not be compared.
+        plain = inspect.isroutine(namespace[function]) and not says(function, FORWARD)
+        if example and (is_pair or plain):
             taken.update(names)
             yield name or "forward", names, partial(_from_example, namespace, name, names, example)
 
@@ -143,9 +148,14 @@ def _from_found(found: Found) -> Problem:
     if found.status != "ready" or not found.certain:
         raise InputError(found.reason)
     seeds = range(DRAWS if len(found.cases) == 1 else 1)
-    plans = [(found.plan(case, seed),) for case in range(len(found.cases)) for seed in seeds]
+    plans = [(found.plan(k, seed), case) for k, case in enumerate(found.cases) for seed in seeds]
     reference = partial(pair_from, namespace=found.namespace)
-    return Problem(found.name, lambda _: plans, reference, found.form, planned=found.top_level)
+    leaves = reference(plans[0][0]).leaves()
+    held = [f"{leaf.name} ({leaf.gradient})" for leaf in leaves if leaf.name.startswith("self.")]
+    names = f"The check sets these, and reads their gradients: {', '.join(held)}." if held else ""
+    convention = f"{inspect.getdoc(found.namespace[found.top_level[0]]) or ''} {names}".strip()
+    problem = Problem(found.name, lambda _: plans, reference, found.form, convention=convention)
+    return replace(problem, planned=found.top_level)
 
 
 def _from_example(
@@ -218,8 +228,8 @@ def _tried(problem: Problem, process: LocalProcess) -> Problem:
 
 def _lacks_inputs(name: str, value: Any) -> str:
     stem = name.removesuffix("_forward")
-    if name.endswith("backward"):
-        return "It has no forward pass. Add that, with an example."
+    if inspect.isclass(value) or (stem == name != "forward" and says(name, FORWARD)):
+        return f"It has no backward pass. Add one, or call it _{name} if it is not to be graded."
     return (
         f"Nothing says what to call it with. Add {stem}_example(rng), which returns its arguments,"
         f" or call it _{name} if it is not to be graded."

@@ -1,5 +1,9 @@
 """`scratchnet.check()` in a notebook."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -66,3 +70,16 @@ def test_anything_but_a_pass_is_false(cells, verdict):
     result = scratchnet.check(run(cells))
     assert (result.verdict, bool(result)) == (verdict, False)
     assert verdict in result._repr_html_()
+
+
+def test_in_ipython_a_crash_shows_its_line(tmp_path):
+    cells = [CELLS.replace("3 * x**2", "3 * y**2"), "print(scratchnet.check())"]
+    program = f"""
+from IPython.core.interactiveshell import InteractiveShell
+for cell in {cells!r}:
+    InteractiveShell.instance().run_cell(cell)
+"""
+    environment = os.environ | {"IPYTHONDIR": str(tmp_path)}
+    shown = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert "Dense: PASS" in shown and "cube: ERROR" in shown
+    assert "return 3 * y**2 * dy" in shown

@@ -145,6 +145,18 @@ def test_a_class_is_set_without_an_example(solve, mark, code, verdict, right, pa
     assert (report.verdict, [report.forward_right, *gradients]) == (verdict, right)
 
 
+def test_a_class_with_other_names_is_told_which_are_used(solve, mark):
+    (report,) = mark(LAYER.replace("self.w", "self.weights"), solve(LAYER).problems)
+    assert report.verdict == "error" and "self.w (self.dw)" in report.diagnosis[-1].message
+
+
+def test_the_cache_of_a_pair_with_a_suffix_is_the_students_own(solve, mark):
+    naive = (FORWARD + BACKWARD).replace("ward(", "ward_naive(")
+    (problem,) = solve(naive + EXAMPLES.replace("gate_", "gate_naive_")).problems
+    swapped = naive.replace(", (x, w)", ", (w, x)").replace("x, w = cache", "w, x = cache")
+    assert [report.verdict for report in mark(swapped, [problem])] == ["pass"]
+
+
 def test_a_damaged_self_check_is_refused(solve):
     with pytest.raises(InputError, match="damaged"):
         unpack_problems(pack_problems(solve(FORWARD + EXAMPLES).problems)[:-1])

@@ -20,11 +20,11 @@ from scratchnet.gradcheck.student.confinement import audit, landlock
 
 SYSTEM = """
 /lib /lib64 /usr/lib /usr/lib64 /usr/share /usr/local/lib /usr/local/share /nix/store
-/etc/ld.so.cache /etc/localtime /etc/fonts /etc/mime.types /etc/os-release
+/etc/ld.so.cache /etc/localtime /etc/mime.types /etc/os-release
 /dev/zero /dev/random /dev/urandom /proc/self /proc/cpuinfo /proc/meminfo /proc/stat
-/sys/devices/system/cpu /sys/fs/cgroup /System/Library /Library/Fonts C:/Windows
+/sys/devices/system/cpu /sys/fs/cgroup /System/Library C:/Windows
 """
-"""Shared libraries, fonts, time zones and the machine's size, which imports look at."""
+"""Shared libraries, time zones and the machine's size, which imports look at."""
 
 
 def confine(scratch: str, root: str, hidden: Sequence[str]) -> str:

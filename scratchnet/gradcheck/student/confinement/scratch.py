@@ -24,10 +24,12 @@ KEPT_FOR_CUPY = f"{KEPT_VARIABLES}|CUDA_.*|CUPY_.*|CONDA_PREFIX"
 
 
 class Scratch:
-    """Attributes:
-    folder: all that the code may write to.
-    root: the author's folder, which the code may read, apart from what is `hidden`.
-    mirror, file: the mirror of `root` inside `folder`, and the student's file in it.
+    """Made at once, and gone after `remove`.
+
+    Attributes:
+        folder: all that the code may write to.
+        root: the author's folder, which the code may read, apart from what is `hidden`.
+        mirror, file: the mirror of `root` inside `folder`, and the student's file in it.
     """
 
     def __init__(self, path: Path, root: Path, hidden: Sequence[str | os.PathLike[str]]) -> None:
@@ -42,7 +44,6 @@ class Scratch:
             folder.mkdir(parents=True)
         shutil.copyfile(path, self.file)
         self._fill(path.parent.resolve())
-        self._lend_font_list()
 
     def remove(self) -> None:
         self._temporary.cleanup()
@@ -54,7 +55,7 @@ class Scratch:
         return {
             "CUPY_CACHE_DIR": str(_home() / ".cupy" / "kernel_cache"),
             **{name: value for name, value in os.environ.items() if re.fullmatch(kept, name)},
-            **dict.fromkeys(["HOME", "USERPROFILE", "MPLCONFIGDIR"], str(self.folder / "home")),
+            **dict.fromkeys(["HOME", "USERPROFILE"], str(self.folder / "home")),
             **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(self.folder / "tmp")),
             **dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
             "PYTHONPATH": os.pathsep.join(os.path.abspath(path) for path in paths if path),
@@ -62,7 +63,6 @@ class Scratch:
             "PYTHONHASHSEED": "0",  # the order of a set must not change a mark
             "PYTHONUTF8": "1",
             "USER": "student",
-            "MPLBACKEND": "agg",
             "SCRATCHNET_BACKEND": get_backend(),
         }
 
@@ -86,13 +86,6 @@ class Scratch:
                         files_left -= 1
                     else:
                         twin.symlink_to(entry)
-
-    def _lend_font_list(self) -> None:
-        """Without it, each import of pyplot would spend seconds looking for fonts."""
-        for folder in ".cache/matplotlib", ".matplotlib":
-            for fonts in (_home() / folder).glob("fontlist-*.json"):
-                with suppress(OSError):
-                    shutil.copy(fonts, self.folder / "home")
 
 
 def package_root(path: Path) -> Path:

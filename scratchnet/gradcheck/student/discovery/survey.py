@@ -126,7 +126,8 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 
 def _function(value: Any) -> FunctionType | None:
     value = value.__func__ if isinstance(value, staticmethod | classmethod) else value
-    return inspect.unwrap(value) if isinstance(value, FunctionType) else None
+    value = inspect.unwrap(value) if isinstance(value, FunctionType) else None
+    return value if isinstance(value, FunctionType) else None  # IPython wraps the built-in open
 
 
 def _short(callee: str) -> str:

@@ -1,9 +1,10 @@
 """Grading a class, from a course system's download to its gradebook.
 
-    collect   entries, systems, folders, downloads; sheets, roster, enrolment; submissions
-    mark      homework or coursework, with marks and public_code; results
+    collect   entries, systems, folders, downloads; submissions;
+              sheets, columns, roster, enrolment
+    mark      task picks homework or coursework, with marks and public_code; results
     return    pages, and scratchnet.course.grade_files
-    set       assign, which writes a starter, a self_check and an autograder
+    set       solution; assign, which writes a starter (of outlines), a self_check and an autograder
 
 Each submission is copied to a folder of its own and checked there.
 """

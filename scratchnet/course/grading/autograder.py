@@ -12,6 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import tomllib
 import zipfile
 from importlib import metadata
 from pathlib import Path
@@ -29,6 +30,7 @@ from scratchnet.gradcheck.report import printable
 from scratchnet.gradcheck.student import Limits, protection
 from scratchnet.gradcheck.student.source import parse, read_pieces
 
+DISTRIBUTION = "scratchnet-course"
 SCRIPTS = "setup.sh", "run_autograder"
 SOURCE_SUFFIXES = ".py", ".html", ".txt"  # not the trained models or the digits
 
@@ -103,7 +105,7 @@ def results(row: Row, points: dict[str, float]) -> dict[str, Any]:
 
 def _requirements(solution: Solution) -> list[str]:
     """What scratchnet needs, and what the teacher's file imports."""
-    own = [line for line in metadata.requires("scratchnet-course") or [] if "extra ==" not in line]
+    own = _own_requirements()
     nodes = [n for piece in read_pieces(solution.path) for n in ast.walk(parse(piece)[0])]
     modules = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
     modules += [n.module or "" for n in nodes if isinstance(n, ast.ImportFrom)]
@@ -115,6 +117,15 @@ def _requirements(solution: Solution) -> list[str]:
     listed = {re.split(r"[^\w-]", line)[0].lower() for line in own}
     more = {name for top in tops for name in providers.get(top, []) if name.lower() not in listed}
     return own + sorted(more)
+
+
+def _own_requirements() -> list[str]:
+    """A checkout may have moved on since it was installed, so its own list comes first."""
+    checkout = Path(scratchnet.__file__).parents[1] / "pyproject.toml"
+    project = tomllib.loads(checkout.read_text("utf-8"))["project"] if checkout.exists() else {}
+    if project.get("name") == DISTRIBUTION:
+        return list(project["dependencies"])
+    return [line for line in metadata.requires(DISTRIBUTION) or [] if "extra ==" not in line]
 
 
 if __name__ == "__main__":

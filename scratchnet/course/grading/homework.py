@@ -10,6 +10,7 @@ from scratchnet.course.grading.submissions import code_files
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.report import Report
 from scratchnet.gradcheck.student import Limits, Problem, answered, check_file, library_problem
+from scratchnet.gradcheck.student.discovery.plan import Variable
 from scratchnet.gradcheck.student.library import library_name
 from scratchnet.gradcheck.student.source import defined_names
 
@@ -64,6 +65,10 @@ class Homework:
             apart = [path.name for path, names in parts.items() if set(names) - set(counted)]
             if apart and best.report.verdict == "missing":
                 work.review.append(f"{name}: a part is in {best.file}, and another in {apart[0]}.")
+        reports = {report.name: report for report in work.reports}
+        for problem in [problem for problem in self.problems if problem.title in reports]:
+            work.notes += _misplaced(problem, reports[problem.title])
+            work.review += _misplaced(problem, reports[problem.title])
         work.review += copy_notes(copied)
         return work
 
@@ -84,6 +89,21 @@ class Homework:
             return [function for function in defined if answered(problems, [function])]
         stems = {f: f.removesuffix("_forward").removesuffix("_backward") for f in defined}
         return [function for function, stem in stems.items() if name in (stem, library_name(stem))]
+
+
+def gradient_places(problem: Problem) -> dict[str, str]:
+    """For each parameter of a class, where its gradient is looked for: "self.dw" for "self.w"."""
+    plans = [case.args[0] for case in problem.cases] if problem.planned else []
+    variables = [Variable(*each) for plan in plans for each in plan.get("variables", ())]
+    return {v.name: v.gradient for v in variables if v.source and v.source[0] == "self"}
+
+
+def _misplaced(problem: Problem, report: Report) -> list[str]:
+    """A gradient that is not there may be right, but kept under a name of the student's own."""
+    places = gradient_places(problem)
+    absent = [a.name for a in report.arguments if a.verdict == "fail" and a.difference is None]
+    listed = ", ".join(places[name] for name in absent if name in places)
+    return [f"{problem.title}: no usable gradient was found in {listed}."] if listed else []
 
 
 def _is_likely(name: str) -> bool:

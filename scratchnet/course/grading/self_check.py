@@ -46,7 +46,10 @@ def main(file: str, points: Mapping[str, float], data: str) -> int:
         if not path.exists():
             parser.error(f"{path} does not exist")
         entries += list_folder(path) if path.is_dir() else [Entry.of_file(path, path.name)]
-    homework = Homework(unpack_problems(base64.b64decode(data)), dict(points))
+    try:
+        homework = Homework(unpack_problems(base64.b64decode(data)), dict(points))
+    except ValueError as error:
+        parser.exit(2, f"{error}\n")
     row = mark_alone(entries, homework, Limits())
     text = f"Checked {row.result.file or 'nothing'}: {pages.feedback(row, homework.points)}"
     for reason in row.review:

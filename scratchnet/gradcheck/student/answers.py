@@ -140,6 +140,9 @@ class Answer:
         # A problem decides what needs a gradient, so a student cannot declare constants.
         ours = Finding("convention", self.problem.convention)
         report.diagnosis = [f for f in report.diagnosis if f.kind != "convention" or f == ours]
+        lacking = any(finding.kind == "missing_term" for finding in report.diagnosis)
+        if lacking and self.problem.form == "class" and ours.message:
+            report.diagnosis.append(ours)  # it may be there, under another name
         checked = [*self._passes, *[set[str]()] * len(self.problem.cases)]
         cases = list(zip(self.problem.cases, checked, strict=False))
         report.forward_right, report.flags = self.forward_right, self.flags

@@ -145,9 +145,10 @@ def test_a_class_is_set_without_an_example(solve, mark, code, verdict, right, pa
     assert (report.verdict, [report.forward_right, *gradients]) == (verdict, right)
 
 
-def test_a_class_with_other_names_is_told_which_are_used(solve, mark):
-    (report,) = mark(LAYER.replace("self.w", "self.weights"), solve(LAYER).problems)
-    assert report.verdict == "error" and "self.w (self.dw)" in report.diagnosis[-1].message
+@pytest.mark.parametrize("name", ["self.w", "self.dw"])
+def test_a_class_with_other_names_is_told_which_are_used(solve, mark, name):
+    (report,) = mark(LAYER.replace(name, "self.other"), solve(LAYER).problems)
+    assert not report and "self.w (self.dw)" in report.diagnosis[-1].message
 
 
 def test_the_cache_of_a_pair_with_a_suffix_is_the_students_own(solve, mark):

@@ -10,14 +10,14 @@ from scratchnet.cli.options import add_backend, add_limits
 EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2, "missing": 2, "inconclusive": 3}
 
 EPILOG = """\
-FILE defines forward(*args) -> (out, cache), backward(dout, cache) and example(rng), or any number
-of pairs NAME_forward and NAME_backward. A pair needs a NAME_example(rng) unless NAME is one of the
-library's ops (dense, relu, conv2d, max_pool, batch_norm, ...).
+FILE is your homework as it is: a script or notebook that trains a network, or a module of layers.
+It runs in a scratch folder, as far as its first training step, and is never changed.
 
-exit status: 0 pass, 1 fail, 2 could not run, 3 inconclusive
+exit status: 0 pass, 1 fail, 2 could not run, 3 not all of it could be checked
 
 examples:
   scratchnet check my_layers.py
+  scratchnet check train_xor.py --show-fix
   scratchnet check homework.ipynb --plot differences.png
 """
 
@@ -33,6 +33,9 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("file", metavar="FILE", help="a .py file or a notebook")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--plot", metavar="PNG", help="draw where the two gradients differ")
+    parser.add_argument(
+        "--show-fix", action="store_true", help="show a small edit that mends it, if one is found"
+    )
     add_backend(parser)
     add_limits(parser)
     parser.set_defaults(run=run)
@@ -48,7 +51,11 @@ def run(args: argparse.Namespace) -> int:
     from scratchnet.gradcheck.student import Limits, check_file
 
     result = check_file(args.file, limits=Limits(args.timeout, args.memory))
-    show(json.dumps(result.to_dict(), indent=2) if args.json else str(result))
+    show(
+        json.dumps(result.to_dict(args.show_fix), indent=2)
+        if args.json
+        else result.text(args.show_fix)
+    )
     if args.plot:
         from scratchnet.gradcheck.plot import save
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, cast
 
 import numpy as np
@@ -14,7 +14,7 @@ from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.report import Finding, Report, severity
 from scratchnet.gradcheck.student import values
 from scratchnet.gradcheck.student.problem import Case, Problem, call_directly
-from scratchnet.gradcheck.student.process import RemotePair, StudentError, StudentProcess
+from scratchnet.gradcheck.student.process import RemotePair, StudentError, StudentProcess, received
 from scratchnet.gradcheck.student.spelling import spelled, with_settings
 from scratchnet.gradcheck.student.usage import rounds_like_a_difference
 
@@ -122,6 +122,8 @@ class Answer:
         report = judge(problem.title, pair, truth, slack, strict=problem.strict, explain=explain)
         if any(caution.kind in OTHER_VALUES for caution in report.cautions):
             report = judge(problem.title, pair, truth, slack, strict=True, explain=explain)
+        if explain and not any(f.line for r in self.reports for f in r.diagnosis):
+            report = with_line(self.process, report)
         self.reports.append(replace(report, inputs=self._inputs))
 
         passed = {argument.name for argument in report.arguments if argument.verdict in RIGHT}
@@ -245,6 +247,18 @@ def remote_pair(process: StudentProcess, request: str, *args: Any) -> Pair:
     return cast(Pair, RemotePair(process))
 
 
+def with_line(process: StudentProcess, report: Report) -> Report:
+    """The report on the open pair, with the line of its first mistake if that can be found."""
+    if report.verdict != "fail" or not report.diagnosis or not report.arguments:
+        return report
+    verdicts = {argument.name: argument.verdict for argument in report.arguments}
+    process.renew()  # the search has time of its own, so that it costs no mark
+    with suppress(StudentError):
+        found = received(process.request("find_line", asdict(report.diagnosis[0]), verdicts))
+        report.diagnosis[0] = replace(found, kind=report.diagnosis[0].kind)
+    return report
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     """What comes back from a student's process may be anything, and must not crash the checker."""
@@ -272,12 +286,18 @@ def settles(report: Report) -> bool:
 
 def worst_report(reports: Sequence[Report], count: bool = True) -> Report:
     """The report that stands for several cases: the first of the worst, explained if possible."""
-    report = max(reports, key=lambda report: (severity(report.verdict), settles(report)))
+    report = max(
+        reports, key=lambda report: (severity(report.verdict), _located(report), settles(report))
+    )
     cautions = {caution.kind: caution for r in reversed(reports) for caution in r.cautions}
     report.cautions = list(reversed(cautions.values()))
     if count and report and report.inputs and len(reports) > 1:
         report.inputs += f", and {len(reports) - 1} more like it"
     return report
+
+
+def _located(report: Report) -> bool:
+    return any(finding.line for finding in report.diagnosis)
 
 
 def _few(names: Sequence[str]) -> str:

@@ -90,7 +90,17 @@ class FileReport:
 
     def _by_urgency(self) -> list[Report]:
         """Wrong gradients come before code that does not run, and that before the rest."""
-        return sorted(self.reports, key=lambda r: (r.verdict != "fail", r.verdict != "error"))
+
+        def urgency(report: Report) -> tuple[bool, ...]:
+            first = report.diagnosis[0] if report.diagnosis else Finding("", "")
+            return (
+                report.verdict != "fail",
+                report.verdict != "error",
+                not first.fix,
+                not first.line,
+            )
+
+        return sorted(self.reports, key=urgency)
 
     def _remarks(self) -> list[str]:
         remarks = [f"Note: {note}" for note in self.notes]
@@ -121,7 +131,9 @@ def check_file(
     if problems is None:
         if root is None and os.path.isfile(path):
             root = project_root(Path(path).absolute())
-        return run_file(path, limits, [], check_all, root)
+        process = StudentProcess(path, limits, root)
+        process.watched = True
+        return replace(report_on(process, check_all), file=str(Path(path)))
 
     def check_each(process: StudentProcess) -> list[Report]:
         return [check_problem(process, problem) for problem in problems]

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.judge import judge
-from scratchnet.gradcheck.report import Finding, Report, Verdict
+from scratchnet.gradcheck.report import Argument, Finding, Report, Verdict, worst
 from scratchnet.gradcheck.student.answers import (
     OTHER_VALUES,
     Answer,
@@ -14,6 +15,7 @@ from scratchnet.gradcheck.student.answers import (
     failure,
     remote_pair,
     settles,
+    with_line,
     worst_report,
 )
 from scratchnet.gradcheck.student.discovery.names import BACKWARD, FORWARD, SLOPE, says
@@ -33,13 +35,33 @@ def check_all(process: StudentProcess) -> list[Report]:
         process.renew()
         with explained():
             sightings = [Sighting(*each) for each in process.request("find")]
+            steps = [_received_report(each) for each in process.request("steps")]
     except StudentError as error:
         return [_stopped(process.path.name, "the search for its backward passes stopped", error)]
     # A failed definition explains why its other half has no partner.
     broken = _failed_definitions(process)
     sightings = [s for s in sightings if s.name not in broken]
-    reports = [check_found(process, sighting) for sighting in sightings]
-    return reports + list((_lone_forward_passes(process, sightings) | broken).values())
+    reports = list(steps)
+    for sighting in sightings:
+        # What a step has vouched for need not also be callable by itself.
+        if not sighting.trained or (sighting.status == "ready" and sighting.certain):
+            report = check_found(process, sighting)
+            reports += [report] * (not sighting.trained or report.verdict != "inconclusive")
+    lone = {} if steps else _lone_forward_passes(process, sightings)
+    return reports + list((lone | broken).values())
+
+
+def _received_report(sent: dict[str, Any]) -> Report:
+    """A step is judged where it runs, since the replays are copies of that process."""
+    return Report(
+        str(sent["name"]),
+        worst([sent["verdict"]]),
+        [Argument(**argument) for argument in sent["arguments"]],
+        [received(finding) for finding in sent["diagnosis"]],
+        str(sent["inputs"]),
+        [received(finding) for finding in sent["cautions"]],
+        self_checked=True,
+    )
 
 
 def check_found(process: StudentProcess, sighting: Sighting) -> Report:
@@ -47,7 +69,12 @@ def check_found(process: StudentProcess, sighting: Sighting) -> Report:
     own = _against_itself(process, sighting)
     process.notes += [f"{sighting.name}: {note}" for note in sighting.notes]
     problem = _library_op(process, sighting)
-    if problem is None or settles(own) or any(c.kind in OTHER_VALUES for c in own.cautions):
+    if (
+        problem is None
+        or settles(own)
+        or own.verdict == "fail"
+        or any(c.kind in OTHER_VALUES for c in own.cautions)
+    ):
         return own
 
     answer = Answer(process, problem)
@@ -82,8 +109,9 @@ def _against_itself(process: StudentProcess, sighting: Sighting) -> Report:
                     break
                 case = draw % len(sighting.cases)
                 pair = remote_pair(process, "open_found", sighting.number, case, draw)
-                reports.append(replace(judge(sighting.name, pair), inputs=sighting.cases[case]))
-                if settles(reports[-1]):
+                report = with_line(process, judge(sighting.name, pair))
+                reports.append(replace(report, inputs=sighting.cases[case]))
+                if report.verdict == "fail":
                     break
                 tried += sum(leaf.value.size for leaf in pair.leaves() if leaf.kind == "floats")
     except StudentError as error:

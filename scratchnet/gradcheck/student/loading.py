@@ -10,6 +10,7 @@ import io
 import linecache
 import random
 import sys
+import threading
 import time
 import traceback
 import warnings
@@ -112,7 +113,7 @@ class Loader:
         random.seed(0)
         np.random.seed(0)  # noqa: NPY002
         quiet = warnings.catch_warnings(action="ignore")
-        with TRACER.heard_by(listener or Patience()), quiet, np.errstate(all="ignore"):
+        with TRACER.heard_by(listener or Patience()), quiet, np.errstate(all="ignore"), _awake():
             self._run_pieces(self.pieces, self.module)
 
     @contextmanager
@@ -195,6 +196,18 @@ class Loader:
                 failures.append(Failure(self.explain(error), names_in(text)))
             self._compiled[piece] = list(_statements(self.trees[label], label)), failures
         return self._compiled[piece]
+
+
+@contextmanager
+def _awake() -> Iterator[None]:
+    """While the file loads, time.sleep returns at once in this thread."""
+    sleep, loading = time.sleep, {threading.get_ident()}
+    time.sleep = lambda seconds: None if threading.get_ident() in loading else sleep(seconds)
+    try:
+        yield
+    finally:
+        time.sleep = sleep
+        loading.clear()
 
 
 def _statements(tree: ast.Module, label: str) -> Iterator[Statement]:

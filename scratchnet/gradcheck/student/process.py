@@ -82,6 +82,7 @@ class StudentProcess:
         functions: the signature of each function that the file defines or imports.
         notes: remarks on how it was checked.
         failures: the top-level statements that could not run, and were skipped.
+        watched: set this before entering to run the file as a program, and check its steps.
         printed: the beginning of what the code has printed.
     """
 
@@ -99,6 +100,7 @@ class StudentProcess:
         self.notes: list[str] = []
         self.failures: list[Failure] = []
         self.printed = self.protection = ""
+        self.watched = False
         self._process: subprocess.Popen[bytes] | None = None
         self._end = StudentError("The student's process is not running.")
         self._allowance: float | None = None  # processor time, granted with the next request
@@ -183,7 +185,8 @@ class StudentProcess:
         return self._outcome(status, value)
 
     def _load(self, file: Path, root: Path) -> None:
-        self._learn(self.request("load", str(file), str(root)))
+        watched, self.watched = self.watched, False  # a restart needs only the definitions
+        self._learn(self.request("load", str(file), str(root), watched))
 
     def _learn(self, loaded: dict[str, Any]) -> None:
         self.functions = {name: Signature(**f) for name, f in loaded["functions"].items()}

@@ -23,8 +23,10 @@ from scratchnet.gradcheck.randomness import Dice
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student.discovery import Found, discover, pair_from
 from scratchnet.gradcheck.student.discovery.survey import is_blank, is_own
+from scratchnet.gradcheck.student.lines.pairs import locate
 from scratchnet.gradcheck.student.loading import Loader
 from scratchnet.gradcheck.student.problem import Complaint, call_directly
+from scratchnet.gradcheck.student.programs import Watcher, watch
 from scratchnet.gradcheck.student.usage import Usage
 from scratchnet.gradcheck.student.values import CLOSE, distance
 from scratchnet.gradcheck.student.wire import Handle
@@ -57,6 +59,7 @@ class Sighting(NamedTuple):
     notes: list[str]
     cautions: list[str]
     error: dict[str, Any] | None  # the fields of a `Finding`
+    trained: bool  # a training step that was checked goes through it
 
 
 class Program:
@@ -64,6 +67,7 @@ class Program:
 
     def __init__(self) -> None:
         self.loader: Loader | None = None
+        self.watcher: Watcher | None = None
         self.module = ModuleType("submission")
         self.kept: list[Any] = []
         self.found: list[Found] = []
@@ -77,10 +81,16 @@ class Program:
             finding = self.explain(error)
             return finding.kind, asdict(finding)
 
-    def load(self, file: str, root: str = "") -> dict[str, Any]:
-        """Run the file, and describe the functions that it leaves behind."""
+    def load(self, file: str, root: str = "", watched: bool = False) -> dict[str, Any]:
+        """Run the file, and describe the functions that it leaves behind.
+
+        If it is `watched`, it runs as the main program, and its training steps are checked.
+        """
         self.loader = Loader(Path(file), Path(root) if root else None)
-        self.loader.load()
+        if watched:
+            self.watcher = watch(self.loader)
+        else:
+            self.loader.load()
         self.module = self.loader.module
         return self.contents()
 
@@ -101,13 +111,29 @@ class Program:
 
     def find(self) -> list[Sighting]:
         """Search for backward passes, and for the way to call each."""
-        self.found = discover(vars(self.module))
+        self.found = discover(vars(self.module), self.watcher.noted_calls() if self.watcher else ())
         sightings = []
         for number, found in enumerate(self.found):
-            fields = {key: getattr(found, key) for key in Sighting._fields[1:-1]}
+            fields = {key: getattr(found, key) for key in Sighting._fields[1:-2]}
             error = asdict(self.explain(found.error)) if found.error else None
-            sightings.append(Sighting(number, error=error, **fields))
+            trained = bool(self.watcher and self.watcher.has_checked(found.functions[0]))
+            sightings.append(Sighting(number, error=error, trained=trained, **fields))
         return sightings
+
+    def steps(self) -> list[dict[str, Any]]:
+        """The reports on the program's training steps, and on inline ones that did not run."""
+        if self.watcher is None:
+            return []
+        reports = [
+            *(step.report for step in self.watcher.steps),
+            *self.watcher.left_out(self.found),
+        ]
+        return [report.to_dict(show_fix=True) for report in reports]
+
+    def find_line(self, finding: dict[str, Any], verdicts: dict[str, str]) -> dict[str, Any]:
+        """A finding on the open pair, with its line."""
+        assert self.pair
+        return asdict(locate(Finding(**finding), self.pair, verdicts))
 
     def call(self, name: str, args: list[Any], cache: bool) -> Any:
         """Call a function. With `cache`, the last of its results stays here."""

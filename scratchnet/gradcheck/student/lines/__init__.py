@@ -6,9 +6,10 @@ edits       guess at small edits of a suspect line
 pairs       do all this for a forward and backward pair; `programs` does it for a training step
 """
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student.lines.departure import Suspects, computes, find_suspects
@@ -18,26 +19,30 @@ from scratchnet.gradcheck.student.source import place
 from scratchnet.gradcheck.student.tracing import TRACER
 from scratchnet.gradcheck.words import listed
 
+SEARCH = 3.0  # seconds of CPU. What is not found by then costs a hint, and never a verdict
+BATCH = 200
+
 
 def blame(
     finding: Finding,
     experiment: Experiment,
     verdicts: Mapping[str, str],
     mends: Callable[[Edit], bool],
-    tries: int,
     screen: Callable[[list[Edit]], list[Edit]] = list,
 ) -> Finding:
-    """`finding` with its line, and with an edit if one of the first `tries` mends every gradient.
+    """`finding` with its line, and with an edit if one is found that mends every gradient.
 
     Where a try is costly, `screen` first drops the edits that are not worth one.
     Where the measurements leave several lines open, it names none, and lists them.
     """
+    deadline = _work() + SEARCH
     suspects = find_suspects(experiment, verdicts)
     message = finding.message
     if suspects.right:
         are = "is a true gradient" if len(suspects.right) == 1 else "are true gradients"
         message += f" On the way, {listed(suspects.right)} {are}."
-    edit = next(filter(mends, islice(_guesses(suspects, screen), tries)), None)
+    guesses = takewhile(lambda _: _work() < deadline, _guesses(suspects, screen))
+    edit = next(filter(mends, guesses), None)
     open_sites = [site for site in suspects.unproven if computes(site)] or suspects.unproven
     site = edit.site if edit else _departure(suspects, open_sites)
     if site is None:
@@ -49,12 +54,19 @@ def blame(
     return replace(finding, message=message, fix=edit and edit.text, **where)
 
 
+def _work() -> float:
+    """Seconds of CPU so far, replays included."""
+    return sum(os.times()[:4])
+
+
 def _guesses(suspects: Suspects, screen: Callable[[list[Edit]], list[Edit]]) -> Iterator[Edit]:
     """The smallest edits first, and the likeliest lines first."""
     rounds = [(0, suspects.unproven), (1, suspects.unproven), (0, suspects.others)]
     rounds += [(2, suspects.unproven), (1, suspects.others), (2, suspects.others)]
     for round_, sites in rounds:
-        yield from screen([edit for site in sites for edit in edits_of(site, round_)])
+        edits = (edit for site in sites for edit in edits_of(site, round_))
+        while batch := list(islice(edits, BATCH)):
+            yield from screen(batch)
 
 
 def _departure(suspects: Suspects, sites: list[int]) -> int | None:

@@ -7,6 +7,7 @@ import ast
 import copy
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TypeGuard
 
 from scratchnet.gradcheck.student.lines.recording import Edit
@@ -178,6 +179,7 @@ def _is_variable(node: ast.AST) -> bool:
     return isinstance(node, ast.Name)
 
 
+@lru_cache(16)
 def _variables(site: Site) -> list[str]:
     """What the function mentions, and what its class keeps in `self`."""
     near = [ast.unparse(part) for part in _parts(site.scope) if _is_variable(part)]
@@ -187,6 +189,7 @@ def _variables(site: Site) -> list[str]:
     return [name for name in dict.fromkeys(near + kept) if name not in MODULES]
 
 
+@lru_cache(16)
 def _functions(site: Site) -> list[str]:
     """The functions that the line's class or its file defines."""
     defined = [n.name for n in ast.walk(site.owner) if isinstance(n, ast.FunctionDef)]

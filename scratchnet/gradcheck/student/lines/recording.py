@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
     ]  # in the order of computing: arrays, or one number that stands for each
 
 
-Experiment = Callable[[Nudge | Edit | None], Outcome]
+Experiment = Callable[[Nudge | None], Outcome]
 """Runs the same pass again. With None, `values` holds the arrays."""
 
 

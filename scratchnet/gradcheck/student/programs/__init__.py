@@ -13,17 +13,21 @@ the loop is ended. This all happens in the student's process.
     verdict     the report
 """
 
+import ast
+import gc
 import os
 import time
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple, NoReturn
 
 from scratchnet.gradcheck.report import Report, not_checked
+from scratchnet.gradcheck.student.discovery import Call, Found
 from scratchnet.gradcheck.student.loading import Loader, Patience
 from scratchnet.gradcheck.student.programs import replay as replays
-from scratchnet.gradcheck.student.programs.inline import has_inline_backward
+from scratchnet.gradcheck.student.programs.inline import inline_backward_passes, transposed_product
 from scratchnet.gradcheck.student.programs.replay import Plan, Replay, Result, Resume, Stretch
 from scratchnet.gradcheck.student.programs.step import NotMeasured, by_name, by_update, measure
 from scratchnet.gradcheck.student.programs.variables import roots_of
@@ -86,16 +90,19 @@ class Watcher(Patience):
         return found
 
     def inspect(self, replay: Replay, site: int | None) -> bool:
+        start = time.process_time()
         first = replay(Plan())
         sites = frozenset(first.visited)
-        if not first.complete or any(sites <= step.sites for step in self.steps):
-            return first.complete and site in self.training
+        if not first.complete or (site is None and time.process_time() - start > QUICK):
+            return False
+        if any(sites <= step.sites for step in self.steps):
+            return site in self.training
         name, where = "program", {}
         if site is not None:
             loop = TRACER.sites[site]
             where = place(loop.label, loop.node.lineno)
             name = getattr(loop.scope, "name", "training loop")
-        inline = site is None and any(map(has_inline_backward, self.loader.trees.values()))
+        inline = site is None and any(isinstance(s, ast.Module) for _, s, _ in self.unseen())
         for moves in [by_update, by_name] if inline else [by_update]:
             try:
                 step = measure(replay, first, moves, whole=site is None)
@@ -108,6 +115,68 @@ class Watcher(Patience):
                 return True
         return False
 
+    def noted_calls(self) -> list[Call]:
+        """The first call of each of the student's functions, as examples of its arguments."""
+        calls = []
+        for function in gc.get_referrers(*self.calls) if self.calls else ():
+            if isinstance(function, FunctionType) and function.__code__ in self.calls:
+                code, given = function.__code__, self.calls[function.__code__]
+                args = tuple(given[name] for name in code.co_varnames[: code.co_argcount])
+                builds = code.co_name == "__init__"
+                calls.append(
+                    Call(type(args[0]), args[1:], {}) if builds else Call(function, args, {})
+                )
+        return calls
+
+    def has_checked(self, function: FunctionType) -> bool:
+        """Whether a step that got a verdict went through this function."""
+        judged = (step for step in self.steps if step.report.verdict != "inconclusive")
+        sites = (TRACER.sites[site] for step in judged for site in step.sites)
+        return any(_is_code_of(function.__code__, site.label, site.scope) for site in sites)
+
+    def unseen(self) -> Iterator[tuple[str, ast.AST, ast.stmt]]:
+        """The inline backward passes that no step went through, each with its first such line."""
+        seen = {TRACER.sites[site].statement for step in self.steps for site in step.sites}
+        for label in (piece.label for piece in self.loader.pieces if not piece.module):
+            for scope, statements in inline_backward_passes(self.loader.trees[label]):
+                if seen.isdisjoint(statements):
+                    yield label, scope, statements[0]
+
+    def left_out(self, found: Sequence[Found]) -> list[Report]:
+        """A report on all that looks like a backward pass, and is in no step and not in `found`."""
+        codes = [f.__code__ for each in found for f in each.functions]
+        codes += [code for each in found for code in each.reached]
+        places: list[tuple[str, ast.AST, ast.stmt]] = [
+            (label, scope, statement)
+            for label, scope, statement in self.unseen()
+            if not any(_is_code_of(code, label, scope) for code in codes)
+        ]
+        if not (places or found or self.steps):
+            trees = [(piece.label, self.loader.trees[piece.label]) for piece in self.loader.pieces]
+            marks = [(label, tree, transposed_product(tree)) for label, tree in trees]
+            places = [(label, tree, mark) for label, tree, mark in marks if mark][:1]
+        return [self._not_run(*each) for each in places]
+
+    def _not_run(self, label: str, scope: ast.AST, statement: ast.stmt) -> Report:
+        name = getattr(scope, "name", "program" if isinstance(scope, ast.Module) else "loop")
+        where = place(label, statement.lineno)
+        causes = [finding for finding, _ in self.loader.failures]
+        first, last = getattr(scope, "lineno", 1), getattr(scope, "end_lineno", 0)
+        for cause in causes:
+            inside = cause.cell == where["cell"] and first <= (cause.line or 0) <= last
+            if inside and cause.exception in ("ValueError", "IndexError") and cause is causes[0]:
+                return Report(name, "error", diagnosis=[cause])
+        if causes:
+            because = (
+                f"the program does not get that far ({causes[0].location}: {causes[0].message})"
+            )
+            report = not_checked(name, because, "what that line needs, or a little made-up data")
+        else:
+            because = "this looks like a backward pass, but no training step was seen to use it"
+            report = not_checked(name, because, "a loop that trains with it on a little data")
+        report.diagnosis = [replace(report.diagnosis[0], **where)]
+        return report
+
     def from_the_top(self, site: int | None) -> Replay:
         """Replays that run the file anew: for a whole program, and on systems with no fork."""
 
@@ -117,6 +186,7 @@ class Watcher(Patience):
 
         def replay(plan: Plan) -> Result:
             stretch = Stretch(plan, site, finish)
+            stretch.stops = self.training if site is None else set()
             try:
                 with self.loader.aside():
                     self.loader.load(stretch if site is None else Approach(self, stretch), True)
@@ -128,6 +198,12 @@ class Watcher(Patience):
                 TRACER.replace()
 
         return replay
+
+
+def _is_code_of(code: CodeType, label: str, scope: ast.AST) -> bool:
+    if not isinstance(scope, ast.FunctionDef) or code.co_filename != label:
+        return False
+    return code.co_firstlineno == min([scope.lineno, *(d.lineno for d in scope.decorator_list)])
 
 
 class Finished(BaseException):
@@ -154,8 +230,9 @@ class Approach(Patience):
 
 def watch(loader: Loader) -> Watcher:
     """Run the file as a program. If no loop trains, the file as a whole may be one step."""
-    watcher, start = Watcher(loader), time.process_time()
+    watcher = Watcher(loader)
     loader.load(watcher, as_main=True)
-    if not watcher.steps and time.process_time() - start < QUICK:
+    straight = any(isinstance(scope, ast.Module) for _, scope, _ in watcher.unseen())
+    if straight or not (watcher.steps or watcher.cut):
         watcher.inspect(watcher.from_the_top(None), None)
     return watcher

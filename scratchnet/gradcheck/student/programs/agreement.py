@@ -4,6 +4,7 @@ A step may differ from the gradient by one positive factor, the same for all par
 or clipping it differs by more, so an array that the step visibly follows may speak for it.
 """
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -42,24 +43,24 @@ class Fit(NamedTuple):
 
 def claims_of(step: Step) -> dict[str, Claims]:
     """For each parameter: its move, and each value that the move follows at every point."""
-    claims = {}
+    claims, tables = {}, {}
     for name in step.parameters:
-        rows = [[-point.moves[name] for point in step.points]]
-        for event in step.points[0].result.values:
-            aligned = [_aligned(p.result.values.get(event), name, p) for p in step.points]
-            if len(signs := {sign for sign, _ in aligned}) == 1 and signs != {0}:
-                row = [sign * array for sign, array in aligned]
-                if not np.allclose(row[0], rows[0][0], 1e-6, 0):  # that is the move itself
-                    rows.append(row)
-        along = [point.directions[name] for point in step.points]
-        slopes = [[np.sum(a * v) for a, v in zip(row, along, strict=True)] for row in rows]
-        norms = np.array([[np.linalg.norm(array) for array in row] for row in rows])
-        rounding = np.zeros_like(norms)  # a small move of a large number has few digits
-        rounding[0] = [
-            4 * ROUNDING * np.linalg.norm(p.start[name] * p.directions[name]) for p in step.points
-        ]
-        typical = norms * [np.sqrt(np.mean(v**2)) for v in along]
-        claims[name] = Claims(np.array(slopes), typical, rounding)
+        shape = np.squeeze(step.points[0].moves[name]).shape
+        if shape not in tables:
+            tables[shape] = _values_of_shape(shape, step.points)
+        down = np.array([-np.ravel(point.moves[name]) for point in step.points])
+        starts, along = (
+            np.array([np.broadcast_to(a, np.shape(p.moves[name])).ravel() for p, a in arrays])
+            for arrays in (
+                [(point, point.start[name]) for point in step.points],
+                [(point, point.directions[name]) for point in step.points],
+            )
+        )
+        rows = np.concatenate([down[None], _followed(tables[shape], down, starts)])
+        rounding = np.zeros(rows.shape[:2])  # a small move of a large number has few digits
+        rounding[0] = 4 * ROUNDING * np.linalg.norm(starts * along, axis=1)
+        typical = np.linalg.norm(rows, axis=2) * np.sqrt(np.mean(along**2, axis=1))
+        claims[name] = Claims((rows * along).sum(2), typical, rounding)
     return claims
 
 
@@ -176,25 +177,30 @@ def _fit(
     return found
 
 
-def _aligned(array: np.ndarray | None, name: str, point: Point) -> tuple[float, np.ndarray]:
-    """`array` or its transpose, and the sign with which it is minus the move: 0 if with neither."""
-    move, start = point.moves[name], point.start[name]
-    if array is None or array.size != move.size or not np.isfinite(array).all():
-        return 0, move
-    for turned in array, array.T:
-        if np.squeeze(turned).shape == np.squeeze(move).shape and turned.any():
-            flat = turned.reshape(move.shape)
-            share = np.sum(-flat * np.sign(move)) / np.abs(flat).sum()
-            if abs(share) > 2 * FOLLOWS - 1:
-                return np.sign(share), flat
-            if move.size > 4 and move.shape == start.shape:  # weight decay may outweigh it
-                columns = np.transpose([flat.ravel(), start.ravel()])
-                weights, rest, *_ = np.linalg.lstsq(columns, -move.ravel())
-                if rest.size and rest[0] < 1e-12 * np.sum(move**2) < weights[0] ** 2 * np.sum(
-                    flat**2
-                ):
-                    return np.sign(weights[0]), flat
-    return 0, move
+def _values_of_shape(shape: tuple[int, ...], points: list[Point]) -> np.ndarray:
+    """(values, points, entries): the step's values that have this shape, or its transpose."""
+    found = []
+    for event, first in points[0].result.values.items():
+        if first.size == math.prod(shape):
+            arrays = [np.squeeze(point.result.values.get(event, np.nan)) for point in points]
+            for turned in [arrays, [array.T for array in arrays]][: 1 + (len(shape) == 2)]:
+                if all(array.shape == shape for array in turned):
+                    found.append(turned)
+    table = np.array(found).reshape(len(found), len(points), math.prod(shape))
+    return table[np.isfinite(table).all((1, 2))]
+
+
+def _followed(values: np.ndarray, down: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Those of `values` that the move follows, each with the sign of `down`, which is minus it."""
+    share = (values * np.sign(down)).sum(2) / (np.abs(values).sum(2) + TINY)
+    if down.shape[1] > 4:  # weight decay may outweigh the gradient, so look across the weights too
+        unit = starts / np.linalg.norm(starts, axis=1, keepdims=True)
+        a, b = (array - unit * (array * unit).sum(-1, keepdims=True) for array in (values, down))
+        cosine = (a * b).sum(2) / (np.linalg.norm(a, axis=2) * np.linalg.norm(b, axis=1) + TINY)
+        share = np.where(np.abs(cosine) > 1 - 1e-9, cosine, share)
+    follows = (np.abs(share) > 2 * FOLLOWS - 1).all(1) & (np.ptp(np.sign(share), axis=1) == 0)
+    rows = (values * np.sign(share)[:, :, None])[follows]
+    return rows[~np.isclose(rows, down, 1e-6, 0).all((1, 2))]  # that is the move itself
 
 
 def _square_slopes(name: str, points: list[Point]) -> np.ndarray:

@@ -5,35 +5,39 @@ import re
 from collections.abc import Iterator
 
 GRADIENT = r"^d[A-Z_]|^d[wbzahxy]\d*(?:_|$)|grad|delta|deriv|nabla"
+TRANSPOSED = r"outer\(|^(?=.*(?:\.T\b|transpose\())(?=.*(?:@|dot\(|matmul\())"
 RATE = r"^(?:lr|eta|alpha|mu)$|rate|step_?size"
 
 
-def has_inline_backward(tree: ast.Module) -> bool:
-    """Whether the file works out gradients outside any function."""
-    top = [node for node in tree.body if not isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    return any(_is_gradient(node) for statement in top for node in ast.walk(statement))
+def inline_backward_passes(tree: ast.Module) -> Iterator[tuple[ast.AST, list[ast.stmt]]]:
+    """Each function, top-level loop or run of top-level lines that works out gradients inline.
 
-
-def inline_backward_passes(tree: ast.Module) -> Iterator[tuple[ast.AST, ast.stmt]]:
-    """Each function, or the module, that both works out gradients and updates with them.
-
-    It comes with the first statement that works one out.
+    It comes with the statements that do so. A function counts only if it also updates with them.
     """
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
-    for scope in [tree, *functions]:
-        own = list(_statements(scope))
+    loops = [node for node in _statements(tree, False) if isinstance(node, ast.For | ast.While)]
+    for scope in [*functions, *loops, tree]:
+        own = list(_statements(scope, scope is not tree))
         gradients = [node for node in own if _is_gradient(node)]
         updates = [node for node in own if _is_update(node)]
-        products = [node for node in updates if re.search(r"\.T\b|outer", ast.unparse(node))]
-        if products or (gradients and updates) or (scope is tree and len(gradients) > 1):
-            yield scope, min(gradients + products, key=lambda node: node.lineno)
+        products = [node for node in updates if re.search(TRANSPOSED, ast.unparse(node))]
+        if products or (gradients and updates) or (scope not in functions and len(gradients) > 1):
+            yield scope, sorted(gradients + products, key=lambda node: node.lineno)
 
 
-def _statements(scope: ast.AST) -> Iterator[ast.stmt]:
+def transposed_product(tree: ast.Module) -> ast.stmt | None:
+    """The mark of nearly every backward pass, for a file in which nothing else was found."""
+    simple = ast.Assign | ast.AugAssign | ast.Return
+    found = (n for n in ast.walk(tree) if isinstance(n, simple))
+    return next((n for n in found if re.search(TRANSPOSED, ast.unparse(n))), None)
+
+
+def _statements(scope: ast.AST, into_loops: bool) -> Iterator[ast.stmt]:
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, ast.stmt) and not isinstance(node, ast.FunctionDef | ast.ClassDef):
             yield node
-            yield from _statements(node)
+            if into_loops or not isinstance(node, ast.For | ast.While):
+                yield from _statements(node, into_loops)
 
 
 def _is_gradient(node: ast.AST) -> bool:

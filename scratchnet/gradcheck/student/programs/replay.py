@@ -67,6 +67,7 @@ class Stretch(Recorder):
         self.before: dict[str, np.ndarray] = {}
         self.touched: set[int] = set()
         self.samples: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self.stops: set[int] = set()  # loops at which a whole program ends
         self.looks: Counter[int] = Counter()
         self.deadline = time.process_time() + LONGEST * (1 if plan.start is None else 4)
         if isinstance(plan.change, Edit):
@@ -111,14 +112,15 @@ class Stretch(Recorder):
         self.losses.value(site, array)
 
     def written(self, site: int, target: Any) -> None:
-        self.touched.add(id(target))
+        if isinstance(target, np.ndarray):
+            self.touched.add(id(target))
         super().written(site, target)
 
     def subtraction(self, site: int, left: Any, right: Any) -> None:
         self.losses.subtraction(site, left, right)
 
     def loop(self, site: int, iteration: int, frame: FrameType) -> bool:
-        if site == self.site and iteration:
+        if (site == self.site and iteration) or site in self.stops:
             self.end()
         if time.process_time() > self.deadline:
             self.finish(UNFINISHED)

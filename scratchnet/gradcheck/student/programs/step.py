@@ -126,11 +126,11 @@ def measure(replay: Replay, first: Result, moves: Moves, whole: bool) -> Step | 
 
 
 def _could_be_parameter(first: Result, name: str, moves: Moves) -> bool:
-    """Counters and what is not finite are out. A parameter may start as a whole number."""
+    """Counters, indices and labels stay whole numbers. A parameter may start as one, or stay 0."""
     before, after = first.before[name], first.after[name]
     whole = (after == np.round(after)).all() and (before == np.round(before)).all()
-    counter = whole and not np.array_equal(before, after) and moves is by_update
-    return bool(np.isfinite(before).all()) and not (counter and before.size == 1)
+    zeros = before.size > 1 and not before.any() and not after.any()
+    return bool(np.isfinite(before).all()) and (moves is by_name or zeros or not whole)
 
 
 def _not_computed(replay: Replay, start: Arrays) -> Arrays:
@@ -149,6 +149,8 @@ def _parameters(
     start = {
         name: _moved(array, k, shrinks[name]) for k, (name, array) in enumerate(values.items())
     }
+    # Zeros may be a mean of squares, of which the step takes the root.
+    start = {name: array if values[name].any() else abs(array) for name, array in start.items()}
     base = replay(Plan(start, watch))
     depends: dict[Key, list[str]] = {}
     lasting, driven = [], set()
@@ -157,7 +159,9 @@ def _parameters(
         result = replay(Plan({**start, name: array + nudge}, watch))
         if name not in result.after or name not in base.after:
             continue
-        kept = result.after[name] - base.after[name]
+        kept = np.nan_to_num(
+            result.after[name] - base.after[name], nan=1e6
+        )  # NaN rules nothing out
         kept = kept.reshape(array.shape) if kept.size == array.size else kept
         if not _broadcasts(array.shape, kept.shape):
             continue

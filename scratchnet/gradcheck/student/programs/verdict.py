@@ -20,7 +20,6 @@ LOSS_NAME = r"loss|cost|objective|err|mse|entropy|nll|^[JLE](?:_\w+)?$"
 """Only this tells a wrong step from a loop that is no training at all, if nothing else does."""
 
 UNMEASURABLE = 0.05  # an allowance this large would let a mistake through
-EDITS = 150  # each is a replay
 
 
 def judge_step(step: Step, name: str) -> Report | None:
@@ -77,6 +76,7 @@ def _choose(step: Step, fits: list[Fit]) -> tuple[Fit | None, list[Key]]:
         declared = [fit for both in alike for fit in both] + [f for f in exact if not f.allowance]
         return max(declared, key=_merit), [fit.loss for fit in declared]
     others = [fit for fit in fits if len(fit.right) > 1 or (fit in exact and not fit.allowance)]
+    others = [fit for fit in others if max(fit.tolerances[p] for p in fit.right) < UNMEASURABLE]
     return max([*plain, *others], key=_merit, default=None), [fit.loss for fit in plain]
 
 
@@ -152,7 +152,7 @@ def _located(step: Step, fit: Fit, meant: list[Key], report: Report) -> Finding:
     """The first finding, with the line at which the step departs from the truth."""
     start = step.points[0].start
 
-    def experiment(change: Nudge | Edit | None) -> Outcome:
+    def experiment(change: Nudge | None) -> Outcome:
         result = step.replay(Plan(start, step.watch, change is None, change))
         _, kind, side = fit.loss
         parts = [k for k in step.points[0].slopes if k[1] == kind and k[2] != "all"]
@@ -168,6 +168,10 @@ def _located(step: Step, fit: Fit, meant: list[Key], report: Report) -> Finding:
         results, losses = [], meant or [fit.loss]
         for point in step.points:
             results.append(step.replay(Plan(point.start, step.watch, True, edit)))
+            moves = step.moves(results[-1])
+            changed = {n for n in verdicts if not np.array_equal(moves.get(n, []), point.moves[n])}
+            if not changed >= wrong:
+                return False
             if len(results) > 1 or len(step.parameters) > 1:  # one number fits any factor
                 losses = [loss for loss in losses if agreement.agrees_again(step, loss, results)]
             if not losses:
@@ -175,7 +179,8 @@ def _located(step: Step, fit: Fit, meant: list[Key], report: Report) -> Finding:
         return True
 
     verdicts = {argument.name: argument.verdict for argument in report.arguments}
-    return blame(report.diagnosis[0], experiment, verdicts, mends, EDITS, screen)
+    wrong = {name for name, verdict in verdicts.items() if verdict == "fail"}
+    return blame(report.diagnosis[0], experiment, verdicts, mends, screen)
 
 
 def _cautions(fit: Fit) -> list[Finding]:

@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+from scratchnet.cli.check import show
+
 EXAMPLES = """examples:
   scratchnet data download mnist
   scratchnet data download cifar10 --to ./cifar
@@ -36,7 +38,9 @@ def add_parser(commands: Any) -> None:
     download.set_defaults(run=run_download)
 
     info = add(actions, "info", "load a data set as training would, and describe it")
-    info.add_argument("source", metavar="SOURCE", help="a name, folder, archive or .npz file")
+    info.add_argument(
+        "source", metavar="SOURCE", help="a name, folder of pictures, archive or .npz"
+    )
     info.set_defaults(run=run_info)
 
 
@@ -55,12 +59,12 @@ def run_info(args: argparse.Namespace) -> int:
     from scratchnet.data import resolve
 
     data = resolve(args.source)
-    print(data.description)
+    show(data.description)
     print(f"Each image has shape (C, H, W) = {data.train.images.shape[1:]}.\n")
     train, test = (
         np.bincount(split.labels, minlength=len(data.classes)) for split in (data.train, data.test)
     )
     print("label    train     test  class")
     for label, name in enumerate(data.classes):
-        print(f"{label:5} {train[label]:8,} {test[label]:8,}  {name}")
+        show(f"{label:5} {train[label]:8,} {test[label]:8,}  {name}")
     return 0

@@ -13,6 +13,7 @@ EXAMPLES = """examples:
   scratchnet train cwnl                       learn to warp digits, in about a minute
   scratchnet train bsconvnet --data digits    classify the embedded digits, offline
   scratchnet train bsconvnet                  classify CIFAR-10, which is downloaded first
+  scratchnet train bsconvnet --data pets      classify your pictures in pets/cat, pets/dog, ...
   scratchnet train bsconvnet --resume         continue the latest run in runs/
   scratchnet train dense-warp --cases 6000    one of the CWNL's baselines
   mpiexec -n 2 scratchnet train cwnl          share each batch between two processes"""
@@ -32,8 +33,9 @@ def add_parser(commands: Any) -> None:
     add(
         "--data",
         metavar="PATH",
-        help="a folder, an archive, an .npz, or a name: digits, mnist,"
-        " fashion-mnist, cifar10 (default: digits for the warp task, cifar10 for the classifiers)",
+        help="a folder (of pictures, a subfolder for each class), an archive, an .npz, or a name:"
+        " digits, mnist, fashion-mnist, cifar10"
+        " (default: digits for the warp task, cifar10 for the classifiers)",
     )
     add_backend(parser)
     add("--seed", type=int, metavar="N", help="default: 0")

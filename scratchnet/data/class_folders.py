@@ -43,8 +43,7 @@ def read_class_folders(path: Path) -> Dataset:
     with ExitStack() as stack:
         files = list(_walk(path)) if path.is_dir() else archive_entries(path, stack)
         files = [file for file in files if not _is_the_systems(file)]
-        # macOS spells an accent as two characters, and other systems as one.
-        names = {f: unicodedata.normalize("NFC", str(f.name)) for f in files}
+        names = {file: _plain_name(file) for file in files}
         tree = {f: PurePosixPath(names[f]).parts[:-1] for f in files if _is_picture(f)}
         if not tree:
             raise NoPicturesError(f"Found no PNG or JPEG pictures in {path}. {LAYOUT}")
@@ -84,6 +83,12 @@ def pictures_in(folder: Path) -> list[Path]:
 
 def _is_the_systems(file: Entry) -> bool:
     return any(map(SYSTEM_FILES.fullmatch, file.name.parts))
+
+
+def _plain_name(file: Entry) -> str:
+    """macOS spells an accent as two characters, and on Linux a name need not be text at all."""
+    text = str(file.name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", text)
 
 
 def _is_picture(file: Entry) -> bool:

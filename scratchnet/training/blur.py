@@ -18,19 +18,22 @@ from scratchnet.optim import Adam, schedules
 SIGMA = 3.5
 """The Gaussian's width in pixels: about as far as a warp moves a pixel."""
 
+NARROW_SIGMA = 2.0
+"""The width for RProp, which is slow to sharpen a wider one."""
+
 SHARE = 1 / 8
 """Its width for any other CWNL, as a share of the positions' extent. A digit's is about this."""
 
 TOTAL_WEIGHT, BACKGROUND_LOGIT = 8.0, -4.0
 """A pixel far from any ink starts with a logit of -4, and one in solid ink with 4."""
 
-PAIRS = 512
+PAIRS, LR = 512, 0.02
 
 
 def blur_start(model: Layer, rng: np.random.Generator, steps: int = 1000) -> None:
     """Make a CWNL, or each one in a model, blur its input whatever the signals. In place."""
     if isinstance(model, WarpNet):
-        return _blur_warp(model, rng, steps)
+        return _blur_warp(model, rng, steps, SIGMA, last_layer=1, lr=LR)
     cwnls = [layer for layer in dict.fromkeys(model.walk()) if isinstance(layer, CWNL)]
     if not cwnls:
         raise InputError(f"Expected a CWNL or a model that holds one, got {model!r}.")
@@ -45,13 +48,21 @@ def blur_start(model: Layer, rng: np.random.Generator, steps: int = 1000) -> Non
         _blur(cwnl, rng, steps)
 
 
-def _blur_warp(model: WarpNet, rng: np.random.Generator, steps: int) -> None:
+def narrow_start(model: WarpNet, rng: np.random.Generator, steps: int = 2000) -> None:
+    """The blur start for RProp: narrower, and fitted harder, from a last layer of zeros."""
+    _blur_warp(model, rng, steps, NARROW_SIGMA, last_layer=0, lr=2 * LR)
+
+
+def _blur_warp(
+    model: WarpNet, rng: np.random.Generator, steps: int, width: float, last_layer: float, lr: float
+) -> None:
+    """`width` is in pixels. The fit begins with the last layer at this share of Glorot's scale."""
     omega = [to_host(array).copy() for array in model.cwnl.subnet("omega")]
-    omega[-2] *= len(model.cwnl.state["p_in"])  # back to Glorot's scale: the bump is 1 high
-    sigma = SIGMA * 2 * EXTENT / (max(model.config["size_in"]) - 1)
-    _fit_bump(omega, np.full(2, EXTENT), sigma, SIGNAL_STD, rng, steps)
+    omega[-2] *= last_layer * len(model.cwnl.state["p_in"])  # the layer had divided by this count
+    sigma = width * 2 * EXTENT / (max(model.config["size_in"]) - 1)
+    _fit_bump(omega, np.full(2, EXTENT), sigma, SIGNAL_STD, rng, steps, lr)
     for array in omega[-2:]:
-        array *= TOTAL_WEIGHT / (2 * np.pi * SIGMA**2)
+        array *= TOTAL_WEIGHT / (2 * np.pi * width**2)
     _install(model.cwnl, omega, BACKGROUND_LOGIT)
 
 
@@ -79,11 +90,12 @@ def _fit_bump(
     signal_std: float,
     rng: np.random.Generator,
     steps: int,
+    lr: float = LR,
 ) -> None:
     """Fit omega in place to a Gaussian of height 1, for positions within `reach` on each axis."""
     axes, dtype = len(reach), omega[0].dtype
     params = {str(k): array for k, array in enumerate(omega)}
-    optimizer = Adam(params, schedules.linear(0.02, steps), betas=(0.9, 0.99))
+    optimizer = Adam(params, schedules.linear(lr, steps), betas=(0.9, 0.99))
     for _ in range(steps):
         p_out, p_in = rng.uniform(-reach, reach, (2, PAIRS, axes))
         p_in[::2] = p_out[::2] + rng.normal(0, 1.5 * sigma, (PAIRS // 2, axes))  # half are close

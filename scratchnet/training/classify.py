@@ -13,6 +13,7 @@ from scratchnet.errors import InputError
 from scratchnet.layers import Sequential, Sigmoid
 from scratchnet.training.augment import flip_and_shift
 from scratchnet.training.batches import Batch
+from scratchnet.training.boolean_starts import equal_kernels, notebook_start
 from scratchnet.training.gradient import accuracy
 from scratchnet.training.job import Job, Settings
 from scratchnet.training.recipes import Recipe
@@ -71,6 +72,13 @@ class ClassifyJob(Job):
             model = models.Classifier(*model.layers, Sigmoid(), **model.config)
         if recipe.start == "equal weights":
             models.equal_weights(model)
+        elif recipe.start == "equal kernels":
+            equal_kernels(model)
+        elif recipe.start == "notebook":
+            notebook_start(model, self.rng)
+        for name, w in model.params.items():
+            if name.endswith("w_nonneg"):
+                w *= recipe.gain
         model.class_names = self.dataset.classes
         return model
 

@@ -13,13 +13,15 @@ from scratchnet.data.warp import Transform, swirl, warp
 from scratchnet.errors import InputError
 from scratchnet.optim import SGD, SOAP, Adam, Optimizer, RProp, schedules
 
+Start = Literal["random", "blur", "narrow blur", "equal weights", "equal kernels", "notebook"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     task: Literal["warp", "classify"]
     network: Callable[..., Any]
     network_options: Mapping[str, Any] = field(default_factory=dict)
-    start: Literal["random", "blur", "equal weights"] = "random"
+    start: Start = "random"
 
     optimizer: Callable[..., Optimizer]
     optimizer_options: Mapping[str, Any] = field(default_factory=dict)
@@ -44,6 +46,7 @@ class Recipe:
     # Classifying
     standardise: bool = False
     sigmoid_outputs: bool = False
+    gain: float = 1.0  # multiplies the BS layers' starting weights
     augment: bool = False  # only all of CIFAR-10 is: other images may not survive mirroring
 
     def build_optimizer(self, model: Any, steps: int) -> Optimizer:
@@ -74,9 +77,9 @@ CWNL_QUICK = Recipe(
 CWNL_PAPER = Recipe(
     task="warp",
     network=models.cwnl_warp,
-    start="blur",
+    start="narrow blur",
     optimizer=RProp,
-    lr=0.001,
+    lr=0.005,
     batch="all",
     chunk={"numpy": 4, "cupy": 96},  # on a CPU, so few need nothing recomputed
     steps=1000,
@@ -113,7 +116,7 @@ CLASSIFIER_PAPER = Recipe(
     task="classify",
     network=models.bsconvnet,
     network_options={"norm_momentum": 0.01, "norm_eps": 1e-3},  # Keras's
-    start="equal weights",
+    start="notebook",
     sigmoid_outputs=True,  # the paper takes its softmax over them
     optimizer=SGD,
     lr=1.0,
@@ -135,15 +138,31 @@ RECIPES = {
     ("bsnet", "paper"): replace(CLASSIFIER_PAPER, network=models.bsnet, network_options={}),
 }
 
+GAINS = (1.5, 2.0, 2.5)
+"""Without batch norm, a BS convolution keeps its signal's size at about 2.2 times Glorot's."""
+
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "random-start": ("cwnl", {"start": "random"}),
+    "wide-start": ("cwnl", {"start": "blur"}),
+    "narrow-start": ("cwnl", {"start": "narrow blur"}),
+    "early-stopping": ("cwnl", {"keep_best": True, "reports": 40, "steps_between_reports": 1}),
     "soap": ("dense-warp conv-warp", {"optimizer": SOAP, "optimizer_options": {"refresh": 40}}),
     "swirl": ("cwnl dense-warp conv-warp", {"transform": swirl}),
     "no-batch-norm": ("bsconvnet convnet", {"network_options": {"batch_norm": False}}),
+    **{
+        f"no-batch-norm-x{gain:g}": (
+            "bsconvnet",
+            {"network_options": {"batch_norm": False}, "gain": gain},
+        )
+        for gain in GAINS
+    },
+    "max-pool": ("convnet", {"network_options": {"negation": False}}),
     "no-negation": ("bsconvnet", {"network_options": {"negation": False}}),
     "5x5": ("bsconvnet convnet", {"network_options": {"separable": False}}),
     "adam": ("bsconvnet convnet bsnet", {"optimizer": Adam, "optimizer_options": {}, "lr": 0.01}),
     "equal-weights": ("bsconvnet bsnet", {"start": "equal weights"}),
+    "equal-kernels": ("bsconvnet", {"start": "equal kernels"}),
+    "text": ("bsconvnet", {"start": "equal weights"}),  # with `paper`: as the text describes it
 }
 """The models that have each variant, and the values that it replaces. Network options add up."""
 

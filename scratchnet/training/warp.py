@@ -15,7 +15,7 @@ from scratchnet.errors import InputError
 from scratchnet.layers import Layer
 from scratchnet.models import WarpNet
 from scratchnet.training.batches import Batch
-from scratchnet.training.blur import blur_start
+from scratchnet.training.blur import blur_start, narrow_start
 from scratchnet.training.gradient import evaluate
 from scratchnet.training.job import Job, Settings
 from scratchnet.training.record import History
@@ -78,6 +78,8 @@ class WarpJob(Job):
     def start(self) -> None:
         if self.recipe.start == "blur":
             blur_start(self.model, self.rng)
+        elif self.recipe.start == "narrow blur":
+            narrow_start(self.model, self.rng)
 
     def finish(self, folder: Path, history: History) -> dict[str, Any]:
         from scratchnet.training import plots  # matplotlib is slow to import
@@ -86,14 +88,14 @@ class WarpJob(Job):
         shown = self.task.test.first(SHOWN)
         plots.warps(folder / "warps.png", shown, self.model.predict(shown.images, shown.controls))
         plots.excess_curve(folder / "learning_curve.png", history)
-        blurred = self.recipe.start == "blur"
+        start = self.recipe.start
         return {
             "test_bce": bce,
             "floor_bce": floor,
             "excess_bce": bce - floor,
             "train_cases": len(self.task.train.images),
             "test_cases": len(self.task.test.images),
-            "start": "blur, which the paper does not use" if blurred else "random",
+            "start": start if start == "random" else f"{start}, which the paper does not use",
         }
 
 

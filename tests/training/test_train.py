@@ -14,6 +14,7 @@ from scratchnet.cli.main import main
 from scratchnet.data.warp import warp_task
 from scratchnet.training import blur_start, plots
 from scratchnet.training.augment import flip_and_shift
+from scratchnet.training.blur import narrow_start
 from scratchnet.training.classify import ClassifyJob
 from tests.twins import assert_same
 
@@ -30,6 +31,9 @@ def small(monkeypatch, tmp_path):
     monkeypatch.setattr("scratchnet.training.warp.warp_task", few)
     monkeypatch.setattr(
         "scratchnet.training.warp.blur_start", functools.partial(blur_start, steps=5)
+    )
+    monkeypatch.setattr(
+        "scratchnet.training.warp.narrow_start", functools.partial(narrow_start, steps=5)
     )
 
 
@@ -83,11 +87,11 @@ def test_the_paper_recipe_has_sigmoid_outputs(backend, model, no_drawing):
 
 def test_the_cwnl_paper_recipe_moves_every_weight_by_rprops_first_step(monkeypatch, no_drawing):
     monkeypatch.setattr("scratchnet.training.warp.CASES", 2)
-    monkeypatch.setattr("scratchnet.training.warp.blur_start", lambda *args: None)
+    monkeypatch.setattr("scratchnet.training.warp.narrow_start", lambda *args: None)
     assert train("cwnl --recipe paper --steps 1") == 0
     trained, start = scratchnet.load("runs/cwnl/model.npz").params, models.cwnl_warp().params
     for name in start:
-        np.testing.assert_allclose(abs(trained[name] - start[name]), 0.001, rtol=1e-3)
+        np.testing.assert_allclose(abs(trained[name] - start[name]), 0.005, rtol=1e-3)
 
 
 @pytest.mark.parametrize("stop_at", [0, 3])

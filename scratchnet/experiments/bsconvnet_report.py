@@ -7,12 +7,18 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from scratchnet.experiments.bsconvnet import VARIANTS, Preset
+from scratchnet.experiments.bsconvnet import VARIANTS, Preset, budget
 from scratchnet.experiments.study import Study
-from scratchnet.experiments.tables import exceeds, percent, section
+from scratchnet.experiments.tables import exceeds, percent, section, spread
 from scratchnet.training import plots
+from scratchnet.training.record import History
 
 Scores = dict[str, list[float]]
+
+VERSIONS = {"paper": "the notebook's recipe", "text": "the text's recipe"}
+
+PUBLISHED = {1: 0.19, 5: 0.34, 10: 0.47, 15: 0.51, 20: 0.54, 40: 0.69, 150: 0.78}
+"""Training accuracy by epoch, read from train1.png in github.com/singkuangtan/BSconvnet."""
 
 
 def write(study: Study, preset: Preset, found: dict[str, Any]) -> str:
@@ -23,59 +29,108 @@ def write(study: Study, preset: Preset, found: dict[str, Any]) -> str:
         for key in ("train_accuracy", "test_accuracy")
     )
     rows = [
-        (name, _rates(result), percent(train[name]), percent(test[name]))
+        (
+            f"{name} ({result['variant']})" if VARIANTS[name].other_starts else name,
+            "{:,} x {}".format(*budget(preset, VARIANTS[name])),
+            _rates(result),
+            percent(train[name]),
+            percent(test[name]),
+        )
         for name, result in variants.items()
     ]
-    title = f"Accuracy after {preset.epochs} epochs on {preset.cases:,} images, three seeds"
-    text = section(title, ("Network", "Rates tried", "Training %", "Test %"), rows, "variants")
+    header = "Network", "Images x epochs", "Rates tried", "Training %", "Test %"
+    text = section("Accuracy on three seeds", header, rows, "variants")
     if variants:
         plots.save(_variants(train, test), study.folder / "variants.png")
-    claims = _claims(train, test, chance=1 / len(study.dataset.classes))
+
+    transfer, surface = found.get("transfer", {}), found.get("surface", {})
+    accuracies = [(name, percent(scores)) for name, scores in transfer.items()]
+    text += section("A linear classifier of unseen classes", ("Embedding", "Test %"), accuracies)
+    losses = [(k, spread(v["rise"], 3), spread(v["barrier"], 3)) for k, v in surface.items()]
+    text += section("The loss surface", ("Network", "Rise under noise", "Barrier"), losses)
+    claims = [*_claims(train, test, 1 / len(study.dataset.classes)), *_probed(transfer, surface)]
     text += section("Claims, with 95% intervals", ("Claim", "Evidence", "Verdict"), claims)
-    if paper := found.get("paper"):
-        row = paper["epochs"], f"{paper['train_accuracy']:.1%}", f"{paper['test_accuracy']:.1%}"
-        drawn = ["paper"] if "history" in paper else []
-        text += section("The paper's recipe", ("Epochs", "Training", "Test"), [row], *drawn)
-        if drawn:
-            steps_per_epoch = paper["history"][-1]["step"] // paper["epochs"]
-            plots.accuracy_curves(study.folder / "paper.png", paper["history"], steps_per_epoch)
-    return text
+    return text + _paper_recipe(study, found)
+
+
+def _paper_recipe(study: Study, found: dict[str, Any]) -> str:
+    runs = {label: found[name] for name, label in VERSIONS.items() if name in found}
+    rows = [
+        (label, run["epochs"], f"{run['train_accuracy']:.1%}", f"{run['test_accuracy']:.1%}")
+        for label, run in runs.items()
+    ]
+    curves = {
+        label: (run["history"], run["history"][-1]["step"] // run["epochs"])
+        for label, run in runs.items()
+        if "history" in run
+    }
+    if curves:
+        plots.save(beside_published(curves), study.folder / "paper.png")
+    header = "Version", "Epochs", "Training", "Test"
+    return section("The paper's recipe", header, rows, *["paper"] if curves else [])
+
+
+def beside_published(runs: dict[str, tuple[History, int]]) -> Figure:
+    """Each run's history, with its steps per epoch, beside the author's training accuracy."""
+    figure = Figure(figsize=(6.4, 3.9), layout="constrained")
+    ax, longest = figure.subplots(), 0.0
+    ax.plot(list(PUBLISHED), list(PUBLISHED.values()), "ko", label="the author's run, training")
+    for k, (label, (history, epoch)) in enumerate(runs.items()):
+        epochs = [row["step"] / epoch for row in history]
+        for split, name, style in ("train", "training", "-"), ("validation", "validation", ":"):
+            accuracy = [row[f"{split}_accuracy"] for row in history]
+            ax.plot(epochs, accuracy, style, color=f"C{k}", label=f"{label}, {name}")
+        longest = max(longest, *epochs)
+    ax.set(xlabel="epoch", ylabel="accuracy", xlim=(0, 1.1 * longest))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(alpha=0.3)
+    ax.legend()
+    return figure
+
+
+def _probed(transfer: Scores, surface: dict[str, Scores]) -> Iterator[tuple[str, str, str]]:
+    for other in [name for name in transfer if name != "bsconvnet"]:
+        evidence, verdict = exceeds(transfer["bsconvnet"], transfer[other])
+        yield f"Its embedding transfers better than the {other} one", evidence, verdict
+    for figure, word in (("rise", "smoother"), ("barrier", "more convex")) if surface else ():
+        evidence, verdict = exceeds(surface["ordinary"][figure], surface["bsconvnet"][figure], 3)
+        yield f"Its loss is {word}", f"{figure}, ordinary minus bsconvnet: {evidence}", verdict
 
 
 def _claims(train: Scores, test: Scores, chance: float) -> Iterator[tuple[str, str, str]]:
-    if "bsconvnet" not in test:
-        return
-    ours = test["bsconvnet"]
     gaps = {name: [a - b for a, b in zip(train[name], test[name], strict=True)] for name in test}
 
-    def compared(claim: str, other: str) -> Iterator[tuple[str, str, str]]:
-        if other in test:
-            evidence, verdict = exceeds(ours, test[other])
-            yield claim, f"test accuracy, bsconvnet minus {other}: {evidence}", verdict
+    def beats(claim: str, one: str, other: str) -> Iterator[tuple[str, str, str]]:
+        if one in test and other in test:
+            evidence, verdict = exceeds(test[one], test[other])
+            yield claim, f"test accuracy, {one} minus {other}: {evidence}", verdict
 
-    def overfits(claim: str, other: str) -> Iterator[tuple[str, str, str]]:
-        if other in test:
-            evidence, verdict = exceeds(gaps[other], gaps["bsconvnet"])
-            yield claim, f"training minus test accuracy, beyond bsconvnet's: {evidence}", verdict
+    def overfits(claim: str, one: str, other: str) -> Iterator[tuple[str, str, str]]:
+        if one in test and other in test:
+            evidence, verdict = exceeds(gaps[one], gaps[other])
+            yield claim, f"training minus test accuracy, {one} minus {other}: {evidence}", verdict
 
     def fails(claim: str, other: str) -> Iterator[tuple[str, str, str]]:
         """To fail is to get less than halfway from guessing to BSconvnet."""
-        if other in test:
-            halfway = (chance + statistics.mean(ours)) / 2
+        if other in test and "bsconvnet" in test:
+            halfway = (chance + statistics.mean(test["bsconvnet"])) / 2
             low, high = min(test[other]), max(test[other])
             verdict = "holds" if high < halfway else "does not hold" if low > halfway else "unclear"
             yield claim, f"{low:.1%} to {high:.1%}; failing is below {halfway:.1%}", verdict
 
-    yield from overfits("1. The fully connected BSnet overfits", "bsnet")
-    yield from compared("2. BSconvnet beats an ordinary network", "ordinary")
-    yield from fails("3. It fails without batch norm", "no-batch-norm")
+    yield from overfits("1. The fully connected BSnet overfits", "bsnet", "bsconvnet")
+    yield from beats("2. BSconvnet beats an ordinary network", "bsconvnet", "ordinary-max-pool")
+    yield from beats("BS weights alone beat ordinary ones", "bsconvnet", "ordinary")
+    yield from fails("3. It fails without batch norm", "no-batch-norm-tuned")
+    yield from fails("From the paper's start, it fails without batch norm", "no-batch-norm")
     yield from fails("4. It fails without negation", "no-negation")
-    yield from overfits("5 x 5 kernels overfit more than separable ones", "5x5")
-    yield from compared("Separable kernels beat 5 x 5", "5x5")
-    yield from compared("SGD beats Adam", "adam")
-    if "equal-weights" in test:
-        evidence, verdict = exceeds(test["equal-weights"], ours)
-        yield "Equal weights help", f"test accuracy, with minus without: {evidence}", verdict
+    yield from overfits(
+        "5 x 5 kernels overfit more than separable ones", "5x5-few", "bsconvnet-few"
+    )
+    yield from beats("Separable kernels beat 5 x 5", "bsconvnet", "5x5")
+    yield from beats("SGD beats Adam", "bsconvnet", "adam")
+    yield from beats("Equal weights help, as in the notebook", "equal-kernels", "bsconvnet")
+    yield from beats("Equal weights help, as in the text", "equal-weights", "bsconvnet")
 
 
 def _rates(result: dict[str, Any]) -> str:

@@ -18,14 +18,15 @@ class Preset(NamedTuple):
     data: str
     test_cases: int
     paper_cases: int
-    paper_steps: int
-    random_steps: int
+    paper_steps: int  # from either start
     quick_steps: int
     sizes: tuple[int, ...]  # for all three networks
     small_sizes: tuple[int, ...]  # for the CWNL alone
     baseline_steps: tuple[int, ...]  # for each size
     most_rates: int
     straighten_steps: int
+    fixed_pixel_steps: int
+    seed_test_cases: int  # where three seeds are compared
 
 
 PRESETS = {
@@ -34,26 +35,28 @@ PRESETS = {
         test_cases=1000,
         paper_cases=96,
         paper_steps=1000,
-        random_steps=250,
         quick_steps=2000,
         sizes=(96, 600, 6000, 60000),
         small_sizes=(3, 6, 12, 24, 48),
         baseline_steps=(300, 600, 2000, 15000),
         most_rates=4,
         straighten_steps=1000,
+        fixed_pixel_steps=250,
+        seed_test_cases=200,
     ),
     "small": Preset(
         data="digits",
         test_cases=48,
         paper_cases=12,
         paper_steps=40,
-        random_steps=40,
         quick_steps=600,
         sizes=(96, 6000),
         small_sizes=(12,),
         baseline_steps=(60, 300),
         most_rates=2,
         straighten_steps=60,
+        fixed_pixel_steps=20,
+        seed_test_cases=24,
     ),
 }
 
@@ -62,10 +65,9 @@ LARGEST_SEARCH = 6000
 
 
 def paper_recipe(preset: Preset, variant: str | None, study: Study) -> dict[str, Any]:
-    """Full-batch classic RProp, from the blur start or a random one."""
-    steps = preset.random_steps if variant else preset.paper_steps
+    """Full-batch classic RProp, from the narrow blur or a random one."""
     settings = study.settings(
-        "cwnl", recipe="paper", variant=variant, cases=preset.paper_cases, steps=steps
+        "cwnl", recipe="paper", variant=variant, cases=preset.paper_cases, steps=preset.paper_steps
     )
     return _scored(preset, study, settings) | {"history": study.train(settings)["history"]}
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from scratchnet.data.warp import WarpCases, entropy_floor, swirl, warp, warp_cases
 from scratchnet.experiments import cwnl, straighten
+from scratchnet.experiments import cwnl_comparisons as comparisons
 from scratchnet.experiments.cwnl import Preset, figures_on, unseen_cases
 from scratchnet.experiments.shapes import shapes
 from scratchnet.experiments.straighten import StraightenJob, shipped_warper
-from scratchnet.experiments.study import Part, Study, choose_rate, lowest
+from scratchnet.experiments.study import SEEDS, Part, Study, choose_rate, lowest
 from scratchnet.training.job import Settings
 
 LARGE = 112
@@ -28,21 +29,37 @@ def all_parts(preset: Preset, images: int) -> dict[str, Part]:
         for cases, steps in zip(preset.sizes, preset.baseline_steps, strict=True)
     )
     full_batch = 2.2 * preset.paper_cases
+    fixed_run = full_batch * preset.fixed_pixel_steps * comparisons.FIXED_PIXELS / 784
+    fixed_run += preset.seed_test_cases
+    quick_run = preset.quick_steps + preset.seed_test_cases
     return {
         "paper": Part(partial(cwnl.paper_recipe, preset, None), full_batch * preset.paper_steps),
         "random-start": Part(
-            partial(cwnl.paper_recipe, preset, "random-start"), full_batch * preset.random_steps
+            partial(cwnl.paper_recipe, preset, "random-start"), full_batch * preset.paper_steps
         ),
         "cwnl": Part(partial(cwnl.cwnl_sizes, preset), sizes * (preset.quick_steps + scoring)),
         "dense-warp": Part(
             partial(cwnl.baseline_sizes, preset, "dense-warp"), 1.2 * baseline_steps
         ),
         "conv-warp": Part(partial(cwnl.baseline_sizes, preset, "conv-warp"), 2.5 * baseline_steps),
+        "rprop-starts": Part(partial(comparisons.rprop_starts, preset), 9 * fixed_run),
+        "optimisers": Part(partial(comparisons.optimisers, preset), (tries + 4) * fixed_run),
+        "quick-starts": Part(partial(comparisons.quick_starts, preset), 6 * quick_run),
+        "few-cases": Part(partial(comparisons.few_cases, preset), 12 * quick_run),
+        "autoencoder-seeds": Part(
+            partial(comparisons.against_autoencoder, preset), 5 * preset.baseline_steps[-1]
+        ),
         "shipped": Part(partial(shipped, preset), 11 * scoring),
         "large": Part(partial(large, preset), scoring),
         "shapes": Part(partial(other_shapes, preset), scoring / 4),
         "swirl": Part(partial(swirls, preset), preset.quick_steps + scoring),
-        "straighten": Part(partial(straightening, preset), 55 * preset.straighten_steps),
+        "straighten": Part(
+            partial(straightening, preset, ("glimpse", "whole", "cwnl")),
+            55 * preset.straighten_steps,
+        ),
+        "straighten-rivals": Part(
+            partial(straightening, preset, ("convnet", "transformer")), 8 * preset.straighten_steps
+        ),
     }
 
 
@@ -94,16 +111,16 @@ def straighten_settings(preset: Preset, study: Study, variant: str) -> Settings:
     return study.settings("straighten", variant=variant, steps=preset.straighten_steps)
 
 
-def straightening(preset: Preset, study: Study) -> dict[str, Any]:
-    """One classifier with and without a steered CWNL: each with its own rate, three seeds."""
+def straightening(preset: Preset, variants: tuple[str, ...], study: Study) -> dict[str, Any]:
+    """Classifiers of distorted digits: each with its own rate, on three seeds."""
     test, results = study.dataset.test, {}
     chosen = np.random.default_rng(3).permutation(len(test))[: 2 * preset.test_cases]
     distorted, labels = warp_cases(test.images[chosen], 4).targets, test.labels[chosen]
-    for variant in "glimpse", "whole", "cwnl":
+    for variant in variants:
         base = straighten_settings(preset, study, variant)
         tried = choose_rate(partial(_validation_error, study, base), 0.01, preset.most_rates)
         rate, accuracies = next(iter(tried)), []
-        for seed in range(3):
+        for seed in SEEDS:
             settings = dataclasses.replace(base, lr=rate, seed=seed)
             study.train(settings, StraightenJob)
             model = study.model(settings)

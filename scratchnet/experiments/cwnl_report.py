@@ -12,23 +12,32 @@ from scratchnet.experiments import cwnl_extensions as extensions
 from scratchnet.experiments.cwnl import Preset, unseen_cases
 from scratchnet.experiments.straighten import GLIMPSE, Straightener, shipped_warper
 from scratchnet.experiments.study import Study
-from scratchnet.experiments.tables import percent, section
+from scratchnet.experiments.tables import exceeds, percent, section
 from scratchnet.layers import Layer
 from scratchnet.training import plots
 
 NETWORKS = {"cwnl": "CWNL", "dense-warp": "dense", "conv-warp": "convolutional"}
-STARTS = {"paper": "blur start", "random-start": "random start"}
+STARTS = {"paper": "narrow blur start", "random-start": "random start"}
 SEES = {
     "glimpse": "11 x 11 pixels of the distorted digit",
     "whole": "all of the distorted digit",
     "cwnl": "11 x 11 pixels drawn by the steered CWNL",
+    "transformer": "11 x 11 pixels drawn by a spatial transformer",
+    "convnet": "all of the distorted digit, through two convolutions",
+}
+SEEDED = {
+    "rprop-starts": "RProp's start, on fixed pixels",
+    "optimisers": "Optimisers, on one full batch of fixed pixels",
+    "quick-starts": "The quick recipe's start",
+    "few-cases": "The CWNL with early stopping",
+    "autoencoder-seeds": "The CWNL on the fewest cases, and the autoencoder on the most",
 }
 SHOWN = 8
 
 
 def write(study: Study, preset: Preset, found: dict[str, Any]) -> str:
     """Draw the figures of whichever parts are finished, and return the report's text."""
-    writers = _paper_recipe, _sizes, _shipped, _extensions, _straightening
+    writers = _paper_recipe, _sizes, _seeded, _shipped, _extensions, _straightening
     return "".join(writer(study, preset, found) for writer in writers)
 
 
@@ -74,6 +83,18 @@ def _sizes(study: Study, preset: Preset, found: dict[str, Any]) -> str:
     return section(title, ("Training cases", *curves), rows, "sizes", "figure2")
 
 
+def _seeded(study: Study, preset: Preset, found: dict[str, Any]) -> str:
+    text, header = "", ("Run", "Steps", "Rate", "Excess of each seed", "Minus the first row's")
+    for part, title in SEEDED.items():
+        runs, rows = found.get(part, {}), []
+        for k, (name, run) in enumerate(runs.items()):
+            gap, _ = exceeds(run["excess"], next(iter(runs.values()))["excess"], digits=4)
+            each = ", ".join(f"{excess:.4f}" for excess in run["excess"])
+            rows.append((name, run["steps"], run["rate"] or "the recipe's", each, gap if k else ""))
+        text += section(f"{title}: {preset.seed_test_cases} test cases", header, rows)
+    return text
+
+
 def _shipped(study: Study, preset: Preset, found: dict[str, Any]) -> str:
     rows = [(f"{run['test_cases']:,}", *_bce(run)) for run in found.get("shipped", {}).values()]
     return section("The shipped layer", ("Test cases", "BCE", "Floor", "Excess"), rows)
@@ -106,8 +127,15 @@ def _extensions(study: Study, preset: Preset, found: dict[str, Any]) -> str:
 
 
 def _straightening(study: Study, preset: Preset, found: dict[str, Any]) -> str:
-    if not (runs := found.get("straighten")):
-        return ""
+    runs = found.get("straighten", {}) | found.get("straighten-rivals", {})
+    rows = [
+        (SEES[name], f"{run['parameters']:,}", run["rate"], percent(run["accuracy"]))
+        for name, run in runs.items()
+    ]
+    title = "Classifying distorted digits, three seeds"
+    header = "The classifier sees", "Trained parameters", "Rate", "Test %"
+    if "cwnl" not in runs:
+        return section(title, header, rows)
     settings = extensions.straighten_settings(preset, study, "cwnl")
     model = study.model(dataclasses.replace(settings, lr=runs["cwnl"]["rate"]))
     assert isinstance(model, Straightener)
@@ -117,12 +145,7 @@ def _straightening(study: Study, preset: Preset, found: dict[str, Any]) -> str:
     pictures = {"original": originals, "distorted": distorted, "steered CWNL": straightened}
     pictures["the classifier's\n11 x 11 of it"] = glimpses
     plots.save(_sheet(pictures, None), study.folder / "straighten.png")
-    rows = [
-        (SEES[name], f"{run['parameters']:,}", run["rate"], percent(run["accuracy"]))
-        for name, run in runs.items()
-    ]
-    header = "The classifier sees", "Trained parameters", "Rate", "Test %"
-    return section("Classifying distorted digits, three seeds", header, rows, "straighten")
+    return section(title, header, rows, "straighten")
 
 
 def _bce(run: dict[str, Any]) -> list[str]:

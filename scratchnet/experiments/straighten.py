@@ -2,6 +2,7 @@
 
 A locator looks at a distorted digit and sets the controls of the shipped CWNL, which stays frozen.
 A classifier sees what the layer draws. Locator and classifier learn together from the labels alone.
+Beside it stand a spatial transformer, which warps exactly, and a small convolutional network.
 """
 
 from typing import Any
@@ -12,12 +13,15 @@ from scratchnet import ops, training
 from scratchnet.backend import Array
 from scratchnet.data import Dataset
 from scratchnet.data.warp import CONTROL_MIDDLE, CONTROL_REACH, warp_cases
+from scratchnet.experiments.bilinear import bilinear_backward, bilinear_forward
 from scratchnet.layers import (
     ELU,
     AvgPool,
+    Conv2D,
     Dense,
     Group,
     Layer,
+    MaxPool,
     Reshape,
     Sequential,
     Standardise,
@@ -43,21 +47,47 @@ class Straightener(Group):
         self.locator, self.classifier = locator, classifier
         self.warper = shipped_warper()  # not a child, so it is neither trained nor saved
 
-    def forward(self, images: Array) -> tuple[Array, Any]:
-        controls, locator_cache = self.locator.forward(images)
+    def draw(self, images: Array, controls: Array) -> tuple[Array, Any]:
         logits, warper_cache = self.warper.forward(images, controls, pixels=GLIMPSE)
         glimpse, sigmoid_cache = ops.sigmoid_forward(logits)
+        return glimpse, (warper_cache, sigmoid_cache)
+
+    def draw_backward(self, dglimpse: Array, cache: Any) -> Array:
+        """The controls' gradient."""
+        dlogits = ops.sigmoid_backward(dglimpse, cache[1])
+        return self.warper.backward(dlogits, cache[0], input_grad="signals")[0][1]
+
+    def forward(self, images: Array) -> tuple[Array, Any]:
+        controls, locator_cache = self.locator.forward(images)
+        glimpse, draw_cache = self.draw(images, controls)
         y, classifier_cache = self.classifier.forward(glimpse)
-        return y, (locator_cache, warper_cache, sigmoid_cache, classifier_cache)
+        return y, (locator_cache, draw_cache, classifier_cache)
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[None, Grads]:
-        locator_cache, warper_cache, sigmoid_cache, classifier_cache = cache
+        locator_cache, draw_cache, classifier_cache = cache
         grads = {}
         dglimpse, grads["classifier"] = self.classifier.backward(dy, classifier_cache)
-        dlogits = ops.sigmoid_backward(dglimpse, sigmoid_cache)
-        (_, dcontrols), _ = self.warper.backward(dlogits, warper_cache, input_grad="signals")
+        dcontrols = self.draw_backward(dglimpse, draw_cache)
         _, grads["locator"] = self.locator.backward(dcontrols, locator_cache, input_grad=False)
         return None, self.gather(grads)
+
+
+class SpatialTransformer(Straightener):
+    """The same, with bilinear sampling in the CWNL's place."""
+
+    def draw(self, images: Array, controls: Array) -> tuple[Array, Any]:
+        return bilinear_forward(images, controls, GLIMPSE)
+
+    def draw_backward(self, dglimpse: Array, cache: Any) -> Array:
+        return bilinear_backward(dglimpse, cache)
+
+
+def small_convnet(classes: int, rng: np.random.Generator) -> Sequential:
+    """About as many parameters as a `Straightener` trains."""
+    first = Conv2D(1, 16, 5, rng=rng), MaxPool(2), ELU()
+    second = Conv2D(16, 24, 5, rng=rng), MaxPool(2), ELU()
+    head = Reshape([-1]), Dense(24 * 4 * 4, 50, rng=rng), ELU(), Dense(50, classes, rng=rng)
+    return Sequential(*first, *second, *head)
 
 
 def locator(rng: np.random.Generator) -> Sequential:
@@ -70,7 +100,7 @@ def locator(rng: np.random.Generator) -> Sequential:
 
 
 class StraightenJob(Job):
-    """The variant says what the classifier sees: "cwnl", "glimpse" or "whole"."""
+    """The variant is "glimpse", "whole", "cwnl", "transformer" or "convnet"."""
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
         super().__init__(settings, dataset)
@@ -80,6 +110,10 @@ class StraightenJob(Job):
         self.model = Sequential(*layers)
         if settings.variant == "cwnl":
             self.model = Straightener(locator(rng), self.model)
+        elif settings.variant == "transformer":
+            self.model = SpatialTransformer(locator(rng), self.model)
+        elif settings.variant == "convnet":
+            self.model = small_convnet(len(dataset.classes), rng)
         held_out, cases = split_cases(len(train), None)
         distorted = warp_cases(train.images[held_out[:1000]], 5).targets
         rate = schedules.linear(settings.lr or 0.01, steps, warmup=0.05)
@@ -113,7 +147,7 @@ def shipped_warper() -> WarpNet:
 def seen_by(settings: Settings, images: np.ndarray) -> np.ndarray:
     """The input of that variant's model."""
     flat = images.reshape(len(images), -1)
-    return {"cwnl": images, "glimpse": flat[:, GLIMPSE], "whole": flat}[str(settings.variant)]
+    return {"glimpse": flat[:, GLIMPSE], "whole": flat}.get(str(settings.variant), images)
 
 
 def accuracy(model: Layer, settings: Settings, images: np.ndarray, labels: np.ndarray) -> float:

@@ -15,7 +15,7 @@ from scratchnet.data.warp import swirl, warp, warp_task
 from scratchnet.experiments import bsconvnet, cwnl, straighten
 from scratchnet.experiments.bsconvnet_report import _claims
 from scratchnet.experiments.study import RATES, Study, choose_rate
-from scratchnet.training import blur_start, plots
+from scratchnet.training import blur, plots
 from scratchnet.training.batches import Cases
 from scratchnet.training.job import Job, Settings
 from scratchnet.training.warp import WarpJob, warp_scores
@@ -28,14 +28,16 @@ def tiny(monkeypatch, tmp_path):
     digits = data.load("digits").train
     np.savez("digits.npz", images=digits.images[:60], labels=digits.labels[:60])
     np.savez("tiny.npz", images=digits.images[:60, :, 6:22:4, 6:22:4], labels=digits.labels[:60])
-    preset = cwnl.Preset("digits.npz", 2, 1, 1, 1, 2, (2, 8), (1,), (1, 2), 1, 1)
+    preset = cwnl.Preset("digits.npz", 2, 1, 1, 2, (2, 8), (1,), (1, 2), 1, 1, 2, 1)
     monkeypatch.setitem(cwnl.PRESETS, "small", preset)
     monkeypatch.setattr(cwnl, "LARGEST_SEARCH", 2)
-    monkeypatch.setitem(bsconvnet.PRESETS, "small", bsconvnet.Preset("tiny.npz", 20, 1, 2, 2, 20))
-    monkeypatch.setattr("scratchnet.training.warp.VALIDATION_CASES", 1)
-    monkeypatch.setattr(
-        "scratchnet.training.warp.blur_start", functools.partial(blur_start, steps=2)
+    monkeypatch.setitem(
+        bsconvnet.PRESETS, "small", bsconvnet.Preset("tiny.npz", 20, 1, 2, 8, 2, 2, 1, 20)
     )
+    monkeypatch.setattr("scratchnet.training.warp.VALIDATION_CASES", 1)
+    for start in "blur_start", "narrow_start":
+        brief = functools.partial(getattr(blur, start), steps=2)
+        monkeypatch.setattr(f"scratchnet.training.warp.{start}", brief)
     monkeypatch.setattr("scratchnet.experiments.cwnl_report.SHOWN", 2)
 
 
@@ -43,7 +45,7 @@ def reproduce(arguments):
     return main(["reproduce", *arguments.split(), "--preset", "small", "--out", "study"])
 
 
-@pytest.mark.parametrize(("paper", "parts", "figures"), [("cwnl", 10, 7), ("bsconvnet", 9, 2)])
+@pytest.mark.parametrize(("paper", "parts", "figures"), [("cwnl", 16, 7), ("bsconvnet", 17, 2)])
 def test_every_part_runs_and_is_reported(backend, paper, parts, figures, tmp_path, monkeypatch):
     if backend == "cupy":  # drawing is slow, and the same on both
         monkeypatch.setattr(plots, "save", lambda figure, path: path.touch())
@@ -105,18 +107,25 @@ def test_the_search_climbs_off_a_plateau_and_retreats_from_divergence():
 def test_verdicts_follow_the_numbers():
     test = {
         "bsconvnet": [0.60, 0.61, 0.62],
-        "ordinary": [0.70, 0.71, 0.72],
+        "ordinary-max-pool": [0.70, 0.71, 0.72],
+        "bsconvnet-few": [0.40, 0.41, 0.42],
+        "5x5-few": [0.30, 0.31, 0.32],
+        "equal-kernels": [0.70, 0.71, 0.72],
         "adam": [0.59, 0.61, 0.62],
         "5x5": [0.50, 0.51, 0.52],
-        "no-batch-norm": [0.1, 0.1, 0.5],
+        "no-batch-norm": [0.1, 0.1, 0.1],
+        "no-batch-norm-tuned": [0.1, 0.1, 0.5],
         "no-negation": [0.1, 0.2, 0.3],
     }
-    verdicts = {claim[:6]: verdict for claim, _, verdict in _claims(test, test, chance=0.1)}
+    train = dict.fromkeys(test, (0.9, 0.9, 0.9))
+    verdicts = {claim[:6]: verdict for claim, _, verdict in _claims(train, test, chance=0.1)}
     assert verdicts == {
         "2. BSc": "does not hold",
         "3. It ": "unclear",
         "4. It ": "holds",
-        "5 x 5 ": "unclear",
+        "From t": "holds",
+        "5 x 5 ": "holds",
+        "Equal ": "holds",
         "Separa": "holds",
         "SGD be": "unclear",
     }
@@ -164,9 +173,10 @@ def test_the_autoencoders_gradients(backend):
     assert_gradients(check_layer(small, [upstream((2, 1, 28, 28), float), upstream((2, 4), float)]))
 
 
-def test_the_straighteners_gradients():
+@pytest.mark.parametrize("kind", [straighten.Straightener, straighten.SpatialTransformer])
+def test_the_straighteners_gradients(kind):
     rng, images = np.random.default_rng(0), data.load("digits").train.images[:2].astype(float)
-    model = straighten.Straightener(straighten.locator(rng), layers.Dense(121, 3, rng=rng))
+    model = kind(straighten.locator(rng), layers.Dense(121, 3, rng=rng))
     model.warper.astype("float64")
     np.testing.assert_allclose(model.locator.predict(images), 2 * [[0, 1, 0, 0]], atol=1e-6)
     model.astype("float64").params["locator.4.w"] += rng.normal(0, 0.1, (64, 4))

@@ -170,6 +170,7 @@ def report_on(process: StudentProcess, work: Work, names: Sequence[str] = ()) ->
         problem = error if isinstance(error, StudentError) else StudentError(str(error))
         reports = [failure(name, problem) for name in names or [title]]
     told = {(f.file, f.cell, f.line) for report in reports for f in report.diagnosis}
-    skipped = [f for f, _ in process.failures if (f.file, f.cell, f.line) not in told]
+    causes = {(f.file, f.cell, f.line): f for f, _ in reversed(process.failures)}
+    skipped = [f for at, f in reversed(causes.items()) if at not in told]
     notes = [*process.notes, *(f"Skipped {f.location}: {f.message}" for f in skipped[:3])]
     return FileReport(title, reports, notes, process.printed, process.protection)

@@ -20,6 +20,7 @@ import numpy as np
 
 NAME = "__trace__"
 _PURE_CALLS = {"str", "len", "int", "range", "format"}  # safe to evaluate a second time
+_PLUMBING = {*_PURE_CALLS, "dot", "sum", "mean", "array", "zeros", "zeros_like", "reshape", "float"}
 
 
 class Site(NamedTuple):
@@ -30,6 +31,7 @@ class Site(NamedTuple):
     statement: ast.stmt
     scope: ast.AST  # the function that it is in, or the module
     owner: ast.AST  # the class that it is in, or the module
+    inner: bool  # it is the argument in tanh(x @ w), whose gradient a backward pass often names
 
     @property
     def name(self) -> str:
@@ -40,7 +42,7 @@ class Site(NamedTuple):
         values = getattr(getattr(statement, "value", None), "elts", [])
         if isinstance(target, ast.Tuple) and self.node in values[: len(target.elts)]:
             target = target.elts[values.index(self.node)]
-        return ast.unparse(target) if target else ""
+        return ast.unparse(target) if target and not self.inner else ""
 
 
 class Listener:
@@ -161,8 +163,8 @@ class _Rewriter(ast.NodeTransformer):
         self.owner: ast.AST = module
         self.statement: Any = None
 
-    def site(self, node: ast.AST) -> int:
-        place = self.originals[node], self.statement, self.scope, self.owner
+    def site(self, node: ast.AST, inner: bool = False) -> int:
+        place = self.originals[node], self.statement, self.scope, self.owner, inner
         TRACER.sites.append(Site(self.label, *place))
         return len(TRACER.sites) - 1
 
@@ -250,8 +252,14 @@ class _Rewriter(ast.NodeTransformer):
         return _filled(template, node, A=node.left, B=node.right)[0].value
 
     def visit_Call(self, node: ast.Call) -> Any:
+        name = getattr(node.func, "attr", getattr(node.func, "id", ""))
+        sole = node.args[0] if len(node.args) == 1 and not node.keywords else None
+        inner = isinstance(sole, ast.BinOp | ast.Subscript | ast.Call) and name not in _PLUMBING
+        site = self.site(node.args[0], inner=True) if inner else None
         self.generic_visit(node)
-        if getattr(node.func, "attr", "") != "subtract" or len(node.args) != 2 or node.keywords:
+        if site is not None:
+            node.args[0] = _filled(f"{NAME}.value({site}, A)", node, A=node.args[0])[0].value
+        if name != "subtract" or len(node.args) != 2 or node.keywords:
             return node
         template = f"{NAME}.minus({self.site(node)}, A, B, F)"
         return _filled(template, node, A=node.args[0], B=node.args[1], F=node.func)[0].value

@@ -13,14 +13,14 @@ from itertools import islice, takewhile
 
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student.lines.departure import Suspects, computes, find_suspects
-from scratchnet.gradcheck.student.lines.edits import edits_of
+from scratchnet.gradcheck.student.lines.edits import as_written, edits_of
 from scratchnet.gradcheck.student.lines.recording import Edit, Experiment
 from scratchnet.gradcheck.student.source import place
 from scratchnet.gradcheck.student.tracing import TRACER
 from scratchnet.gradcheck.words import listed
 
 SEARCH = 3.0  # seconds of CPU. What is not found by then costs a hint, and never a verdict
-BATCH = 200
+BATCH = 400
 
 
 def blame(
@@ -28,30 +28,28 @@ def blame(
     experiment: Experiment,
     verdicts: Mapping[str, str],
     mends: Callable[[Edit], bool],
-    screen: Callable[[list[Edit]], list[Edit]] = list,
 ) -> Finding:
     """`finding` with its line, and with an edit if one is found that mends every gradient.
 
-    Where a try is costly, `screen` first drops the edits that are not worth one.
     Where the measurements leave several lines open, it names none, and lists them.
     """
-    deadline = _work() + SEARCH
     suspects = find_suspects(experiment, verdicts)
     message = finding.message
     if suspects.right:
         are = "is a true gradient" if len(suspects.right) == 1 else "are true gradients"
         message += f" On the way, {listed(suspects.right)} {are}."
-    guesses = takewhile(lambda _: _work() < deadline, _guesses(suspects, screen))
-    edit = next(filter(mends, guesses), None)
+    deadline = _work() + SEARCH
+    guesses = takewhile(lambda _: _work() < deadline, _guesses(suspects, experiment))
+    edit = next((edit for edit in guesses if edit and mends(edit)), None)
     open_sites = [site for site in suspects.unproven if computes(site)] or suspects.unproven
     site = edit.site if edit else _departure(suspects, open_sites)
     if site is None:
-        lines = list(dict.fromkeys(str(TRACER.sites[site].node.lineno) for site in open_sites))
-        between = f" The mistake is likely in one of the lines {listed(lines)}." if lines else ""
+        lines = sorted({TRACER.sites[site].node.lineno for site in open_sites})
+        between = f" Lines {listed([*map(str, lines)])} could not be shown right." if lines else ""
         return replace(finding, message=message + between)
     found = TRACER.sites[site]
     where = place(found.label, found.node.lineno)
-    return replace(finding, message=message, fix=edit and edit.text, **where)
+    return replace(finding, message=message, fix=as_written(edit) if edit else None, **where)
 
 
 def _work() -> float:
@@ -59,14 +57,15 @@ def _work() -> float:
     return sum(os.times()[:4])
 
 
-def _guesses(suspects: Suspects, screen: Callable[[list[Edit]], list[Edit]]) -> Iterator[Edit]:
-    """The smallest edits first, and the likeliest lines first."""
+def _guesses(suspects: Suspects, experiment: Experiment) -> Iterator[Edit | None]:
+    """The smallest edits first, and the likeliest lines first. None is a chance to stop."""
     rounds = [(0, suspects.unproven), (1, suspects.unproven), (0, suspects.others)]
     rounds += [(2, suspects.unproven), (1, suspects.others), (2, suspects.others)]
     for round_, sites in rounds:
         edits = (edit for site in sites for edit in edits_of(site, round_))
         while batch := list(islice(edits, BATCH)):
-            yield from screen(batch)
+            yield from (batch[k] for k in experiment(batch).survivors)
+            yield None
 
 
 def _departure(suspects: Suspects, sites: list[int]) -> int | None:

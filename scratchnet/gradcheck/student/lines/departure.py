@@ -6,6 +6,7 @@ reaches a wrong gradient, is suspect.
 """
 
 import ast
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -30,7 +31,6 @@ class Suspects(NamedTuple):
 
     unproven: list[int]  # they reach a wrong gradient, and nothing that is right
     others: list[int]  # they reach a wrong gradient, and also something that is right
-    carriers: set[int]  # they are computed from a true gradient, unlike a mask or a slope
     meant: dict[int, str]  # they are named as the gradient of a forward value, but are not
     right: list[str]  # the names of the values that are true gradients
 
@@ -56,27 +56,31 @@ def find_suspects(experiment: Experiment, verdicts: Mapping[str, str]) -> Suspec
 
     backward = [event for event in base.values if event[0] in reach and computes(event[0])]
     inputs = [event for event in base.values if event[0] in forward]
-    true, unmatched = _true_gradients(experiment, base, inputs, backward)
+    true, unmatched = _true_gradients(
+        experiment, base, inputs, backward, "pass" in verdicts.values()
+    )
     wrong = {name for name, verdict in verdicts.items() if verdict == "fail"}
     right = {name for name, verdict in verdicts.items() if verdict == "pass"}
-    reaching = [site for site in reach if moved[site] & wrong]
+    reaching = [site for site in reach if moved[site] & wrong and not TRACER.sites[site].inner]
     # A site in a loop may be right the first time round, when what it gets wrong is still zero.
     unproven = [site for site in reaching if not (moved[site] & right or reach[site] & set(true))]
     if widest := max((moved[site] & wrong for site in unproven), key=len, default=None):
         unproven.sort(key=lambda site: moved[site] & wrong != widest)
-    carriers = {event[0] for site, _ in true for event in reach[site]}
     names = [TRACER.sites[site].name for site, _ in true]
     return Suspects(
         unproven,
-        [site for site in reaching if site not in unproven],
-        carriers,
+        [*_indices(unproven, base), *(site for site in reaching if site not in unproven)],
         {site: name for site in unproven if (name := _meant_for(site, unmatched))},
-        [name for name in dict.fromkeys(names) if name],
+        [name for name in dict.fromkeys(names) if name and not re.search(r"[:(<{,]", name)],
     )
 
 
 def _true_gradients(
-    experiment: Experiment, base: Outcome, forward: list[Event], backward: list[Event]
+    experiment: Experiment,
+    base: Outcome,
+    forward: list[Event],
+    backward: list[Event],
+    any_right: bool,
 ) -> tuple[list[Event], set[str]]:
     """The backward values that are gradients of forward ones, and the names of those with none."""
     shapes = {np.squeeze(base.values[event]).shape for event in backward}
@@ -103,9 +107,22 @@ def _true_gradients(
                 factors.setdefault(other, (abs(factor), TRACER.sites[event[0]].name))
     # The first may leave out a constant, such as 1 / N. The others must do the same, or not.
     found = [event for event in backward if event in factors]
-    allowed = [1, *(factors[event][0] for event in found[:1])]
+    allowed = [1, *([factors[event][0] for event in found[:1]] if any_right else [0.5, 2])]
     true = [event for event in found if np.isclose(factors[event][0], allowed, AGREEMENT).any()]
     return true, tried - {factors[event][1] for event in true}
+
+
+def _indices(sites: list[int], base: Outcome) -> list[int]:
+    """The lines that give these ones their indices, counts and masks, which cannot be nudged."""
+    floats = {site for site, _ in base.values}
+    read = {
+        (TRACER.sites[site].scope, node.id)
+        for site in sites
+        for node in ast.walk(TRACER.sites[site].statement)
+        if isinstance(node, ast.Name)
+    }
+    others = sorted(site for site in base.visited if site not in floats)
+    return [s for s in others if (TRACER.sites[s].scope, TRACER.sites[s].name) in read]
 
 
 def _meant_for(site: int, names: set[str]) -> str | None:

@@ -39,10 +39,13 @@ RENAMES = {
     "min": "max",
 }
 SLOPES = ["{0} * (1 - {0})", "(1 - {0} ** 2)", "({0} > 0)", "(1 - {0})"]
+HALF_OR_TWICE = ["2 * §", "§ / 2"]
 MODULES = {"np", "numpy", "xp", "math", "self", "signal", "cls"}
 
+HOLE, SELF = "__hole__", "§"
+
 Change = tuple[ast.expr, str]
-"""A part of a line, and what to write in its place. X stands for the part itself."""
+"""A part of a line, and what to write in its place. § stands for the part itself."""
 
 
 def edits_of(number: int, round_: int) -> Iterator[Edit]:
@@ -52,15 +55,20 @@ def edits_of(number: int, round_: int) -> Iterator[Edit]:
         return
     if round_ == 0:
         yield from _assignments(number, site)
-    changes = (_details, _other_names, _additions)[round_](site.node, site)
-    for part, text in changes:
-        try:
-            new = _replaced(ast.parse(text, mode="eval").body, "X", part)
-        except SyntaxError:
-            continue
-        expression = _replaced(site.node, part, new)
-        statement = _replaced(site.statement, site.node, expression)
-        yield Edit(number, ast.unparse(expression), ast.unparse(statement))
+    templates: dict[ast.expr, tuple[str, str]] = {}
+    for part, text in (_details, _other_names, _additions)[round_](site.node, site):
+        if part not in templates:
+            templates[part] = ast.unparse(_replaced(site.node, part, ast.Name(HOLE))), _text(part)
+        whole, own = templates[part]
+        expression = whole.replace(HOLE, f"({text.replace(SELF, own)})")
+        yield Edit(number, expression, reshapes=round_ == 0 or ".sum(" in text)
+
+
+def as_written(edit: Edit) -> str:
+    """The statement with the edit made."""
+    site = TRACER.sites[edit.site]
+    new = ast.parse(edit.expression, mode="eval").body
+    return edit.statement or ast.unparse(_replaced(site.statement, site.node, new))
 
 
 def _assignments(number: int, site: Site) -> Iterator[Edit]:
@@ -70,20 +78,20 @@ def _assignments(number: int, site: Site) -> Iterator[Edit]:
         return
     target: ast.expr | None = statement.target if isinstance(statement, ast.AugAssign) else None
     if isinstance(statement, ast.Assign):
-        yield Edit(number, f"{site.name} + ({value})", f"{site.name} += {value}")
+        yield Edit(number, f"{site.name} + ({value})", f"{site.name} += {value}", True)
         target = statement.targets[0]
     elif isinstance(statement, ast.AugAssign) and isinstance(statement.op, ast.Add | ast.Sub):
         adds = isinstance(statement.op, ast.Add)
-        yield Edit(number, f"-({value})", f"{site.name} {'-=' if adds else '+='} {value}")
+        yield Edit(number, f"-({value})", f"{site.name} {'-=' if adds else '+='} {value}", True)
         if adds:
-            yield Edit(number, f"({value}) - {site.name}", f"{site.name} = {value}")
+            yield Edit(number, f"({value}) - {site.name}", f"{site.name} = {value}", True)
     if isinstance(target, ast.Subscript):
         array, index = ast.unparse(target.value), ast.unparse(target.slice)
         kept = site.name if isinstance(statement, ast.Assign) else "0"
         if ":" not in index:
             scatter = f"np.add.at({array}, {index}, {value})"
             scatter = scatter.replace(index, f"({index})", 1) if "," in index else scatter
-            yield Edit(number, f"{scatter} or {kept}", scatter)
+            yield Edit(number, f"{scatter} or {kept}", scatter, True)
 
 
 def _details(node: ast.expr, site: Site) -> Iterator[Change]:
@@ -106,10 +114,14 @@ def _details(node: ast.expr, site: Site) -> Iterator[Change]:
         elif isinstance(part, ast.Attribute) and part.attr == "T":
             yield part, _text(part.value)
         elif _is_variable(part):
-            yield from ((part, text) for text in ("X.T", "X ** 2"))
+            yield from ((part, text) for text in ("§.T", "§ ** 2"))
         if isinstance(part, ast.Subscript) and isinstance(part.slice, ast.Name):
-            yield from ((part.slice, text) for text in ("X - 1", "X + 1"))
-    yield from ((node, text) for text in ("-X", "2 * X", "X / 2", "X.T"))
+            yield from ((part.slice, text) for text in ("§ - 1", "§ + 1"))
+        if _is_sum(part):
+            yield from ((term, text) for term in (part.left, part.right) for text in HALF_OR_TWICE)
+        if isinstance(part, ast.Subscript) and getattr(part.value, "attr", "") == "shape":
+            yield part, f"{_text(part.value.value)}.size"  # type: ignore[attr-defined]
+    yield from ((node, text) for text in ("-§", *HALF_OR_TWICE, "§.T"))
 
 
 def _call_details(call: ast.Call) -> Iterator[Change]:
@@ -117,6 +129,8 @@ def _call_details(call: ast.Call) -> Iterator[Change]:
     method = isinstance(call.func, ast.Attribute) and ast.unparse(call.func.value) not in MODULES
     if name in RENAMES:
         yield call.func, ast.unparse(call.func).removesuffix(name) + RENAMES[name]
+    if name == "len" and call.args:
+        yield from ((call, _text(call.args[0]) + count) for count in (".size", ".shape[1]"))
     if name in ("sum", "mean"):
         first = ", ".join([] if method else map(_text, call.args[:1]))
         for axis in "0", "1", "-1", "(0, 1)", "(0, 2, 3)", "(0, 1, 2)":
@@ -143,19 +157,19 @@ def _additions(node: ast.expr, site: Site) -> Iterator[Change]:
     variables = _nearest_first(site.name, _variables(site))
     slopes = [f for f in _functions(site) if re.search(r"(?i)der|prim|grad|back|^d|\.d|_d$", f)]
     for axis in "0", "1":
-        yield from ((node, f"X.sum(axis={axis}{keep})") for keep in ("", ", keepdims=True"))
+        yield from ((node, f"§.sum(axis={axis}{keep})") for keep in ("", ", keepdims=True"))
     terms = [node, *([node.left, node.right] if _is_sum(node) else [])]
     for name in variables:
         for term in terms:
-            yield from ((term, f"X {sign} {name}") for sign in "*/")
-        yield from ((node, f"X {sign} {name}") for sign in "+-")
-        yield from ((node, f"X * {slope}({name})") for slope in slopes)
-        yield from ((node, f"X * {slope.format(name)}") for slope in SLOPES)
+            yield from ((term, f"§ {sign} {name}") for sign in "*/")
+        yield from ((node, f"§ {sign} {name}") for sign in "+-")
+        yield from ((node, f"§ * {slope}({name})") for slope in slopes)
+        yield from ((node, f"§ * {slope.format(name)}") for slope in SLOPES)
     for name in [name for name in variables if name.isidentifier()][:6]:
         for count in f"{name}.shape[0]", f"{name}.shape[1]", f"{name}.size":
-            yield from ((node, f"X {sign} {count}") for sign in "/*")
-    for term in terms[1:]:
-        yield from ((term, text) for text in ("2 * X", "X / 2"))
+            yield from ((node, f"§ {sign} {count}") for sign in "/*")
+    for part in filter(_is_variable, _parts(node)):
+        yield from ((part, f"{function}(§)") for function in _functions(site))
 
 
 def _parts(node: ast.AST) -> Iterator[ast.expr]:
@@ -212,9 +226,9 @@ def _text(node: ast.AST) -> str:
     return f"({ast.unparse(node)})"
 
 
-def _replaced(tree: ast.AST, old: ast.AST | str, new: ast.AST) -> ast.AST:
-    """A copy of `tree` with `new` for the node `old`, or for every name that is spelled so."""
-    if tree is old or (isinstance(tree, ast.Name) and tree.id == old):
+def _replaced(tree: ast.AST, old: ast.AST, new: ast.AST) -> ast.AST:
+    """A copy of `tree` with `new` for the node `old`."""
+    if tree is old:
         return new
     twin = copy.copy(tree)
     for field, value in ast.iter_fields(tree):

@@ -19,6 +19,7 @@ from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student.lines import blame
 from scratchnet.gradcheck.student.lines.recording import (
+    Change,
     Edit,
     Nudge,
     Outcome,
@@ -53,12 +54,12 @@ def locate(finding: Finding, pair: Pair, verdicts: Mapping[str, str]) -> Finding
     elsewhere = Probe(pair, active, here.x * (1 + 0.2 * direction(1, here.x.shape).clip(-2, 2)))
     finite = {name for name in wanted if np.isfinite(elsewhere.slopes[name])}
 
-    def experiment(change: Nudge | None) -> Outcome:
-        with TRACER.heard_by(Recorder(False, change)):
+    def experiment(change: Change) -> Outcome:
+        with TRACER.heard_by(Recorder(False, change if isinstance(change, Nudge) else None)):
             loss = here.loss(here.x)
-        with TRACER.heard_by(recorder := Recorder(change is None, change)), suppress(Exception):
-            return Outcome(loss, here.gradients(), recorder.values())
-        return Outcome(loss, {}, {})
+        with TRACER.heard_by(seen := Recorder(change is None, change)), suppress(Exception):
+            return Outcome(loss, here.gradients(), seen.values(), [*seen.visited], seen.survivors())
+        return Outcome(loss, {}, {}, [], seen.survivors())
 
     def mends(edit: Edit) -> bool:
         TRACER.replace(edit.site, edit.expression)
@@ -92,6 +93,7 @@ class Probe:
         self.x = np.concatenate(parts, dtype=np.float64) if x is None else x
         given = np.concatenate(parts, dtype=np.float64)
         self.dy = direction(0, (1, sum(value.size for value in pair.values(given))))
+        self.dy = self.dy if self.dy.size > 1 else np.ones((1, 1))  # a loss's own gradients
         self.value, self.along, self.slopes = self.loss(self.x), {}, {}
         start = 0
         for leaf, part in zip(self.leaves.values(), parts, strict=True):

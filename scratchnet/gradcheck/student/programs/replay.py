@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from scratchnet.gradcheck.student import wire
-from scratchnet.gradcheck.student.lines.recording import Edit, Event, Nudge, Recorder
+from scratchnet.gradcheck.student.lines.recording import Change, Edit, Event, Recorder
 from scratchnet.gradcheck.student.programs.losses import Key, Losses
 from scratchnet.gradcheck.student.programs.variables import Slot, find_slots, numbers
 from scratchnet.gradcheck.student.tracing import TRACER
@@ -33,8 +33,7 @@ class Plan(NamedTuple):
     start: Mapping[str, np.ndarray] | None = None  # values to begin with, by name
     watch: Sequence[str] = ()  # the names to report on
     arrays: bool = False
-    change: Nudge | Edit | None = None
-    screened: Sequence[Edit] = ()  # to evaluate on the side, to see which are worth a replay
+    change: Change | Edit = None
 
 
 class Result(NamedTuple):
@@ -59,9 +58,9 @@ class Stretch(Recorder):
     """Listens to one replay, and hands its `Result` to `finish`, which must not return."""
 
     def __init__(self, plan: Plan, site: int | None, finish: Callable[[Result], NoReturn]) -> None:
-        super().__init__(plan.arrays, plan.change if isinstance(plan.change, Nudge) else None)
+        super().__init__(plan.arrays, None if isinstance(plan.change, Edit) else plan.change)
         self.plan, self.site, self.finish = plan, site, finish
-        self.losses, self.screen = Losses(), Screen(plan.screened)
+        self.losses = Losses()
         self.slots: dict[str, Slot] = {}
         self.objects: dict[str, Any] = {}
         self.before: dict[str, np.ndarray] = {}
@@ -101,11 +100,6 @@ class Stretch(Recorder):
                 last, count = self.samples.get(name, (now, np.zeros(now.size)))
                 same_shape = last.shape == now.shape
                 self.samples[name] = now, count + (last != now) if same_shape else np.ones(now.size)
-
-    def value(self, site: int, value: Any) -> Any:
-        if site in self.screen.waiting:
-            self.screen.try_all(site, value, sys._getframe(2))
-        return super().value(site, value)
 
     def note(self, site: int, array: np.ndarray) -> None:
         super().note(site, array)
@@ -160,7 +154,7 @@ class Stretch(Recorder):
                 {name: first for name, first in aliases.items() if name != first},
                 written,
                 [name for name, (_, count) in self.samples.items() if count.max() > 1],
-                self.screen.survivors(),
+                self.survivors(),
                 True,
             )
         )
@@ -169,42 +163,6 @@ class Stretch(Recorder):
         """A parameter whose gradient came out as zero is written, though it does not change."""
         replaced = now[name] is not self.objects[name] or id(now[name]) in self.touched
         return replaced or not np.array_equal(after[name], self.before[name], equal_nan=True)
-
-
-class Screen:
-    """Evaluates many edits where they stand, the first few times that the code comes by."""
-
-    def __init__(self, edits: Sequence[Edit]) -> None:
-        self.edits = edits
-        self.waiting = Counter({edit.site: 3 for edit in edits})
-        self.plain: dict[int, list[Any]] = {site: [] for site in self.waiting}
-        self.results: list[list[Any]] = [[] for _ in edits]
-
-    def try_all(self, site: int, value: Any, frame: FrameType) -> None:
-        self.waiting -= Counter([site])
-        self.plain[site].append(_digest(value))
-        names = {"np": np, **frame.f_globals, **frame.f_locals}
-        with TRACER.heard_by(None):
-            for edit, results in zip(self.edits, self.results, strict=True):
-                if edit.site == site and None not in results:
-                    try:
-                        results.append(_digest(eval(edit.expression, names)))
-                    except Exception:
-                        results.append(None)
-
-    def survivors(self) -> list[int]:
-        # = and += may agree at first, so sameness counts only once the site has been seen whole.
-        seen = {(site, *self.plain[site]): -1 for site in self.waiting}
-        for k, (edit, results) in enumerate(zip(self.edits, self.results, strict=True)):
-            if None not in results:
-                seen.setdefault((edit.site, *results), k)
-        return [k for k in seen.values() if k >= 0]
-
-
-def _digest(value: Any) -> tuple[Any, int] | None:
-    array = numbers(1.0 * value if isinstance(value, np.ndarray) else value)
-    usable = array is not None and np.isfinite(array).all()
-    return (array.shape, hash(array.tobytes())) if array is not None and usable else None
 
 
 class Resume(BaseException):

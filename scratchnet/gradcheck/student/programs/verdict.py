@@ -6,7 +6,7 @@ import numpy as np
 
 from scratchnet.gradcheck.report import Argument, Finding, Report, worst
 from scratchnet.gradcheck.student.lines import blame
-from scratchnet.gradcheck.student.lines.recording import Edit, Nudge, Outcome
+from scratchnet.gradcheck.student.lines.recording import Change, Edit, Outcome
 from scratchnet.gradcheck.student.programs import agreement
 from scratchnet.gradcheck.student.programs.agreement import Fit, is_usual
 from scratchnet.gradcheck.student.programs.losses import USUAL, Key
@@ -152,17 +152,13 @@ def _located(step: Step, fit: Fit, meant: list[Key], report: Report) -> Finding:
     """The first finding, with the line at which the step departs from the truth."""
     start = step.points[0].start
 
-    def experiment(change: Nudge | None) -> Outcome:
+    def experiment(change: Change) -> Outcome:
         result = step.replay(Plan(start, step.watch, change is None, change))
         _, kind, side = fit.loss
         parts = [k for k in step.points[0].slopes if k[1] == kind and k[2] != "all"]
         keys = parts if is_usual(fit.loss) and side == "all" else [fit.loss]
         loss = sum(result.losses.get(key, np.nan) for key in keys)
-        return Outcome(loss, step.moves(result), result.values)
-
-    def screen(edits: list[Edit]) -> list[Edit]:
-        survivors = step.replay(Plan(start, step.watch, screened=edits)).survivors
-        return [edits[k] for k in survivors]
+        return Outcome(loss, step.moves(result), result.values, result.visited, result.survivors)
 
     def mends(edit: Edit) -> bool:
         results, losses = [], meant or [fit.loss]
@@ -180,7 +176,7 @@ def _located(step: Step, fit: Fit, meant: list[Key], report: Report) -> Finding:
 
     verdicts = {argument.name: argument.verdict for argument in report.arguments}
     wrong = {name for name, verdict in verdicts.items() if verdict == "fail"}
-    return blame(report.diagnosis[0], experiment, verdicts, mends, screen)
+    return blame(report.diagnosis[0], experiment, verdicts, mends)
 
 
 def _cautions(fit: Fit) -> list[Finding]:

@@ -254,7 +254,10 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> Any:
         name = getattr(node.func, "attr", getattr(node.func, "id", ""))
         sole = node.args[0] if len(node.args) == 1 and not node.keywords else None
-        inner = isinstance(sole, ast.BinOp | ast.Subscript | ast.Call) and name not in _PLUMBING
+        inner = (
+            isinstance(sole, ast.BinOp | ast.UnaryOp | ast.Subscript | ast.Call)
+            and name not in _PLUMBING
+        )
         site = self.site(node.args[0], inner=True) if inner else None
         self.generic_visit(node)
         if site is not None:

@@ -31,7 +31,7 @@ class Suspects(NamedTuple):
 
     unproven: list[int]  # they reach a wrong gradient, and nothing that is right
     others: list[int]  # they reach a wrong gradient, and also something that is right
-    meant: dict[int, str]  # they are named as the gradient of a forward value, but are not
+    meant: set[int]  # they are named as the gradient of a forward value, but are not
     right: list[str]  # the names of the values that are true gradients
 
 
@@ -65,12 +65,14 @@ def find_suspects(experiment: Experiment, verdicts: Mapping[str, str]) -> Suspec
     # A site in a loop may be right the first time round, when what it gets wrong is still zero.
     unproven = [site for site in reaching if not (moved[site] & right or reach[site] & set(true))]
     if widest := max((moved[site] & wrong for site in unproven), key=len, default=None):
-        unproven.sort(key=lambda site: moved[site] & wrong != widest)
+        unproven.sort(key=lambda site: (not computes(site), moved[site] & wrong != widest))
+    # A slope such as ds = s * (1 - s) is named like a gradient, but carries none.
+    carriers = {event[0] for site, _ in true for event in reach[site]} if true else set(unproven)
     names = [TRACER.sites[site].name for site, _ in true]
     return Suspects(
         unproven,
         [*_indices(unproven, base), *(site for site in reaching if site not in unproven)],
-        {site: name for site in unproven if (name := _meant_for(site, unmatched))},
+        {site for site in unproven if site in carriers and _is_named_for(site, unmatched)},
         [name for name in dict.fromkeys(names) if name and not re.search(r"[:(<{,]", name)],
     )
 
@@ -125,8 +127,8 @@ def _indices(sites: list[int], base: Outcome) -> list[int]:
     return [s for s in others if (TRACER.sites[s].scope, TRACER.sites[s].name) in read]
 
 
-def _meant_for(site: int, names: set[str]) -> str | None:
-    """The forward value whose gradient the site's name promises: z1 for dz1 or grad_z1."""
+def _is_named_for(site: int, names: set[str]) -> bool:
+    """Whether the site's name promises the gradient of one of these, as dz1 does for z1."""
 
     def bare(name: str) -> str:
         return name.removeprefix("self.").replace("_", "").lower()
@@ -135,8 +137,8 @@ def _meant_for(site: int, names: set[str]) -> str | None:
     prefixes = "d", "grad", "delta", "dld", "dl"
     for name in filter(None, names):
         if own in [prefix + bare(name) for prefix in prefixes] or own == bare(name) + "grad":
-            return name
-    return None
+            return True
+    return False
 
 
 def computes(site: int) -> bool:

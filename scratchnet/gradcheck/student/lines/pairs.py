@@ -64,12 +64,12 @@ def locate(finding: Finding, pair: Pair, verdicts: Mapping[str, str]) -> Finding
     def mends(edit: Edit) -> bool:
         TRACER.replace(edit.site, edit.expression)
         try:
-            pair.select(active, True)
             if not (here.agreeing() >= wanted and here.loss(here.x) == here.value):
                 return False
             if not elsewhere.agreeing() >= finite:
                 return False
             # It must not pass by giving fewer gradients, or by a habit that is only tolerated.
+            pair.select([], False)
             report = judge("", pair, explain=False)
             passed = sum(argument.verdict == "pass" for argument in report.arguments)
             excused = any(caution.kind in ("scaled", "clipped") for caution in report.cautions)
@@ -78,6 +78,7 @@ def locate(finding: Finding, pair: Pair, verdicts: Mapping[str, str]) -> Finding
             return False
         finally:
             TRACER.replace()
+            pair.select(active, True)
 
     with _tracing(functions), np.errstate(all="ignore"):
         return blame(finding, experiment, verdicts, mends)

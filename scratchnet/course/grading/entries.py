@@ -23,6 +23,7 @@ ENVIRONMENT = {"bin", "etc", "include", "lib", "lib64", "scripts", "share", "pyv
 READ_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 """What reading a damaged, locked or forbidden file can raise."""
 
+LONGEST_PATH = 100  # in folders; a longer one is cut short here, and is refused when unpacked
 UTF8_NAMES, ENCRYPTED = 0x800, 0x1  # flags of a zip's members
 
 
@@ -112,7 +113,7 @@ def list_zip(file: Path | IO[bytes], name: str) -> list[Entry]:
             with suppress(UnicodeError):  # macOS and Canvas write UTF-8 without saying so
                 path = path.encode("cp437").decode()
         path = _spelled(path).replace("\\", "/")
-        first, *rest = path.split("/")
+        first, *rest = path.split("/")[:LONGEST_PATH]
         parts = tuple(part for part in [first, *filter(None, rest)] if part != ".")
         if path.endswith("/") or stat.S_ISLNK(member.external_attr >> 16):
             entries.append(Entry(path, parts, is_folder=path.endswith("/")))
@@ -136,20 +137,25 @@ def _spelled(name: str) -> str:
 
 
 def _is_clutter(name: str) -> bool:
-    return name in CLUTTER or (name.startswith(".") and name != "..")
+    """Moodle's folders begin with a first name, and some people's is recorded as a full stop."""
+    hidden = name.startswith(".") and name != ".." and "_assignsubmission_" not in name
+    return hidden or name in CLUTTER or name.startswith("._")
 
 
 def _tidied(entries: list[Entry]) -> list[Entry]:
     """In order, without hidden files and the insides of virtual environments."""
     environments = {entry.parts[:-1] for entry in entries if entry.name == "pyvenv.cfg"}
 
-    def wanted(entry: Entry) -> bool:
-        return not any(
-            _is_clutter(part) or (part.lower() in ENVIRONMENT and entry.parts[:k] in environments)
-            for k, part in enumerate(entry.parts)
-        )
+    def visible(entry: Entry) -> Entry:
+        """A hidden file leaves its folder behind, which may be all that a student has."""
+        for k, part in enumerate(entry.parts):
+            if _is_clutter(part) or (
+                part.lower() in ENVIRONMENT and entry.parts[:k] in environments
+            ):
+                return Entry("/".join(entry.parts[:k]), entry.parts[:k], is_folder=True)
+        return entry
 
-    kept = [entry for entry in entries if wanted(entry)]
+    kept = [entry for entry in dict.fromkeys(map(visible, entries)) if entry.parts]
     in_use = {entry.parts[:k] for entry in kept if entry.is_work for k in range(len(entry.parts))}
     bare = environments - in_use - {()}
     kept = [e for e in kept if not any(e.parts[: len(place)] == place for place in bare)]

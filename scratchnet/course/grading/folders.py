@@ -12,6 +12,8 @@ from scratchnet.course.workspace import MARKER
 DEFINITION = re.compile(rb'(?:^|"|\\n)(?:def|class) +(?!main\b)(\w+)', re.MULTILINE)
 """A function or class at the top level of a .py file, or of a cell in a notebook's JSON."""
 
+CLASS_FOLDER = re.compile(r"submissions|students|^class$|export|download", re.IGNORECASE)
+
 SAMPLE_BYTES = 2**20  # of each file: enough to see what it defines
 SAMPLE_STUDENTS = 20
 SAMPLE_FILES = 60  # of each student: a whole workspace
@@ -26,10 +28,11 @@ def by_name(entries: list[Entry], enrolled: Collection[str], outer: str) -> list
         if name == "exercises" or any(entry.parts == (MARKER,) for entry in inside):
             break
         level = _grouped(inside)
-        if len(level) == 1 and all(len(entry.parts) <= 1 for entry in inside):
-            break
-        if any(submission.id in enrolled for submission in level) or answer_alike(level):
+        listed = any(submission.id in enrolled for submission in level)
+        if level and (listed or CLASS_FOLDER.search(name) or answer_alike(level)):
             found, outer = level, name
+        if not any(len(entry.parts) > 1 for entry in inside):
+            break
     # GitHub Classroom clones HOMEWORK-USER into HOMEWORK-submissions.
     prefix = outer.removesuffix("submissions")
     if outer.endswith("-submissions") and all(s.id.startswith(prefix) for s in found):

@@ -25,7 +25,7 @@ CANVAS = re.compile(
 MOODLE = re.compile(r"^(?P<folder>(?P<name>.*?)_(?P<id>\d+)_assignsubmission_[a-z]+_?)(?P<file>.*)")
 # TITLE_USER_attempt_TIME_FILE, where "attempt" is in the teacher's language.
 BLACKBOARD = re.compile(
-    r"^(?P<stem>.+_.+?)_[^\W\d_]+_(?P<time>\d{4}(?:-\d\d){5})(?:_(?P<file>.+)|\.txt)$"
+    r"^(?P<stem>.+?_.+?)_[^\W\d_]+_(?P<time>\d{4}(?:-\d\d){5})(?:_(?P<file>.+)|\.txt)$"
 )
 GRADESCOPE_METADATA = "submission_metadata.yml"
 
@@ -50,6 +50,7 @@ def canvas(entries: list[Entry], enrolled: Collection[str]) -> list[Submission]:
         return []
     usual = statistics.median_high(len(n.match["id"]) for n in named)
     found: dict[str, Submission] = {}
+    names: dict[str, set[str]] = defaultdict(set)
     for item in named:
         # A name may end in a number, as in team_2_9001_70001_hw.py, and a file may begin with one.
         readings = [item.match]
@@ -58,8 +59,15 @@ def canvas(entries: list[Entry], enrolled: Collection[str]) -> list[Submission]:
         match = min(readings, key=lambda m: (m["id"] not in enrolled, 2 * len(m["id"]) <= usual))
         name = match.string[: match.start()] or match["id"]
         submission = found.setdefault(match["id"], Submission(match["id"], name))
+        names[match["id"]].add(name)
         submission.late |= bool(match["late"])
         submission.entries.append(item.inside(match["file"] or match["page"]))
+    # In names such as ana_2026_10_hw.py, several people share what looks like an id.
+    if 2 * len(found) <= sum(map(len, names.values())):
+        return []
+    for number, shared in names.items():
+        if len(shared) > 1:
+            found[number].review.append(f"One id has the names {', '.join(sorted(shared))}.")
     return list(found.values())
 
 
@@ -106,8 +114,9 @@ def gradescope(entries: list[Entry], enrolled: Collection[str]) -> list[Submissi
     root, depth = file.parts[:-1], len(file.parts)
     folders: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        if entry.parts[: depth - 1] == root and len(entry.parts) > depth:
-            folders[entry.parts[depth - 1].removeprefix("submission_")].append(entry)
+        below = entry.parts[depth - 1 :]
+        if entry.parts[: depth - 1] == root and (len(below) > 1 or entry.is_work):
+            folders[_number(below[0])].append(entry.moved(*below[1:] or below))
     submitters = _submitters(file)
     if not submitters.keys() & folders.keys():
         return []
@@ -119,7 +128,7 @@ def gradescope(entries: list[Entry], enrolled: Collection[str]) -> list[Submissi
             if number not in found:
                 found[number] = Submission(number, person.get("name") or number, email=email)
             above = [f"submission_{key}"] if found[number].entries else []
-            found[number].entries += [e.moved(*above, *e.parts[depth:]) for e in folders[key]]
+            found[number].entries += [e.moved(*above, *e.parts) for e in folders[key]]
             if not person:
                 found[number].review.append(f"{GRADESCOPE_METADATA} does not say whose this is.")
             elif not folders[key]:
@@ -131,7 +140,7 @@ READERS = {"Gradescope": gradescope, "Moodle": moodle, "Blackboard": blackboard,
 
 
 def _named(entries: list[Entry], pattern: re.Pattern[str]) -> list[Named]:
-    """The entries with a name of this form, if they are at least half of the work beside them."""
+    """The entries with a name of this form, if they are most of the work beside them."""
     named, others = [], []
     for entry in entries:
         matches = ((k, pattern.search(part)) for k, part in enumerate(entry.parts))
@@ -143,7 +152,12 @@ def _named(entries: list[Entry], pattern: re.Pattern[str]) -> list[Named]:
         return []
     depth = min((n.depth for n in named), default=0)
     ours = {n.entry.parts[: depth + 1] for n in named}
-    return named if len(ours) >= len({entry.parts[: depth + 1] for entry in others}) else []
+    return named if len(ours) > len({entry.parts[: depth + 1] for entry in others}) else []
+
+
+def _number(name: str) -> str:
+    """The number of a Gradescope submission, however its folder is spelled."""
+    return max(re.findall(r"\d+", name), key=len, default=name)
 
 
 def _first_line(text: bytes) -> str:
@@ -156,7 +170,7 @@ def _submitters(file: Entry) -> dict[str, list[dict[str, str]]]:
     loader: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
         return {
-            key.removeprefix("submission_"): [
+            _number(key): [
                 {k.lstrip(":"): v for k, v in person.items() if v not in ("", "~", "null")}
                 for person in record.get(":submitters") or record.get("submitters") or []
             ]

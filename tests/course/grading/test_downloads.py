@@ -67,7 +67,7 @@ SYSTEMS = {
         {
             "submission_metadata.yml": METADATA,
             "submission_31/hw.py": RELU,
-            "submission_32/a/hw.py": RELU,
+            "32/a/hw.py": RELU,
             "submission_33/hw.py": RELU,
         },
         {
@@ -151,9 +151,23 @@ def test_any_canvas_name_is_read_back(name, late, file):
     assert (found.id, found.late, found.entries[0].name) == ("90001", bool(late), file)
 
 
-def test_names_that_only_look_like_canvas_do_not_merge_students(tmp_path):
-    download = collected(tmp_path, {f"hw_3_1_{name}.py": RELU for name in ("ana", "bo")})
-    assert list(owners(download)) == ["hw_3_1_ana", "hw_3_1_bo"]
+@pytest.mark.parametrize(
+    "names",
+    [["hw_3_1_ana", "hw_3_1_bo"], ["ana_2026_10_hw", "bo_2026_11_hw"], ["ana_1_2_hw", "bo"]],
+)
+def test_names_that_only_look_like_canvas_do_not_merge_or_lose_students(tmp_path, names):
+    assert list(owners(collected(tmp_path, {f"{name}.py": RELU for name in names}))) == names
+
+
+def test_hidden_names_lose_no_student(tmp_path):
+    files = {". Ana_1_assignsubmission_file/a.py": "", "Bo_2_assignsubmission_file/.DS_Store": ""}
+    download = collect(write(tmp_path, {"a.zip": zipped(files)}) / "a.zip")
+    assert owners(download) == {"1": ["a.py"], "2": []}
+
+
+def test_a_folder_called_submissions_is_not_a_student(tmp_path):
+    files = {"HW 3 submissions/ana.py": RELU, "HW 3 submissions/bo.py": ""}
+    assert list(owners(collected(tmp_path, files))) == ["ana", "bo"]
 
 
 def test_every_file_is_somebodys_or_is_listed(tmp_path):

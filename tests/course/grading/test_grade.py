@@ -114,6 +114,9 @@ def test_feedback_names_nobody_else_and_goes_back_to_moodle(out):
     text = archive.read("Bo Gradient_2_assignsubmission_file/feedback.txt").decode()
     assert "8 of 10 points" in text
     assert "80 of 100" in text
+    assert "hw.py, line 5" in text
+    assert "dy.mean(0)" in text
+    assert "dy.sum(0)" not in text  # the mended line is the student's to find
 
 
 def test_students_text_stays_text(out):

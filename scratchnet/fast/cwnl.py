@@ -25,7 +25,9 @@ class CWNLCache(NamedTuple):
     activation: str | None
     f: ActivationCache
 
-    constants = (4, 5)  # type: ignore[misc]  # tells the checker: the positions get no gradient
+
+# Tells the checker that arguments 4 and 5, the positions, get no gradient.
+CWNLCache.constants = (4, 5)  # type: ignore[attr-defined]
 
 
 def cwnl_forward(
@@ -40,7 +42,9 @@ def cwnl_forward(
     nonzero: np.ndarray | None = None,
 ) -> tuple[Array, CWNLCache]:
     """x (N, J), signals s (N, E), positions p_in (J, D_in) and p_out (I, D_out) -> y (N, I)."""
-    check_arguments(x, s, omega, beta, p_in, p_out)
+    expect.floats(x=x)
+    expect.shape("x", x, "N", "J")
+    expect.shape("beta's last bias", beta[-1], 1)
     if nonzero is not None:
         expect.shape("nonzero", nonzero, *x.shape)
         nonzero = nonzero[:, None]

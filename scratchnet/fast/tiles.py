@@ -71,7 +71,8 @@ def sum_forward(
         if n is None:
             flat = weights.reshape(len(weights), amounts[0].size, -1)
             return slice(None), (amounts.reshape(len(x), -1) @ flat).swapaxes(0, 1)
-        terms = (weights * amounts.T[:, :, None]).sum(axis=1)
+        terms = weights * amounts.T[:, :, None]
+        terms = terms[:, 0] if channels == 1 else terms.sum(axis=1)
         return _sum_by_case(terms.swapaxes(0, 1), sources, tile)
 
     z = xp.zeros((len(x), net.n_values // channels, len(p_out)), x.dtype)
@@ -158,14 +159,15 @@ def _sum_by_case(terms: Array, sources: Sources, tile: Tile) -> tuple[slice, Arr
     """
     assert sources.cases is not None
     xp, cases = array_module(terms), sources.cases[tile.sources]
-    counts = np.bincount(cases - cases[0])
+    whose, counts = slice(int(cases[0]), int(cases[-1]) + 1), np.bincount(cases - cases[0])
     ends = counts.cumsum()
+    if xp is np:
+        return whose, np.add.reduceat(terms, ends - counts)  # every case has a source
     first, end = (to_backend(bound[:, None], backend_of(terms)) for bound in (ends - counts, ends))
     rows = first + xp.arange(int(counts.max()))
     rows = xp.where(rows < end, rows, -1)
     padded = xp.concatenate([terms, xp.zeros_like(terms[:1])])  # so that row -1 adds nothing
-    sums = padded[rows].sum(axis=1)
-    return slice(int(cases[0]), int(cases[-1]) + 1), sums
+    return whose, padded[rows].sum(axis=1)
 
 
 def _weights(net: PairNet, features: Array, tile: Tile, channels: int) -> Array:

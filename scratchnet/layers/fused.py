@@ -1,21 +1,23 @@
 """A `Sequential` that runs a convolution, its ReLU and its batch norm as one op."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from scratchnet.backend import Array
 from scratchnet.fast import conv_block
+from scratchnet.fast.conv_block import ConvBlockCache
 from scratchnet.layers.base import Grads, InputGrad, kept
 from scratchnet.layers.batch_norm import BatchNorm
 from scratchnet.layers.boolean import BSConv2D
 from scratchnet.layers.conv import Conv2D
-from scratchnet.layers.modes import evaluating, is_plain
+from scratchnet.layers.modes import evaluating, is_evaluating, is_plain
 from scratchnet.layers.sequential import Sequential, SequentialCache
 from scratchnet.layers.simple import ReLU
 
 
-class BlockCache(NamedTuple):
+class Replay(NamedTuple):
+    """The cache of an evaluating pass, which `backward` runs again. Most never get a `backward`."""
+
     x: Array
-    op: conv_block.ConvBlockCache | None  # None if the block used its running statistics
 
 
 class Fused(Sequential):
@@ -36,15 +38,20 @@ class Fused(Sequential):
             else:
                 x, caches[k] = self.layers[k].forward(x)
                 k += 1
-        return x, caches
+            if is_evaluating():
+                caches.clear()
+        return x, Replay(kept(inputs[0])) if is_evaluating() else caches
 
     def backward(self, dy: Array, cache: Any, input_grad: InputGrad = True) -> tuple[Any, Grads]:
+        if isinstance(cache, Replay):
+            with evaluating():
+                _, cache = super().forward(cache.x)
         if isinstance(cache, SequentialCache):
             return super().backward(dy, cache, input_grad)
         first, grads = self.first_needed(input_grad), dict[str, Grads]()
         for k in reversed(cache):
             wanted = k > first or bool(input_grad)
-            if isinstance(cache[k], BlockCache) and k + 2 >= first:
+            if isinstance(cache[k], ConvBlockCache) and k + 2 >= first:
                 dy, grads[str(k)], grads[str(k + 2)] = self._block_backward(k, dy, cache[k], wanted)
             elif k >= first:
                 dy, grads[str(k)] = self.layers[k].backward(dy, cache[k], input_grad=wanted)
@@ -57,33 +64,24 @@ class Fused(Sequential):
             kinds in ([Conv2D, ReLU, BatchNorm], [BSConv2D, ReLU, BatchNorm])
             and (config["stride"], config["padding"]) == (1, "same")
             and conv_block.suits(x, next(iter(self.layers[k].params.values())))
+            and (self.layers[k + 2].training or is_evaluating())
         )
 
-    def _block_forward(self, k: int, x: Array) -> tuple[Array, BlockCache]:
-        conv, _, norm = self._block(k)
+    def _block_forward(self, k: int, x: Array) -> tuple[Array, ConvBlockCache | None]:
+        conv, norm = self.layers[k], cast(BatchNorm, self.layers[k + 2])
         w = conv.folded_weights() if isinstance(conv, BSConv2D) else conv.params["w"]
         b, eps = conv.params["b"], norm.config["eps"]
-        if not norm.training:
+        if is_evaluating():
             y = conv_block.conv_block_inference(x, w, b, **norm.params, **norm.state, eps=eps)
-            return y, BlockCache(x, None)
+            return y, None
         y, cache = conv_block.conv_block_forward(x, w, b, **norm.params, eps=eps)
         norm.track(y, cache.mean, cache.var)
-        return y, BlockCache(cache.x, cache)
+        return y, cache
 
     def _block_backward(
-        self, k: int, dy: Array, cache: BlockCache, input_grad: bool
+        self, k: int, dy: Array, cache: ConvBlockCache, input_grad: bool
     ) -> tuple[Any, Grads, Grads]:
-        conv, relu, norm = self._block(k)
-        if cache.op is None:  # that pass kept nothing, so the three layers now run one by one
-            with evaluating():
-                z, conv_cache = conv.forward(cache.x)
-                r, relu_cache = relu.forward(z)
-                dr, dnorm = norm.backward(dy, norm.forward(r)[1])
-            dz, _ = relu.backward(dr, relu_cache)
-            return *conv.backward(dz, conv_cache, input_grad), dnorm
-        dx, dw, db, dgamma, dbeta = conv_block.conv_block_backward(dy, cache.op, input_grad)
+        conv = self.layers[k]
+        dx, dw, db, dgamma, dbeta = conv_block.conv_block_backward(dy, cache, input_grad)
         dconv = conv.unfolded(dw, db) if isinstance(conv, BSConv2D) else {"w": dw, "b": db}
         return dx, dconv, {"gamma": dgamma, "beta": dbeta}
-
-    def _block(self, k: int) -> tuple[Any, ...]:
-        return self.layers[k : k + 3]

@@ -34,7 +34,9 @@ class CWNLCache(NamedTuple):
     activation: str | None
     f: ActivationCache
 
-    constants = (4, 5)  # type: ignore[misc]  # tells the checker: the positions get no gradient
+
+# Tells the checker that arguments 4 and 5, the positions, get no gradient.
+CWNLCache.constants = (4, 5)  # type: ignore[attr-defined]
 
 
 def cwnl_forward(

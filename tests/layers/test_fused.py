@@ -2,8 +2,8 @@ import copy
 
 import pytest
 
-from scratchnet import layers, models
-from scratchnet.layers.fused import BlockCache
+from scratchnet import evaluating, layers, models
+from scratchnet.fast.conv_block import ConvBlockCache
 from tests.twins import assert_same, upstream
 
 
@@ -11,12 +11,16 @@ from tests.twins import assert_same, upstream
 def test_a_classifier_does_what_its_layers_do_one_by_one(options):
     model = models.bsconvnet(image_shape=(2, 8, 4), dtype="float64", **options)
     x, results = upstream((16, 2, 8, 4), float), []
-    assert sum(isinstance(cache, BlockCache) for cache in model.forward(x)[1].values()) == 8
+    assert sum(isinstance(cache, ConvBlockCache) for cache in model.forward(x)[1].values()) == 8
     for each in copy.deepcopy(model), layers.Sequential(*model.layers):
         y, cache = each.forward(x)
         dx, grads = each.backward(upstream(y.shape, float), cache)
         assert list(grads) == list(model.params)
-        results.append([y, dx, each.infer(x), *grads.values(), *each.state.values()])
+        with evaluating():
+            evaluated, cache = each.forward(x)
+        results.append(
+            [y, dx, evaluated, each.backward(y, cache)[0], *grads.values(), *each.state.values()]
+        )
     assert_same(*results)
 
 

@@ -59,3 +59,9 @@ def assert_same(ours, theirs, tolerance=1e-10):
         assert mine.shape == other.shape
         scale = max(np.abs(other).max(initial=0), 1)
         np.testing.assert_allclose(mine, other, rtol=0, atol=tolerance * scale, equal_nan=False)
+
+
+def both_passes(model, *inputs):
+    y, cache = model.forward(*map(to_backend, inputs))
+    dx, grads = model.backward(to_backend(upstream(y.shape, y.dtype)), cache)
+    return [to_host(array) for array in leaves([y, dx, *grads.values()])]

@@ -27,8 +27,16 @@ from scratchnet.fast.batch_norm import (
 from scratchnet.fast.correlate import correlate
 from scratchnet.fast.layout import cases_first, cases_last, pixel_rows, row_blocks
 from scratchnet.fast.threads import blocks, on_every_core, scratch
-from scratchnet.ops.batch_norm import channel_mean, check_batch, per_channel, values_per_channel
-from scratchnet.ops.conv import conv_windows
+from scratchnet.ops.batch_norm import (
+    BatchNormCache,
+    batch_norm_backward,
+    channel_mean,
+    check_batch,
+    per_channel,
+    values_per_channel,
+)
+from scratchnet.ops.conv import ConvCache, conv_windows
+from scratchnet.ops.windows import place_windows
 
 
 class ConvBlockCache(NamedTuple):
@@ -88,6 +96,8 @@ def conv_block_backward(
         arrays = [None if array is None else array.swapaxes(0, 1) for array in arrays]
     kernel = (w * scale).reshape(*w.shape[:2], -1)
     dkernel, db = _through_relu_and_conv(*arrays, kernel=kernel, factor=factor, constant=constant)
+    if not np.isfinite(dkernel).all():  # the padding's zeros may have met an infinity
+        return _one_by_one(dy, cache, input_grad)
 
     m = values_per_channel(dy)
     dgamma, dbeta = (m * mean_dy_x_hat).astype(dy.dtype), (m * mean_dy).astype(dy.dtype)
@@ -109,6 +119,18 @@ def conv_block_inference(
         z += shift
 
     return correlate(x, w, windows, b, then=relu_and_normalise)[0]
+
+
+def _one_by_one(
+    dy: Array, cache: ConvBlockCache, input_grad: bool
+) -> tuple[Array | None, Array, Array, Array, Array]:
+    """The three backward passes apart."""
+    x, w, r, gamma, std, mean, var = cache
+    x_hat = ((r - per_channel(mean, r)) / per_channel(std, r)).astype(r.dtype)
+    norm = BatchNormCache(x_hat, gamma, std.astype(r.dtype), mean, var)
+    dr, dgamma, dbeta = batch_norm_backward(dy, norm)
+    windows = place_windows(x.shape[2:], w.shape[2:], 1, "same")
+    return *conv.conv2d_backward(dr * (r > 0), ConvCache(x, w, windows), input_grad), dgamma, dbeta
 
 
 def _through_relu_and_conv(

@@ -10,7 +10,7 @@ from scratchnet.layers.batch_norm import BatchNorm
 from scratchnet.layers.boolean import BSConv2D
 from scratchnet.layers.conv import Conv2D
 from scratchnet.layers.modes import evaluating, is_evaluating, is_plain
-from scratchnet.layers.sequential import Sequential, SequentialCache
+from scratchnet.layers.sequential import Sequential, SequentialCache, run_forward
 from scratchnet.layers.simple import ReLU
 
 
@@ -36,7 +36,7 @@ class Fused(Sequential):
                 x, caches[k] = self._block_forward(k, x if k else kept(x))
                 k += 3
             else:
-                x, caches[k] = self.layers[k].forward(x)
+                x, caches[k] = run_forward(self.layers[k], [x], None)
                 k += 1
             if is_evaluating():
                 caches.clear()

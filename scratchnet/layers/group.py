@@ -21,6 +21,8 @@ class Group(Layer):
         for child in children.values():
             if not isinstance(child, Layer):
                 raise InputError(f"Expected a layer, such as ReLU(), got {child!r}.")
+            if not hasattr(child, "params"):
+                raise InputError(f"{type(child).__name__}.__init__ must call super().__init__().")
         self.children = dict(children)
         self._own: dict[str, dict[str, Array]] = {"params": {}, "state": {}}
         self._list_arrays()

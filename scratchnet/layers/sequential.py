@@ -12,6 +12,7 @@ from scratchnet.backend import Array, array_module
 from scratchnet.errors import InputError
 from scratchnet.layers.base import Grads, InputGrad, Layer
 from scratchnet.layers.group import Group
+from scratchnet.layers.modes import is_evaluating
 
 
 class Numbered(Group):
@@ -54,7 +55,7 @@ class Sequential(Numbered):
         xs, s = self.without_signals(inputs)
         caches = []
         for layer in self.layers:
-            y, cache = layer.forward(*xs, s) if layer.takes_signals else layer.forward(*xs)
+            y, cache = run_forward(layer, xs, s)
             caches.append(cache)
             xs = (y,)
         return y, SequentialCache(caches)
@@ -105,7 +106,7 @@ class Parallel(Numbered):
 
     def forward(self, *inputs: Array) -> tuple[Array, Any]:
         xs, s = self.without_signals(inputs)
-        passes = [b.forward(*xs, s) if b.takes_signals else b.forward(*xs) for b in self.layers]
+        passes = [run_forward(branch, xs, s) for branch in self.layers]
         (ys, caches), axis = zip(*passes, strict=True), self.config["axis"]
         xp, sizes = array_module(ys[0]), list(ys[0].shape)
         if axis is not None:
@@ -129,10 +130,23 @@ class Parallel(Numbered):
         return self.with_signals(dx, ds, input_grad), self.gather(grads)
 
 
+def run_forward(layer: Layer, xs: Sequence[Array], s: Array | None) -> tuple[Array, Any]:
+    """`layer.forward`, with the signals if it takes them. A layer's own `infer` evaluates it."""
+    inputs = (*xs, s) if layer.takes_signals else xs
+    if is_evaluating() and type(layer).infer is not Layer.infer:
+        return layer.infer(*inputs), NotImplemented
+    return layer.forward(*inputs)
+
+
 def _backward(
     layer: Any, dy: Array, cache: Any, input_grad: InputGrad, ds: list[Array]
 ) -> tuple[Any, Grads]:
     """`layer.backward`, with the gradient of any signals moved to the list `ds`."""
+    if cache is NotImplemented:
+        raise InputError(
+            f"{type(layer).__name__} was evaluated by its own `infer`, which makes no cache. Remove"
+            " that method, and ask scratchnet.is_evaluating() in `forward`."
+        )
     dx, grads = layer.backward(dy, cache, input_grad=input_grad)
     if input_grad and layer.takes_signals:
         ds.append(dx[-1])

@@ -2,7 +2,7 @@
 
 import copy
 
-from scratchnet.layers import BSConv2D, Conv2D, Dense, Group, Layer
+from scratchnet.layers import BSConv2D, Conv2D, Dense, Layer
 from scratchnet.layers.boolean import BSWeights
 from scratchnet.ops import boolean
 
@@ -25,13 +25,11 @@ def equal_weights(model: Layer) -> None:
 
 
 def _weighted_layers(model: Layer) -> list[BSWeights]:
-    if isinstance(model, Group):
-        return [layer for child in model.children.values() for layer in _weighted_layers(child)]
-    return [model] if isinstance(model, BSWeights) else []
+    return [layer for layer in model.walk() if isinstance(layer, BSWeights)]
 
 
 def _ordinary(layer: BSWeights) -> Layer:
     settings = {name: value for name, value in layer.config.items() if name != "negation"}
     ordinary = (Conv2D if isinstance(layer, BSConv2D) else Dense)(**settings)
     ordinary.params.update(w=layer.folded_weights().copy(), b=layer.params["b"].copy())
-    return ordinary
+    return ordinary.freeze(layer.frozen)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from scratchnet.backend import to_backend
 from scratchnet.layers import Layer, Sequential
 
 
@@ -12,9 +11,9 @@ def summary(model: Layer, input_shape: tuple[int, ...] | None = None) -> str:
     `input_shape` is that of one case. A classifier knows its own.
     """
     input_shape = input_shape or model.config.get("image_shape")
-    if isinstance(model, Sequential) and input_shape:
+    if isinstance(model, Sequential) and input_shape and not model.takes_signals:
         rows = [("Layer", "Output", "Parameters")]
-        x = to_backend(np.zeros((1, *input_shape), model.dtype), model.backend)
+        x = model.as_input(np.zeros((1, *input_shape), np.uint8))
         for layer in model.layers:
             x = layer.infer(x)
             rows.append((_title(layer), _shape(x.shape[1:]), f"{layer.n_params:,}"))

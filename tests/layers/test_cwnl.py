@@ -1,11 +1,21 @@
 import numpy as np
 import pytest
 
-from scratchnet import assert_gradients, check_layer, fast, layers, models, ops, to_backend, to_host
+from scratchnet import (
+    assert_gradients,
+    check_layer,
+    fast,
+    layers,
+    models,
+    ops,
+    plain_ops,
+    to_backend,
+    to_host,
+)
 from scratchnet.errors import InputError
 from scratchnet.layers import CWNL, grid
 from scratchnet.training import blur_start
-from tests.twins import assert_same, tree, upstream
+from tests.twins import assert_same, both_passes, tree, upstream
 
 
 @pytest.mark.parametrize("signals", [0, 2])
@@ -56,7 +66,9 @@ def test_channels(backend, monkeypatch, signals, hidden):
     layer = CWNL(range(4), range(3), signals, hidden, (), channels=(2, 3), start="random", rng=0)
     x, s = upstream((2, 2, 4), float).clip(0), upstream((2, signals), float)
     inputs = tree(to_backend, (x, s)[: 1 + bool(signals)])
-    assert_gradients(check_layer(layer.astype("float64"), inputs))
+    with plain_ops():
+        plain = both_passes(layer.astype("float64"), *inputs)
+    assert_same(both_passes(layer, *inputs), plain)
     y = layer.predict(*inputs)
     (*body, w, b), (beta_w, beta_b) = layer.to("numpy").subnet("omega"), layer.subnet("beta")
     for f in range(3):

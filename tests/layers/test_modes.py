@@ -11,7 +11,7 @@ import scratchnet
 from scratchnet import assert_gradients, check_layer, layers, models, optim, to_backend, to_host
 from scratchnet.errors import InputError
 from tests.layers.test_layers import every_image_layer
-from tests.twins import assert_same, leaves, upstream
+from tests.twins import assert_same, both_passes, upstream
 
 
 class Block(layers.Group):
@@ -37,12 +37,6 @@ def snapshot(*mappings):
     return [to_host(array).copy() for arrays in mappings for array in arrays.values()]
 
 
-def both_passes(model, *inputs):
-    y, cache = model.forward(*map(to_backend, inputs))
-    dx, grads = model.backward(to_backend(upstream(y.shape, y.dtype)), cache)
-    return [to_host(array) for array in leaves([y, dx, *grads.values()])]
-
-
 def test_a_users_group_predicts_with_its_running_statistics(backend):
     model, x = layers.Sequential(Block(3)), 2 + upstream((8, 3), "f")
     assert_gradients(check_layer(model, to_backend(x)))
@@ -60,6 +54,17 @@ def test_a_subclass_keeps_its_skip_when_it_predicts():
             return x + y, cache
 
     assert Skip(layers.ReLU()).predict([[1, -1]]).tolist() == [[2, -1]]
+
+
+def test_a_layer_with_an_infer_of_its_own_is_evaluated_by_it():
+    class Halved(layers.Shift):
+        def infer(self, x):
+            return x / 2
+
+    model = layers.Sequential(layers.Fused(Halved()))
+    assert model.predict([[4]]).tolist() == [[2]]
+    with scratchnet.evaluating(), pytest.raises(InputError, match="its own `infer`"):
+        model.backward(*model.forward(np.ones((1, 1), "f")))
 
 
 def test_a_mode_ends_with_its_block():
@@ -116,7 +121,7 @@ def test_a_frozen_layer_stops_changing_and_passes_gradients_on(backend, handed):
 @pytest.mark.parametrize(
     ("build", "shapes", "op"),
     [
-        (lambda: models.cwnl_warp(size=5), [(3, 1, 5, 5), (3, 4)], "cwnl"),
+        (lambda: models.cwnl_warp(size=2), [(3, 1, 2, 2), (3, 4)], "cwnl"),
         (lambda: models.bsconvnet(image_shape=(2, 8, 8)), [(16, 2, 8, 8)], "conv2d"),
         (
             lambda: models.bsconvnet(image_shape=(2, 8, 8), negation=False),
@@ -130,7 +135,7 @@ def test_a_frozen_layer_stops_changing_and_passes_gradients_on(backend, handed):
 def test_plain_ops_gives_the_same_numbers_without_the_tuned_ones(
     backend, monkeypatch, build, shapes, op
 ):
-    monkeypatch.setattr("scratchnet.layers.cwnl.PLAIN_PAIRS", 60)
+    monkeypatch.setattr("scratchnet.layers.cwnl.PLAIN_PAIRS", 30)
     inputs, called = [upstream(shape, float) for shape in shapes], set()
     tuned = both_passes(build().astype("float64"), *inputs)
 

@@ -22,6 +22,7 @@ def test_summary(backend):
     assert ["BSMaxPool", "4", "32", "x", "8", "x", "8", "0"] in lines
     assert lines[-1] == ["Total", "34,954"]
     assert "cwnl.omega.w1" in models.summary(models.cwnl_warp())
+    assert "6 x 4" in models.summary(layers.Sequential(layers.Embedding(5, 4)), (6,))
 
 
 def test_warp_model_gradients(backend):

@@ -184,7 +184,7 @@ def notebooks(args: argparse.Namespace) -> int:
 
 def _check(progress: "Progress", exercise: "Exercise | None", args: argparse.Namespace) -> int:
     from scratchnet.course import feedback
-    from scratchnet.course.review import debug
+    from scratchnet.course.debugging import debug
 
     if exercise is None:
         nothing = {"version": 1, "verdict": "pass", "arguments": [], "diagnosis": []}

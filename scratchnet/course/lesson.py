@@ -58,4 +58,4 @@ def for_jupyter(text: str) -> str:
     GitHub damages TeX between `$$`, but Jupyter and editors show a fenced `math` block as code.
     """
     text = re.sub(r"^( *)```math\n(.*?)\n *```$", r"\1$$\n\2\n\1$$", text, flags=re.M | re.S)
-    return SOURCE_LINK.sub(r"`\g<name>`", text)
+    return SOURCE_LINK.sub(r"`\g<name>` (in \g<path>)", text)

@@ -17,10 +17,10 @@ from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
 from scratchnet.course import feedback
 from scratchnet.course.answer_cells import save_cell
 from scratchnet.course.catalogue import Exercise
+from scratchnet.course.debugging import debug
 from scratchnet.course.notebook import display, show_picture
 from scratchnet.course.practice import exercise_or_practice
 from scratchnet.course.progress import Progress
-from scratchnet.course.review import debug
 from scratchnet.course.workspace import Workspace
 from scratchnet.errors import ScratchnetError
 

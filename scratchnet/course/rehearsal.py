@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.course.catalogue import Exercise
 from scratchnet.course.practice import exercise_or_practice
 from scratchnet.gradcheck.student import Problem
 
@@ -67,15 +66,6 @@ def gradients_named(code: str, args: tuple[Any, ...], dy: np.ndarray) -> dict[st
         _traced(trace, lambda: functions["backward"](dy, cache))
     numbers = {k: v for k, v in variables.items() if isinstance(v, np.ndarray | float | int)}
     return {k: np.asarray(v) for k, v in numbers.items() if np.asarray(v).dtype.kind in "biuf"}
-
-
-def debug(exercise: Exercise, code: str, file: str) -> None:
-    """Run each stage on its first example, here, where `breakpoint()` can reach the student."""
-    with suppress(Exception, SystemExit), np.errstate(all="ignore"):  # the check reports it
-        functions = load(code, file)
-        for stage in exercise.stages:
-            with suppress(NotImplementedError):
-                perform(stage, functions, stage.examples(np.random.default_rng(0))[0])
 
 
 def load(code: str, file: str = FILE) -> dict[str, Any]:

@@ -1,25 +1,15 @@
 """All that a student is told about one answer: the verdict, remarks on it, and hints."""
 
-import ast
-import linecache
-import sys
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from scratchnet.course import rehearsal, rules, slips
+from scratchnet.course import rules, slips
 from scratchnet.course.catalogue import Exercise
 from scratchnet.course.practice import Practice
 from scratchnet.course.practice.lines import line_by_line
 from scratchnet.course.trial import Trial
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.student import FileReport, Limits, StudentError
-from scratchnet.gradcheck.student.source import read_pieces
-
-DEBUGGING = (
-    "The answer has a breakpoint(), so it first runs here, on the check's simplest example.\n"
-    "At the prompt: p x prints x, n runs the next line, c carries on, and q goes to the check."
-)
 
 
 @dataclass(frozen=True)
@@ -68,19 +58,3 @@ def review_of(exercise: Exercise, path: Path, result: FileReport, limits: Limits
         if result.verdict != "pass":
             return review  # the report says what is wrong with the file
         return replace(review, remarks=[f"The lesson's rules were not checked. {error}"])
-
-
-def debug(exercise: Exercise, path: Path) -> None:
-    """If the answer has a `breakpoint()`, run it in this process, so that it stops there."""
-    with suppress(InputError, OSError, SyntaxError, ValueError):  # the check reports these
-        code = read_pieces(path)[0].code
-        calls = (node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call))
-        if any(getattr(call.func, "id", "") == "breakpoint" for call in calls):
-            print(DEBUGGING, flush=True)
-            linecache.checkcache(str(path))
-            sys.path.append(str(path.parent))
-            try:
-                rehearsal.debug(exercise, code, str(path))
-            finally:
-                sys.path.remove(str(path.parent))
-            print()

@@ -58,8 +58,8 @@ def test_a_cell_is_saved_and_checked(workspace, run, shell, learn):
 def test_hints_are_folded_one_inside_another(workspace, run):
     page, _ = run(SQUARE.starter)
     assert "Not written yet" in page
-    assert re.findall("</?details>", page) == 3 * ["<details>"] + 3 * ["</details>"]
-    assert page.index("<details>") < page.index("Nudge x")
+    assert re.findall("</?details", page) == 3 * ["<details"] + 3 * ["</details"]
+    assert page.index("<details") < page.index("Nudge x")
 
 
 @pytest.mark.parametrize(
@@ -158,3 +158,21 @@ def test_run_all_in_a_real_kernel(workspace, answer, learn):
     assert len(figures) == 2 and all(re.match('<img alt="The ', html) for html in figures)
     (source,) = [data for data in shown if "x.T @ dy" in str(data)]
     assert source["text/markdown"].startswith("<details>") and "@" not in source["text/plain"]
+
+
+def test_a_breakpoint_asks_for_input_in_a_real_kernel(bare_workspace):
+    pytest.importorskip("ipykernel")
+    from jupyter_client.manager import run_kernel
+
+    typed, shown = ["p 'shape', x.shape", "c"], []
+    cell = SQUARE.cell(RIGHT.replace("x = cache", "x = cache\n    breakpoint()"))
+    with run_kernel() as kernel:
+        for code in "%load_ext scratchnet.course.notebook", cell:
+            kernel.execute_interactive(
+                code,
+                allow_stdin=True,
+                timeout=120,
+                stdin_hook=lambda _: kernel.input(typed.pop(0)),
+                output_hook=lambda message: shown.append(str(message["content"])),
+            )
+    assert not typed and "(5,))" in "".join(shown) and "square: PASS" in "".join(shown)

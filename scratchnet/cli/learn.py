@@ -102,7 +102,7 @@ def status(args: argparse.Namespace) -> int:
     from scratchnet.course import feedback
 
     progress = _progress(args)
-    found = progress.workspace, progress.verdicts()
+    found = progress.workspace, progress.verdicts(), progress.next()
     show(
         json.dumps(feedback.status_json(*found), indent=2) if args.json else feedback.status(*found)
     )

@@ -29,6 +29,11 @@ class Exercise:
         return int(self.lesson[:2])
 
     @property
+    def route(self) -> int:
+        """0 before the course forks, and then 1 or 2."""
+        return sum(self.lesson_number >= first for first in exercises.ROUTES)
+
+    @property
     def file(self) -> str:
         """Where the answer is in a workspace."""
         return f"exercises/{self.lesson}/{self.name}.py"

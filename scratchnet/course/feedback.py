@@ -18,7 +18,9 @@ WIDTH = 88
 MARKS = {"pass": "[x]", "missing": "[ ]", "inconclusive": "[?]", "fail": "[!]", "error": "[!]"}
 
 
-def status(workspace: Workspace, verdicts: Mapping[Exercise, str]) -> str:
+def status(
+    workspace: Workspace, verdicts: Mapping[Exercise, str], upcoming: Exercise | None
+) -> str:
     """A few lines for each lesson, the total, and what to do next."""
     lines = []
     for lesson, exercises in itertools.groupby(verdicts, lambda exercise: exercise.lesson):
@@ -35,12 +37,13 @@ def status(workspace: Workspace, verdicts: Mapping[Exercise, str]) -> str:
         for name, project in PROJECTS.items()
         if passed.issuperset(project.needs)
     ]
-    return "\n".join([*lines, "", whats_next(workspace, _first_open(verdicts))])
+    return "\n".join([*lines, "", whats_next(workspace, upcoming)])
 
 
-def status_json(workspace: Workspace, verdicts: Mapping[Exercise, str]) -> dict[str, Any]:
+def status_json(
+    workspace: Workspace, verdicts: Mapping[Exercise, str], upcoming: Exercise | None
+) -> dict[str, Any]:
     """`file` is relative to `workspace`."""
-    upcoming = _first_open(verdicts)
     return {
         "version": 1,
         "workspace": str(workspace.root),
@@ -133,10 +136,6 @@ def near(path: str | os.PathLike[str]) -> str:
         return min(os.path.relpath(path), str(path), key=len)
     except ValueError:  # it is on another drive
         return str(path)
-
-
-def _first_open(verdicts: Mapping[Exercise, str]) -> Exercise | None:
-    return next((exercise for exercise, found in verdicts.items() if found != "pass"), None)
 
 
 def _stage_labels(review: Review) -> list[str]:

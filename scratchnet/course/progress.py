@@ -42,7 +42,7 @@ class Progress:
 
     def verdict(self, exercise: Exercise) -> str:
         """The verdict, from a check only if the answer is new."""
-        if self.workspace.untouched(exercise) or not self.workspace.path(exercise).exists():
+        if not self._has_work(exercise):
             return "missing"
         match self.workspace.recall("verdicts").get(exercise.name):
             case [key, verdict] if key == self._fingerprint(exercise) and verdict in VERDICTS:
@@ -54,8 +54,10 @@ class Progress:
         return {exercise: self.verdict(exercise) for exercise in bar}
 
     def next(self) -> Exercise | None:
-        """The first exercise that does not pass."""
-        return next((e for e in EXERCISES.values() if self.verdict(e) != "pass"), None)
+        """The first exercise that does not pass, on the route that the student has taken."""
+        begun = {e.route for e in EXERCISES.values() if self._has_work(e)} | {0}
+        in_order = sorted(EXERCISES.values(), key=lambda e: e.route not in begun)
+        return next((e for e in in_order if self.verdict(e) != "pass"), None)
 
     def review(self, exercise: Exercise) -> Review:
         """Check an answer, and find what else there is to say about it."""
@@ -101,6 +103,9 @@ class Progress:
                         yield exercise
 
         return changes()
+
+    def _has_work(self, exercise: Exercise) -> bool:
+        return self.workspace.path(exercise).exists() and not self.workspace.untouched(exercise)
 
     def _fingerprint(self, exercise: Exercise) -> str:
         """Changes with the answer, any file beside it that it imports, the check or the library."""

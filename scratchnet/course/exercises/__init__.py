@@ -13,6 +13,9 @@ Students see neither that part nor the imports that only it uses.
 Workspaces store the names below, and answers rely on the signatures. Add, but never rename.
 """
 
+ROUTES = 10, 17
+"""The first lesson of each route. Either can follow the lessons before them."""
+
 LESSONS = {
     "01_chain_rule": "square product broadcast_add chain weighted_length",
     "02_checking_gradients": "central_difference numerical_gradient find_the_bug unit_length",

@@ -102,7 +102,7 @@ def test_the_site(site, browser):
     entry = tab.locator("[id='scratchnet.ops.dense_backward']")
     for name in "ops.windows.im2col", "ops.cwnl.join", "fit", "evaluating", "layers.Attention":
         tab.wait_for_selector(f"[id='scratchnet.{name}']")
-    entry.get_by_role("link", name="[source]").click()
+    entry.get_by_text("[source]").click()
     tab.wait_for_url("**/_modules/**")
     assert "x.T @ dy" in tab.inner_text("#dense_backward")
 

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from scratchnet.course import progress
+from scratchnet.course import exercises, progress
 from scratchnet.course.catalogue import EXERCISES
-from scratchnet.course.workspace import MARKER
+from scratchnet.course.workspace import MARKER, add_file
 
 
 def verdicts(learn, *options):
@@ -206,3 +206,12 @@ def test_watch_checks_whichever_file_is_saved(inline, answer, learn, monkeypatch
     status, text = learn("check", "--watch")
     assert status == 130 and inline == ["square", "project", "project"]
     assert text.index("project: FAIL") < text.index("project: PASS")
+
+
+def test_what_is_next_follows_the_route_that_was_begun(bare_workspace, monkeypatch):
+    monkeypatch.setattr(exercises, "ROUTES", (10, 13))
+    now = progress.Progress(bare_workspace)
+    monkeypatch.setattr(now, "verdict", lambda e: "pass" if e.lesson_number < 10 else "missing")
+    assert now.next().name == "pair_table"
+    add_file(bare_workspace.path(EXERCISES["project"]), "# begun")
+    assert now.next().name == "with_negation"

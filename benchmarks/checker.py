@@ -16,6 +16,7 @@ from scratchnet.gradcheck.arguments import parameter_names, rebuild, walk
 
 
 def check(sample: Sample, seed: int) -> Report:
+    """The corpus counts a habit, such as changing dy in place, as a mistake, so this is strict."""
     module = sample.load()
     args = module["example"](np.random.default_rng(seed))
     return check_gradients(
@@ -66,7 +67,9 @@ def torch_accepts(sample: Sample, seed: int) -> bool:
             return False
 
 
-def score(part: str, seeds: range, torch: bool, verbose: bool, only: str) -> Counter[str]:
+def score(
+    part: str, seeds: range, torch: bool = False, verbose: bool = False, only: str = ""
+) -> Counter[str]:
     counts: Counter[str] = Counter()
     for sample in (sample for sample in samples(part) if only in sample.name):
         for seed in filter(sample.shows, seeds):

@@ -25,9 +25,10 @@ class CWNLCache(NamedTuple):
     activation: str | None
     f: ActivationCache
 
-
-# Tells the checker that arguments 4 and 5, the positions, get no gradient.
-CWNLCache.constants = (4, 5)  # type: ignore[attr-defined]
+    @property
+    def constant_arguments(self) -> tuple[int, int]:
+        """For the checker: forward's arguments p_in and p_out need no gradient."""
+        return 4, 5
 
 
 def cwnl_forward(

@@ -1,6 +1,8 @@
 """The checks that run in the caller's own process."""
 
+import inspect
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from scratchnet.gradcheck.arguments import is_array
 from scratchnet.gradcheck.judge import judge
 from scratchnet.gradcheck.layer import judge_layer
 from scratchnet.gradcheck.pair import Function, Pair
-from scratchnet.gradcheck.report import Report
+from scratchnet.gradcheck.report import Finding, Report
 from scratchnet.layers import Layer
 
 
@@ -47,10 +49,11 @@ def check_layer(
 ) -> Report:
     """Check a layer's or a model's gradients, for its inputs and for each trainable parameter.
 
+    `layer` is a `scratchnet.layers.Layer`, or any object with a forward and a backward method.
     `inputs` is an array, or a tuple or list of them. The work is done on a float64 copy, so the
-    layer and its running statistics stay as they are. Evaluation mode is checked too.
+    layer and its running statistics stay as they are. A `Layer`'s evaluation mode is checked too.
     """
-    if not isinstance(layer, Layer):
+    if inspect.isroutine(layer) or inspect.isclass(layer):
         raise InputError(
             f"Expected a layer, such as Dense(3, 2), got {layer!r}."
             " For a pair of functions, use check_gradients."
@@ -58,7 +61,9 @@ def check_layer(
     several = isinstance(inputs, tuple) or (isinstance(inputs, list) and all(map(is_array, inputs)))
     given = [_in_float64(x) for x in (inputs if several else (inputs,))]
     constants = [constants] if isinstance(constants, str) else constants
-    return judge_layer(layer, given, constants, strict)
+    return (judge_layer if isinstance(layer, Layer) else _judge_object)(
+        layer, given, constants, strict
+    )
 
 
 def assert_gradients(report: Report) -> None:
@@ -66,6 +71,29 @@ def assert_gradients(report: Report) -> None:
     __tracebackhide__ = True
     if report.verdict != "pass":
         raise AssertionError(f"\n{report}")
+
+
+def _judge_object(
+    layer: Any, inputs: Sequence[Any], constants: Sequence[str | int], strict: bool
+) -> Report:
+    """The report on an object whose way of calling has to be found by trying."""
+    from scratchnet.gradcheck.student.discovery import discover_object  # not for a light import
+
+    found = discover_object(layer, inputs, constants)
+    if found.error is not None and found.status == "error":
+        raise found.error
+    if found.status == "missing":
+        return Report(found.name, "missing", diagnosis=[Finding("missing", found.reason)])
+    if found.status == "ready":
+        report = judge(found.name, found.pair(), strict=strict)
+        scaled = [Finding("scaled", caution) for caution in found.cautions]
+        if report and strict and scaled:
+            report.verdict, report.diagnosis = "fail", [replace(scaled[0], kind="constant_factor")]
+        else:
+            report.cautions += scaled
+        if found.certain or report.verdict != "fail":
+            return report
+    return Report(found.name, "inconclusive", diagnosis=[Finding("not_checked", found.reason)])
 
 
 def _in_float64(value: Any) -> Any:

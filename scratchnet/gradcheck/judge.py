@@ -102,9 +102,8 @@ def _judge(name: str, pair: Pair, truth: Pair, slack: float, strict: bool, expla
     arguments = _arguments(comparison, reasons, misshapen, mistakes)
     report.verdict = worst(argument.verdict for argument in arguments)
     report.arguments = _without_settings_inside(leaves, arguments)
-    report.diagnosis = diagnose(
-        comparison.subject, comparison, misshapen, seen["first"], mistakes, arguments
-    )
+    gradients = [(variable, seen["first"][variable.index]) for variable in misshapen]
+    report.diagnosis = diagnose(comparison, gradients, mistakes, explain)
     if pair is truth and (lacking := [v for v in lacking if reasons[v.index] is None]):
         report.diagnosis.append(_how_to_declare(lacking))
     return report

@@ -215,7 +215,7 @@ class Pair:
             return [np.asarray(to_host(upstream[0]) * g) if is_array(g) else g for g in found]
         several = len(call.result) == 2 and isinstance(call.result[0], tuple | list)
         returned = self._backward(*([tuple(upstream)] if several else upstream), cache)
-        optional = getattr(type(cache), "constants", ())
+        optional = getattr(cache, "constant_arguments", ()) if isinstance(cache, tuple) else ()
         return matching.match_gradients(returned, self._leaves, optional)
 
     def _back_again(self, call: Call, dy: np.ndarray) -> list[Any]:

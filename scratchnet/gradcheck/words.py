@@ -25,6 +25,11 @@ def place(name: str, shape: tuple[int, ...], flat: int) -> str:
     return f"{name}[{', '.join(str(k) for k in np.unravel_index(flat, shape))}]"
 
 
+def axes_in_words(axes: tuple[int, ...]) -> str:
+    """ "axis 1", or "axes (0, 2)"."""
+    return f"axis {axes[0]}" if len(axes) == 1 else f"axes {axes}"
+
+
 def fraction(ratio: float) -> str:
     """ "1/5" or "-2" for a ratio that is one of those, and otherwise its decimals."""
     simple = Fraction(ratio).limit_denominator(1000)

@@ -1,42 +1,87 @@
-"""The corpus of planted mistakes, on one seed. The benchmark runs all of it on several."""
+"""The corpus of planted mistakes, on one seed. The benchmark runs it on several."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.checker import check
+from benchmarks.checker import check, score
 from benchmarks.mistakes import samples
 from scratchnet import ops
-from scratchnet.gradcheck import KINDS, assert_gradients, check_gradients
+from scratchnet.gradcheck import check_gradients, diagnosis
 
 CORPUS = {sample.name: sample for part in ("library", "other") for sample in samples(part)}
 
-MISTAKES = """
-dense.0 dense.1 dense.2 dense.3 dense.4 dense.5 dense.6 dense.7 dense.8 dense.9 dense.10 dense.11
-dense.12 dense.13 square_dense.0 square_dense.2 square_dense.3 square_dense.4 relu.0 relu.1 relu.4
-relu.6 relu.7 relu.8 elu.0 elu.2 sigmoid.0 sigmoid.3 sigmoid.5 saturated_sigmoid.0 same_conv2d.0
-same_conv2d.1 same_conv2d.3 same_conv2d.5 conv_transpose2d.0 conv_transpose2d.3 max_pool.0
-overlapping_max_pool.0 tied_max_pool.0 tied_max_pool.1 avg_pool.4 batch_norm.0 batch_norm.2
-batch_norm.3 batch_norm.4 batch_norm.6 batch_norm.7 batch_norm.10 batch_norm.13 bs_dense.0
-softmax_cross_entropy.2 softmax_cross_entropy.4 softmax_cross_entropy.6 embedding.0 rnn_step.0
-rnn_step.3 rnn_step.4 rnn.0 rnn.1 gelu.0 gelu.3 svm.0 svm.1 cosine.0 log_softmax.1 dropout.0
-dropout_fresh_generator.0 network.0 network.1 float32_network.1 maximum.0
-residual_block.0 variance.0 conv1d.0 conv1d.1 large_dense_relu.0 gru_step.1 triplet.0 sort.0
-bilinear.0 causal_attention.3 dilated_conv1d.2
-"""
+# For each part: how many mistakes must get the right kind, and how many may get another.
+FLOORS = {"planted": (188, 1), "library": (115, 3), "other": (157, 9), "held_out": (59, 2)}
 
 
-@pytest.mark.parametrize("name", [name for name, sample in CORPUS.items() if not sample.kind])
-def test_right_code_passes(name):
-    assert_gradients(check(CORPUS[name], 0))
+@pytest.mark.parametrize("part", FLOORS)
+def test_the_whole_corpus_keeps_its_score(part):
+    counts = score(part, range(1), verbose=True)
+    assert counts["right judged"] == counts["right"]
+    assert counts["wrong judged"] == counts["wrong"]
+    assert counts["named"] >= FLOORS[part][0]
+    assert counts["wrong"] - counts["named"] - counts["unknown"] <= FLOORS[part][1]
 
 
-@pytest.mark.parametrize("name", MISTAKES.split())
-def test_the_mistake_is_named(name):
-    report = check(CORPUS[name], 0)
-    assert (report.verdict, report.diagnosis[0].kind) == ("fail", CORPUS[name].kind)
-    assert all(finding.kind in KINDS for finding in report.diagnosis)
+# For each rule, and each finding that only measures: a mistake that nothing else puts so.
+SAYINGS = {
+    "all_or_nothing": ("dense.10", "db is zero everywhere"),
+    "swapped": ("batch_norm.12", "is the true gradient of gamma"),
+    "named_factor": ("batch_norm.3", "dx lacks the factor gamma"),
+    "constant_factor": ("variance.0", "Does forward divide by N - 1"),
+    "wrong_axis": ("square_dense.4", "db is summed over axis 1"),
+    "transposed": ("square_dense.2", "dw is the true gradient transposed"),
+    "skipped_zeros": ("skipping_dense.0", "An entry that is zero still has a gradient"),
+    "wrong_variable": ("sigmoid.1", "f'(f(x))"),
+    "counted_once": ("embedding.0", "just one use"),
+    "overwritten": ("conv2d.5", "dx keeps one contribution"),
+    "wiped": ("overlapping_max_pool.0", "Where windows overlap"),
+    "misplaced_windows": ("conv2d.1", "forward's step is 2"),
+    "other_argument_transposed": ("conv2d.7", "w flipped along its last two axes"),
+    "exchanged_factor": ("rnn_step.3", "uses output where it needs h"),
+    "shared_paths": ("batch_norm.1", "dx lacks the path through the variance"),
+    "penalty": ("svm.0", "would be right with 0.05 * w added"),
+    "swapped_sides": ("prelu.1", "the other side of 0"),
+    "shuffled": ("upsample.2", "reads the entries of dy in the wrong order"),
+    "named_term": ("cosine.0", "off by a multiple of a"),
+    "one_side": ("relu.1", "only where x is below 0"),
+    "direct_term": ("residual_block.0", "with dy added"),
+    "same_amount": ("softmax_cross_entropy.4", "lacks the same amount"),
+    "bare_factor": ("batch_norm.6", "dgamma passes dy on as it is"),
+    "no_mask": ("network.0", "Is the mask of a ReLU"),
+    "one_step": ("rnn.1", "one step along axis 1 of x"),
+    "varying_factor": ("batch_norm.4", "along axis 1 of x"),
+    "dropped_links": ("residual_block.1", "its own entry of x alone"),
+    "reshaped": ("conv2d.10", "cut the padding off"),
+    "not_linear": ("relu.4", "not linear in dy"),
+    "at_kinks": ("tied_max_pool.0", "only where values are tied"),
+    "nearly_right": ("batch_norm.7", "It fades when x is made large"),
+    "mixed_rows": ("layer_norm.3", "along axis 0 separately"),
+    "one_sided": ("smooth_l1.1", "and right elsewhere"),
+    "description": ("cwnl.3", "wrong in 12 of 12 entries"),
+    "from_projections": ("large_dense_relu.0", "x has 60 rows"),
+}
+
+
+@pytest.mark.parametrize("rule", SAYINGS)
+def test_each_rule_says_what_no_other_does(rule):
+    name, words = SAYINGS[rule]
+    assert words in check(CORPUS[name], 0).diagnosis[0].message
+
+
+def test_every_rule_has_a_saying():
+    assert {rule.__name__ for rule in diagnosis.RULES} <= set(SAYINGS)
+
+
+def test_a_guess_that_does_not_give_the_numbers_is_never_shown(monkeypatch):
+    def hopeful(case):
+        yield diagnosis.Guess("constant_factor", "nearly the factor", 1.001 * case.claimed)
+        yield diagnosis.Guess("shape", "a copy", case.claimed, fitted=case.wrong.sum())
+
+    monkeypatch.setattr(diagnosis, "RULES", [hopeful, *diagnosis.RULES])
+    assert check(CORPUS["conv2d.5"], 0).diagnosis[0].kind == "overwrite"
 
 
 def test_the_words_of_a_diagnosis():
@@ -46,7 +91,7 @@ def test_the_words_of_a_diagnosis():
     args = [np.random.default_rng(0).standard_normal(shape) for shape in [(5, 4), (4, 3), 3]]
     (finding,) = check_gradients(ops.dense_forward, backward, args).diagnosis
     assert finding.message == (
-        "db is 1/5 of the true gradient, and your batch has 5 rows."
+        "db is 1/5 of the true gradient, and x has 5 rows."
         " Did you take the mean instead of the sum? dx and dw are right."
     )
 

@@ -139,3 +139,32 @@ def test_frozen_parameters_and_dropout_pass(backend):
     report = check_layer(model, normal(5, 3))
     assert (report.verdict, report.cautions) == ("pass", [])
     assert [a.name for a in report.arguments if a.verdict == "skipped"] == ["0.w", "0.b"]
+
+
+class Affine:
+    """As a student writes it: no base class, and no cache."""
+
+    def __init__(self, reduce):
+        self.W, self.bias, self.reduce = normal(3, 2), np.zeros(2), reduce
+
+    def forward(self, inputs):
+        self.inputs = inputs
+        return inputs @ self.W + self.bias
+
+    def backward(self, delta):
+        self.grad_W, self.grad_bias = self.inputs.T @ delta, self.reduce(delta, axis=0)
+        return delta @ self.W.T
+
+
+def test_a_students_own_object_is_checked_and_left_as_it_was():
+    layer = Affine(np.sum)
+    report = check_layer(layer, normal(5, 3))
+    assert list(verdicts(report).values()) == ["pass"] * 3
+    assert set(vars(layer)) == {"W", "bias", "reduce"}
+    report = check_layer(Affine(np.mean), normal(5, 3))
+    assert (report.verdict, report.diagnosis[0].argument) == ("fail", "self.bias")
+
+
+def test_an_object_with_no_backward_pass_is_not_a_pass():
+    report = check_layer(object(), normal(2, 2))
+    assert (report.verdict, report.diagnosis[0].kind) == ("inconclusive", "not_checked")

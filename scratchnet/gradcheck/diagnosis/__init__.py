@@ -1,172 +1,167 @@
 """Naming the mistake.
 
-Each rule is a guess that is tested against the numbers: what would backward's Jacobian be if the
-student had made this mistake, and is that what it is? No rule looks at a name or at source code.
+A rule proposes: what would backward's numbers be, had its author made this mistake? `accept`, in
+`case`, takes the first guess that reproduces them. If none does, `measured` describes the error and
+claims no cause. Nothing here looks at source code, and names are only for the messages.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scratchnet.gradcheck.diagnosis import (
     branches,
     factors,
+    measured,
     order,
     shapes,
     terms,
-    upstream,
     windows,
 )
-from scratchnet.gradcheck.diagnosis.case import Case
+from scratchnet.gradcheck.diagnosis.case import Case, Guess, accept
 from scratchnet.gradcheck.numeric.behaviour import Fault
 from scratchnet.gradcheck.numeric.comparison import Comparison
-from scratchnet.gradcheck.numeric.projections import Projection
-from scratchnet.gradcheck.numeric.subject import Subject, Variable
-from scratchnet.gradcheck.report import Argument, Finding
-from scratchnet.gradcheck.words import gradient_name, listed, place
+from scratchnet.gradcheck.numeric.subject import Variable
+from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.words import listed
 
-# The first rule that fits is reported, so those that could hardly fit by chance come first.
-RULES: list[Callable[[Case], Finding | None]] = [
-    branches.ties,
-    branches.at_kinks,
-    terms.penalty,
-    terms.minute_mismatch,
+# Two guesses may both fit, so the more particular rules come first.
+RULES: list[Callable[[Case], Iterator[Guess]]] = [
+    terms.all_or_nothing,
     order.swapped,
+    factors.named_factor,
     factors.constant_factor,
     shapes.wrong_axis,
-    order.permuted,
+    order.transposed,
     branches.skipped_zeros,
     branches.wrong_variable,
-    terms.through_time,
-    windows.repeated_indices,
-    windows.shifted,
-    factors.entry_by_entry_factor,
-    order.other_argument_rearranged,
-    branches.threshold,
-    branches.swapped_branches,
-    factors.known_factor,
-    terms.all_zero,
-    windows.overwrite,
-    order.shuffled,
-    branches.wrong_array,
-    terms.known_term,
-    windows.borders,
-    order.same_slopes,
-    windows.wrong_windows,
-    windows.misplaced,
-    windows.last_step_only,
-    terms.tiny_mismatch,
-    upstream.right_for_ones,
-    branches.hidden_branch,
-    factors.no_factor,
-    factors.some_factor,
-    branches.raw_array,
-    terms.normalisation_mismatch,
-    shapes.mixed_rows,
+    windows.counted_once,
+    windows.overwritten,
     windows.wiped,
+    windows.misplaced_windows,
+    order.other_argument_transposed,
+    factors.exchanged_factor,
+    terms.shared_paths,
+    terms.penalty,
+    branches.swapped_sides,
+    order.shuffled,
+    terms.named_term,
+    branches.one_side,
+    terms.direct_term,
+    terms.same_amount,
+    factors.bare_factor,
+    branches.no_mask,
+    windows.one_step,
+    factors.varying_factor,
     terms.dropped_links,
-    factors.factor_in_part,
-    terms.simple_residual,
-    terms.path_through_another,
 ]
+
+GROSS = 0.25  # an array whose error is less than this share of the worst one's is mentioned later
+
+
+class Explained(NamedTuple):
+    variable: Variable
+    finding: Finding
+    rank: int  # of the rule, and after them that of a description
+    error: float  # relative to the gradient's size
 
 
 def diagnose(
-    subject: Subject,
     comparison: Comparison,
-    misshapen: list[Variable],
-    gradients: list[Any],
+    misshapen: list[tuple[Variable, Any]],
     faults: list[Fault],
-    arguments: list[Argument],
+    explain: bool,
 ) -> list[Finding]:
-    """The explanations, best first. `gradients` are backward's for the subject's upstream."""
-    ranked: list[tuple[float, Finding]] = [(-3, fault.finding) for fault in faults]
-    for variable in misshapen:
-        gradient = gradients[variable.index]
-        ranked.append(
-            (-2, shapes.wrong_shape(subject, variable, gradient, comparison.at_arguments))
-        )
-    compared = [v for v in subject.variables if v.index in comparison.arguments]
-    failed = [v for v in compared if comparison.arguments[v.index].verdict == "fail"]
-    explained = sorted(((*_explain(subject, comparison, v), v) for v in failed), key=lambda e: e[0])
+    """The explanations, best first. `misshapen` holds the gradients that have the wrong shape."""
+    leaves = comparison.subject.leaves
+    findings = [replace(f.finding, argument=leaves[f.leaves[0]].name) for f in faults]
+    findings += [_wrong_shape(comparison, *both) for both in misshapen]
 
-    # One mistake often spoils several gradients. A weaker guess about those would only mislead.
+    failed = comparison.with_verdict("fail")
+    explained = [_explain(comparison, variable, explain) for variable in failed]
+    floor = GROSS * max((e.error for e in explained), default=0)
     also = []
-    for rank, finding, variable in explained:
-        repeats = any(finding.kind == earlier.kind for _, earlier in ranked)
-        if ranked and (repeats or rank >= RULES.index(terms.tiny_mismatch)):
-            also.append(gradient_name(variable.name))
+    for e in sorted(explained, key=lambda e: (e.error < floor, e.rank, -e.error)):
+        # One mistake often spoils several gradients, and more guesses would only mislead.
+        repeats = any(e.finding.kind == finding.kind for finding in findings)
+        if findings and (repeats or e.rank >= RULES.index(windows.one_step)):
+            also.append(e.variable)
         else:
-            ranked.append((rank, finding))
+            findings.append(replace(e.finding, argument=e.variable.name))
 
-    findings = [finding for _, finding in sorted(ranked, key=lambda entry: entry[0])]
     if findings:
-        right = [gradient_name(a.name) for a in arguments if a.verdict == "pass"]
+        blamed = {index for fault in faults for index in fault.leaves}
+        right = [v for v in comparison.with_verdict("pass") if v.index not in blamed]
         more = _sentence(also, "wrong too") + _sentence(right, "right")
-        findings[0] = Finding(findings[0].kind, findings[0].message + more)
-    if unsure := [gradient_name(a.name) for a in arguments if a.verdict == "inconclusive"]:
+        findings[0] = replace(findings[0], message=findings[0].message + more)
+    if unsure := comparison.with_verdict("inconclusive"):
         message = (
-            f"No mistake was found in {listed(unsure)}, but the numerical derivative is too"
-            " uncertain here to call that a pass. Try float64 and arguments of a moderate size,"
-            " away from jumps and from the edge of the function's domain."
+            f"No mistake was found in {listed([v.gradient for v in unsure])}, but the numerical"
+            " derivative is too uncertain here to call that a pass. Try float64 and arguments of a"
+            " moderate size, away from jumps and from the edge of the function's domain."
         )
-        findings.append(Finding("unknown", message))
+        findings.append(Finding("not_checked", message, unsure[0].name))
     return findings
 
 
-def _explain(subject: Subject, comparison: Comparison, variable: Variable) -> tuple[int, Finding]:
-    """The best finding for one gradient, and its rank."""
-    if finding := upstream.not_linear(subject, variable):
-        return -1, finding
-    if variable.index in comparison.projections:
-        return _from_projections(subject, variable, comparison.projections[variable.index])
+def _explain(comparison: Comparison, variable: Variable, explain: bool) -> Explained:
+    subject, last = comparison.subject, len(RULES)
+    if not explain:
+        return Explained(variable, Finding("unknown", f"{variable.gradient} is wrong."), last, 1)
+    if finding := measured.not_linear(subject, variable):
+        return Explained(variable, finding, -1, 1)
+    if found := comparison.projections.get(variable.index):
+        finding, error = (
+            measured.from_projections(subject, variable, found),
+            max(p.gap for p in found),
+        )
+        return Explained(variable, finding, last * (finding.kind == "unknown"), error)
+
     case = Case(subject, variable, comparison.jacobians[variable.index])
-    if not np.isfinite(case.claimed).all():
-        entry = int(np.argwhere(~np.isfinite(case.claimed))[0, 0])
-        where = f"{place(case.name, case.shape, entry)} = {case.x[entry]:.4g}"
-        return -1, Finding("non_finite", f"{case.d} is NaN or infinite at {where}.")
-    if case.wrong.any() and not case.links.any():  # there is no pattern to compare with
-        return len(RULES) - 1, terms.not_zero(case)
-    # A difference this faint would be fitted by most of the guesses, by accident.
-    faint = 0 < np.abs(case.residual).max() < 3 * case.precision * np.abs(case.true).max()
-    for rank, rule in enumerate(RULES):
-        if faint and rule not in (terms.penalty, terms.through_time, terms.tiny_mismatch):
-            continue
-        if (case.wrong.any() or rule is branches.ties) and (finding := rule(case)):
-            return rank, finding
-    return len(RULES), _unknown(comparison.arguments[variable.index])
+    if finding := measured.not_finite(case) or measured.at_kinks(case):
+        return Explained(variable, finding, -1, 1)
+    norms = [np.linalg.norm(a) for a in (case.claimed - case.true, case.claimed, case.true)]
+    error = float(norms[0] / max(norms[1:]))
+    for rank, rule in enumerate(RULES if case.wrong.any() else []):
+        with suppress(np.linalg.LinAlgError):  # a fit that cannot be computed is no guess
+            for guess in rule(case):
+                if accept(case, guess):
+                    return Explained(variable, Finding(guess.kind, guess.message), rank, error)
+    if finding := measured.one_sided(case) or measured.mixed_rows(case):
+        return Explained(variable, finding, last, error)
+    finding = measured.nearly_right(case) or measured.description(case)
+    return Explained(variable, finding, last + 1, error)
 
 
-def _from_projections(
-    subject: Subject, variable: Variable, projections: list[Projection]
-) -> tuple[int, Finding]:
-    name, (tied, free, *_) = gradient_name(variable.name), projections
-    ratios = [p.claimed / p.numerical for p in projections if abs(p.numerical) > 1e3 * p.tolerance]
-    if len(ratios) > 1 and abs(ratios[0] - 1) > 0.02 and np.ptp(ratios) < 1e-3 * abs(ratios[0]):
-        return 0, factors.explain_ratio(subject, variable, ratios[0])
-    if tied.wrong and not free.wrong and not free.complete:
-        return 0, Finding("ties", f"{name} is wrong only where values are tied. {branches.SHARE}")
-    return len(RULES), Finding(
-        "unknown",
-        f"{name} is wrong. The function is too large or too slow to compare entry by entry, so"
-        " check it on arrays of a few dozen entries to learn where and why.",
+def _wrong_shape(comparison: Comparison, variable: Variable, gradient: np.ndarray) -> Finding:
+    subject, jacobians = comparison.subject, comparison.at_arguments
+    message = (
+        f"{variable.gradient} has shape {gradient.shape}, but {variable.name} has shape"
+        f" {variable.shape}."
     )
-
-
-def _unknown(argument: Argument) -> Finding:
-    assert argument.claimed is not None and argument.numerical is not None
-    name, shape = gradient_name(argument.name), argument.claimed.shape
-    entry = int(np.abs(argument.claimed - argument.numerical).argmax())
-    yours, true = argument.claimed.flat[entry], argument.numerical.flat[entry]
+    if gradient.size == 0:
+        message += " It is empty: is there a slice [p:-p] with p = 0?"
+    elif jacobians:
+        case = Case(subject, variable, jacobians)
+        if guess := next((g for g in shapes.reshaped(case, gradient) if accept(case, g)), None):
+            return Finding("shape", f"{message} {guess.message}", variable.name)
+        for other in (v for v in subject.variables if v.shape == gradient.shape):
+            guess = Guess(
+                "rearranged",
+                order.out_of_order(variable.name, other.name),
+                gradient.ravel(),
+                mends=True,
+            )
+            if accept(Case(subject, other, jacobians), guess):
+                return Finding(guess.kind, guess.message, variable.name)
     return Finding(
-        "unknown",
-        f"{name} is wrong, but not in any way that the checker recognises. For a random dout, the"
-        f" largest difference is at {place(name, shape, entry)}: yours is"
-        f" {yours:.6g} and the true value {true:.6g}."
-        " To see the pattern, use --plot or report.plot().",
+        "shape", f"{message} A gradient has exactly the shape of its array.", variable.name
     )
 
 
-def _sentence(names: list[str], what: str) -> str:
+def _sentence(variables: list[Variable], what: str) -> str:
+    names = [variable.gradient for variable in variables]
     return f" {listed(names)} {'is' if len(names) == 1 else 'are'} {what}." if names else ""

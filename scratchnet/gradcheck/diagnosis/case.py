@@ -1,15 +1,54 @@
-"""The evidence against one gradient, and the ways of testing an explanation against it."""
+"""The evidence against one gradient, and the one test that every explanation must pass."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import permutations
+from itertools import combinations, islice, permutations
+from typing import NamedTuple
 
 import numpy as np
 
 from scratchnet.gradcheck.numeric.entrywise import Jacobians
-from scratchnet.gradcheck.numeric.projections import project
+from scratchnet.gradcheck.numeric.projections import Projection, project
 from scratchnet.gradcheck.numeric.subject import Subject, Variable
-from scratchnet.gradcheck.words import gradient_name
+
+PRECISION = {False: 1e-6, True: 1e-3}  # how closely a guess must fit, in float64 and in float32
+CLEARLY = 5.0  # a slope is evidence only if it is wrong by this many times what a guess may miss
+MOST_LAYOUTS = 40  # ways to lay one array along the axes of a Jacobian
+
+FORMULAS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "{0}": lambda a: a,
+    "1 - {0}": lambda a: 1 - a,
+    "1 - {0}**2": lambda a: 1 - a**2,
+    "{0} * (1 - {0})": lambda a: a * (1 - a),
+    "1 - tanh({0})**2": lambda a: 1 - np.tanh(a) ** 2,
+    "sigmoid({0}) * (1 - sigmoid({0}))": lambda a: 0.25 / np.cosh(a / 2) ** 2,
+}
+"""What backward passes make of an array, rightly or wrongly."""
+
+
+class Guess(NamedTuple):
+    """A possible mistake, and the numbers that follow from it.
+
+    Attributes:
+        values: the Jacobian (n, m) that backward has if the guess is right, or its gradient (n,)
+            for the subject's upstream gradient.
+        fitted: how many numbers the rule took from backward's own in order to make `values`.
+        mends: `values` is instead backward's gradient with the mistake undone, so the true one.
+    """
+
+    kind: str
+    message: str
+    values: np.ndarray
+    fitted: float = 0
+    mends: bool = False
+
+
+class Quantity(NamedTuple):
+    """An array of the function's, or a formula of one, laid along some axes of the Jacobian."""
+
+    name: str
+    axes: tuple[int, ...]
+    values: np.ndarray  # a view with the shape of the array, followed by that of the output
 
 
 class Case:
@@ -20,92 +59,33 @@ class Case:
 
     def __init__(self, subject: Subject, variable: Variable, jacobians: Jacobians) -> None:
         self.subject, self.variable, self.jacobians = subject, variable, jacobians
-        self.name, self.shape, part = variable.name, variable.shape, variable.part
-        self.d = gradient_name(variable.name)
-        self.point = jacobians.point
-        self.x, self.y = self.point.x[part], self.point.y
+        self.name, self.d, self.shape = variable.name, variable.gradient, variable.shape
+        self.point, part = jacobians.point, variable.part
+        self.x, self.y, self.dy = self.point.x[part], self.point.y, subject.dy
         self.y_shape = subject.values[0].shape if len(subject.values) == 1 else self.y.shape
-        self.claimed = jacobians.claimed[part]
-        self.true = self.slopes_of(variable, self.claimed)
+        self.claimed, self.tolerance = jacobians.claimed[part], jacobians.tolerance[part]
+        low, high = jacobians.slopes.low[part], jacobians.slopes.high[part]
+        self.true, self.kink = np.clip(np.nan_to_num(self.claimed), low, high), high - low
         self.wrong = jacobians.wrong[part]
-        self.wrong_entries = np.asarray(self.wrong.any(axis=1))
-        self.wrong_outputs = np.asarray(self.wrong.any(axis=0))
-        self.tolerance = jacobians.tolerance[part]
-        self.residual = np.where(self.wrong, self.true - self.claimed, 0)
+        self.precision = PRECISION[self.point.noise.coarse]
         # Which outputs each entry really reaches, and which ones backward thinks it does.
         self.links = np.abs(self.true) > self.tolerance
-        size = np.abs(self.claimed)
-        faint = max(1e-4 * size.max(), 1e-10 * np.abs(self.true).max())
-        self.claimed_links = (size > self.tolerance) | (self.wrong & (size > faint))
-
-    def slopes_of(self, variable: Variable, near: np.ndarray) -> np.ndarray:
-        low, high, _ = self.jacobians.slopes
-        return np.clip(near, low[variable.part], high[variable.part])
-
-    def fits(self, candidate: np.ndarray, scale: float | np.ndarray = 1.0) -> bool:
-        """Whether backward's Jacobian is `candidate`, which is about `scale` times the true one."""
-        allowed = 3 * self.tolerance * np.maximum(1, np.abs(scale)) + 1e-6 * np.abs(candidate)
-        return bool((np.abs(self.claimed - candidate) <= allowed).all())
+        self.claimed_links = np.abs(self.claimed) > self.tolerance * ~self.wrong
+        self.claimed_links &= np.abs(self.claimed) > 1e-12 * np.abs(self.true).max()
+        self.invented = self.wrong & ~self.links
+        self.worst = int(np.argmax(self.wrong * np.abs(self.claimed - self.true)))
 
     @cached_property
-    def precision(self) -> float:
-        """The relative difference below which two arrays of slopes count as equal."""
-        sizes = np.abs(self.true[self.links])
-        blur = (
-            (self.tolerance[self.links] / sizes)[sizes >= np.median(sizes)] if sizes.size else [0]
-        )
-        return float(np.clip(4 * np.median(blur), 1e-5, 1e-2))
-
-    def close(self, a: np.ndarray, b: np.ndarray) -> bool:
-        """Whether two arrays of slopes are equal, and not for being zero."""
-        largest = np.abs(b).max(initial=0)
-        return bool(largest > 0 and (np.abs(a - b) <= self.precision * largest).all())
-
-    def among(self, values: np.ndarray, pool: np.ndarray) -> np.ndarray:
-        """For each of `values`, whether it occurs in `pool`."""
-        pool = np.sort(pool[np.isfinite(pool)], axis=None)
-        if not pool.size:
-            return np.zeros(values.shape, dtype=bool)
-        after = np.clip(np.searchsorted(pool, values), 0, pool.size - 1)
-        gap = np.minimum(np.abs(pool[after] - values), np.abs(pool[after - 1] - values))
-        return gap <= self.precision * np.abs(values)
-
-    def distinct(self, values: np.ndarray) -> np.ndarray:
-        """The different numbers in `values`, sorted."""
-        values = np.sort(values, axis=None)
-        return values[np.diff(values, prepend=-np.inf) > 2 * self.precision * np.abs(values)]
-
-    @cached_property
-    def sharp(self) -> np.ndarray:
-        """Where both slopes are known well enough to divide one by the other."""
-        return (self.tolerance < self.precision / 2 * np.abs(self.true)) & self.claimed_links
-
-    @cached_property
-    def ratios(self) -> np.ndarray:
-        """claimed / true, at the sharp places where they differ."""
-        at = self.sharp & self.wrong
-        return self.claimed[at] / self.true[at]
-
-    @cached_property
-    def same_links(self) -> bool:
-        """Whether backward has its zeros where the truth has."""
-        larger = np.maximum(np.abs(self.true), np.abs(self.claimed))
-        plain = (larger > 1e3 * self.tolerance) & (larger > 1e-3 * larger.max())
-        return not (plain & (self.links != self.claimed_links)).any()
-
-    @cached_property
-    def only_drops(self) -> bool:
-        """Whether every slope of backward's is either right or zero."""
-        return not (self.wrong & self.claimed_links).any()
-
-    @cached_property
-    def one_to_one(self) -> bool:
-        """Whether each entry reaches one output at most, as in an activation or a loss."""
-        return bool(((self.links | self.claimed_links).sum(axis=1) <= 1).all())
+    def allowed(self) -> np.ndarray:
+        """By how much a guess may miss each slope. A factor scales the true slope's error too."""
+        sharp = np.abs(self.true) > 10 * self.tolerance
+        scale = np.fmax(1, np.abs(np.where(sharp, self.claimed / self.true, 1)))
+        largest = np.abs(self.claimed[self.wrong]).max(initial=0)
+        return 3 * scale * self.tolerance + self.precision * largest
 
     @cached_property
     def arrays(self) -> dict[str, np.ndarray]:
-        """The values of the other arguments, constants and numbers included."""
+        """The arguments, apart from settings such as a stride, and then the outputs."""
         arrays = {
             leaf.name: np.asarray(leaf.value, dtype=float)
             for leaf in self.subject.leaves
@@ -113,18 +93,46 @@ class Case:
         }
         for variable in self.subject.variables:
             arrays[variable.name] = self.point.x[variable.part].reshape(variable.shape)
-        del arrays[self.name]
+        values = self.subject.values
+        parts = np.split(self.y, np.cumsum([value.size for value in values]))
+        for k, value in enumerate(values):
+            arrays["output" if len(values) == 1 else f"output[{k}]"] = parts[k].reshape(value.shape)
         return arrays
 
     @cached_property
-    def others(self) -> list[Variable]:
-        """The other arrays that have a gradient."""
-        return [other for other in self.subject.variables if other != self.variable]
+    def quantities(self) -> list[Quantity]:
+        """What a factor or a term of the gradient might be."""
+        arrays, found = dict(self.arrays), []
+        if "output" in arrays:  # the input of a last activation
+            arrays["arctanh(output)"] = np.arctanh(arrays["output"])
+            arrays["logit(output)"] = np.log(arrays["output"] / (1 - arrays["output"]))
+        for formula, compute in FORMULAS.items():
+            for name, array in arrays.items():
+                # With a single number, or with equal ones, a formula could fit by chance.
+                if np.unique(array).size > 1 or (array.size == 1 and formula == "{0}"):
+                    laid = islice(self._layouts(compute(array)), MOST_LAYOUTS)
+                    found += [Quantity(formula.format(name), *layout) for layout in laid]
+        return found
 
-    @cached_property
-    def invented(self) -> np.ndarray:
-        """Where backward has a slope and the function has none."""
-        return self.wrong & ~self.links
+    def _layouts(self, array: np.ndarray) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+        shape, array = self.shape + self.y_shape, array.squeeze()
+        if array.size == self.y.size and len(self.y_shape) == 1 < array.ndim:
+            array = array.ravel()
+        for axes in permutations(range(len(shape)), array.ndim):
+            if tuple(shape[k] for k in axes) == array.shape:
+                lengths = [n if k in axes else 1 for k, n in enumerate(shape)]
+                yield (
+                    axes,
+                    np.broadcast_to(array.transpose(np.argsort(axes)).reshape(lengths), shape),
+                )
+
+    def tensor(self, slopes: np.ndarray) -> np.ndarray:
+        """A Jacobian with the axes of the array, followed by those of the output."""
+        return slopes.reshape(self.shape + self.y_shape)
+
+    def near(self, a: float | np.ndarray, b: float | np.ndarray) -> np.ndarray:
+        """Whether two numbers are close enough for a guess to be worth testing."""
+        return np.abs(a - b) <= np.sqrt(self.precision) * np.abs(b)
 
     def with_values(self, values: np.ndarray | float, of: Variable | None = None) -> np.ndarray:
         """All the inputs, with `values` in the place of this array, or of another."""
@@ -133,36 +141,46 @@ class Case:
         return x
 
     def gradient_at(self, x: np.ndarray) -> np.ndarray:
-        """Backward's gradient at other inputs, for the subject's upstream. NaN if it refuses."""
+        """Backward's gradient at other inputs. NaN if it refuses them."""
         try:
-            return self.subject.gradients(x, self.subject.dy[None])[0, self.variable.part]
+            return self.subject.gradients(x, self.dy[None])[0, self.variable.part]
         except Exception:
             return np.full(self.x.size, np.nan)
 
-    def repaired_at(self, x: np.ndarray) -> bool:
-        """Whether backward, given the inputs x, returns what it should have for the real ones."""
-        return self.close(self.gradient_at(x), self.true @ self.subject.dy)
-
-    def ratio_at(self, x: np.ndarray, within: float = 0.03) -> float:
-        """claimed / true along a random direction at other inputs. NaN if that is not known."""
+    def projection_at(self, x: np.ndarray | None) -> Projection | None:
+        """Backward against the truth at other inputs, if that can be measured."""
         try:
-            projection = project(self.subject, self.subject.point(x), self.variable)[-1]
+            found = project(self.subject, self.subject.point(x), self.variable)[-1]
         except Exception:
-            return np.nan
-        if not projection.tolerance < within * abs(projection.numerical):
-            return np.nan
-        return projection.claimed / projection.numerical if projection.wrong else 1.0
+            return None
+        sharp = found.tolerance < 10 * np.sqrt(self.precision) * abs(found.numerical)
+        return found if sharp and x is not None else None
 
 
-def rearrangements(array: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """The transposes and flips of `array` that keep its shape, each with a description."""
-    if array.ndim > 5:
-        return
-    for order in list(permutations(range(array.ndim)))[1:]:
-        if array.transpose(order).shape == array.shape:
-            words = "transposed" if array.ndim == 2 else f"with its axes in the order {order}"
-            yield words, array.transpose(order)
-    if array.ndim >= 2:
-        yield "flipped along its last two axes", array[..., ::-1, ::-1]
-    for axis in range(array.ndim):
-        yield f"flipped along axis {axis}", np.flip(array, axis)
+def accept(case: Case, guess: Guess) -> bool:
+    """Whether `guess` gives every number, and clearly more wrong ones than it was fitted to."""
+    claimed, true, allowed = case.claimed, case.true, np.where(case.kink, np.inf, case.allowed)
+    if guess.values.ndim == 1:
+        claimed, true = claimed @ case.dy, true @ case.dy
+        allowed = (case.allowed + case.kink) @ np.abs(case.dy)
+    miss = np.abs(guess.values.reshape(true.shape) - (true if guess.mends else claimed))
+    if not ((miss <= allowed) | np.isinf(allowed)).all():
+        return False
+    evidence = np.count_nonzero(
+        ~(np.abs(claimed - true) <= CLEARLY * allowed) & np.isfinite(allowed)
+    )
+    return bool(evidence - guess.fitted >= max(1, guess.fitted / 3))
+
+
+def least_squares(
+    case: Case, parts: list[np.ndarray], target: np.ndarray, where: np.ndarray | bool = True
+) -> np.ndarray:
+    """The weights with which Jacobians add up to `target`, as nearly as they can."""
+    trust = where * (case.kink == 0) / (case.allowed + np.finfo(float).tiny)
+    columns = np.nan_to_num(np.stack([(part * trust).ravel() for part in parts], axis=1))
+    return np.linalg.lstsq(columns, np.nan_to_num(target * trust).ravel(), rcond=None)[0]
+
+
+def subsets(ndim: int) -> list[tuple[int, ...]]:
+    """The sets of axes that one might sum over, the smallest first."""
+    return [axes for k in range(min(ndim, 6)) for axes in combinations(range(ndim), k + 1)]

@@ -2,185 +2,161 @@
 
 import math
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 
-from scratchnet.gradcheck.diagnosis.case import Case
+from scratchnet.gradcheck.diagnosis.case import Case, Guess, least_squares, subsets
 from scratchnet.gradcheck.numeric.subject import Subject, Variable
 from scratchnet.gradcheck.report import Finding
-from scratchnet.gradcheck.words import fraction, gradient_name
+from scratchnet.gradcheck.words import axes_in_words, fraction
+
+DETAIL = 0.02  # a factor this close to 1 is a small mismatch
 
 
-def constant_factor(case: Case) -> Finding | None:
-    """One ratio everywhere, and at other inputs too."""
-    if not (case.links & case.claimed_links).any():
-        return None
-    weights = (case.true / case.tolerance**2)[case.links]  # least squares
-    ratio = float(weights @ case.claimed[case.links] / (weights @ case.true[case.links]))
-    if not case.fits(ratio * case.true, ratio):
-        return None
-    for name, value in case.arrays.items():
-        if value.size == 1 and (how := _role(case, np.array([ratio]), value)) and ratio != -1:
-            return _factor_finding(case, name, how)
-    if abs(ratio - 1) < 0.02:
-        return None  # a detail, which `small_mismatch` describes
-    other = case.subject.nudged(np.ones(case.point.x.size))
-    if (
-        other is not None
-        and abs(case.ratio_at(other, case.precision) / ratio - 1) > 10 * case.precision
-    ):
-        return None
-    centred = np.abs(case.true.sum(axis=0)).max() < 1e-3 * np.abs(case.true).max()
-    linear = case.close(case.x @ case.true, case.y) and not centred  # dropout has no N - 1
-    for count, meaning in _counts(case.subject, case.variable):
-        if count > 2 and not linear and abs(min(ratio, 1 / ratio) * count / (count - 1) - 1) < 1e-4:
-            return Finding(
-                "small_mismatch",
-                f"{case.d} is {ratio:.4g} times the true gradient, which is the ratio between"
-                f" {count} and {count - 1}, and {meaning}. Does one pass divide by N and the other"
-                " by N - 1?",
-            )
-    return explain_ratio(case.subject, case.variable, ratio)
+def constant_factor(case: Case) -> Iterator[Guess]:
+    """One ratio everywhere."""
+    ratio = float(least_squares(case, [case.true], case.claimed)[0])
+    if not (np.abs(ratio * case.true) > 10 * case.tolerance).any() or abs(ratio - 1) < DETAIL:
+        return
+    finding = explain_ratio(case.subject, case.variable, ratio)
+    # Only at these inputs, or always? A single slope needs that second look to prove anything.
+    again = case.projection_at(case.subject.nudged(np.ones(case.point.x.size)))
+    if again is None or case.near(again.claimed, ratio * again.numerical):
+        yield Guess(finding.kind, finding.message, ratio * case.true, fitted=again is None)
+    else:
+        message = (
+            f"{case.d} is {ratio:.4g} times the true gradient, by a factor that changes with the"
+            " inputs."
+        )
+        yield Guess("missing_factor", message, ratio * case.true, fitted=1)
 
 
 def explain_ratio(subject: Subject, variable: Variable, ratio: float) -> Finding:
-    """Say what a constant factor probably comes from."""
-    name, size = gradient_name(variable.name), abs(ratio)
+    """Say which size, if any, a constant factor is made of."""
+    name, size = variable.gradient, abs(ratio)
     if math.isclose(ratio, -1, rel_tol=1e-3):
-        message = f"{name} has the right size but the wrong sign everywhere. Is a minus sign lost?"
-        return Finding("constant_factor", message)
+        return Finding(
+            "constant_factor", f"{name} has the right size but the wrong sign everywhere."
+        )
     amount = fraction(ratio)
     start = f"{name} is {amount} {'of' if amount.startswith('1/') else 'times'} the true gradient"
-    sign = " The sign is wrong too." if ratio < 0 else ""
-    two = " Or is it the 2 that comes from a square?" if round(max(size, 1 / size), 3) == 2 else ""
+    more = " Or is it the 2 that comes from a square?" * (round(max(size, 1 / size), 3) == 2)
+    more += " The sign is wrong too." * (ratio < 0)
     for count, meaning in _counts(subject, variable):
-        if math.isclose(size, 1 / count, rel_tol=1e-3):
-            question = "Did you take the mean instead of the sum?"
-        elif math.isclose(size, count, rel_tol=1e-3):
-            question = f"If forward takes a mean, backward must divide by {count} too."
-        elif math.isclose(max(size, 1 / size), math.sqrt(count), rel_tol=1e-3) and not two:
-            question = f"Is a factor sqrt({count}) in one pass but not in the other?"
-        else:
+        for value, kind, question in [
+            (1 / count, "constant_factor", "Did you take the mean instead of the sum?"),
+            (count, "constant_factor", f"If forward takes a mean, divide by {count} here too."),
+            (count**0.5, "constant_factor", f"Is a division by sqrt({count}) left out?"),
+            ((count - 1) / count, "small_mismatch", "Does forward divide by N - 1, not N?"),
+            (count / (count - 1), "small_mismatch", "Does backward divide by N - 1, not N?"),
+        ]:
+            if math.isclose(size, value, rel_tol=1e-4):
+                return Finding(kind, f"{start}, and {meaning}. {question}{more}")
+    question = "Does forward multiply or divide by a constant that backward does not?"
+    return Finding("constant_factor", f"{start} everywhere. {question}{more}")
+
+
+def named_factor(case: Case) -> Iterator[Guess]:
+    """The ratio is an argument, the output, or an activation's slope."""
+    claimed, true = case.claimed.flat[case.worst], case.true.flat[case.worst]
+    for name, _, laid in case.quantities:
+        value = laid.flat[case.worst]
+        if not (case.near(claimed * value, true) or case.near(true * value, claimed)):
             continue
-        return Finding("constant_factor", f"{start}, and {meaning}. {question}{two}{sign}")
-    question = "Does forward multiply or divide by a constant that backward leaves out?"
-    return Finding("constant_factor", f"{start} everywhere. {question}{two}{sign}")
-
-
-def entry_by_entry_factor(case: Case) -> Finding | None:
-    """An argument of the same shape is left out, such as labels of 1 and -1."""
-    for name, values in case.arrays.items():
-        factor = values.reshape(-1, 1)
-        if (
-            values.shape == case.shape
-            and factor.all()
-            and case.fits(case.true / factor, 1 / factor)
-        ):
-            return _factor_finding(case, name, "divided by")
-    return None
-
-
-def known_factor(case: Case) -> Finding | None:
-    """The ratios are the entries of another argument, or of the output."""
-    ratios = case.distinct(case.ratios)
-    if ratios.size < 2 or not case.same_links:
-        return None
-    y = case.y
-    slopes = {"1 - out": 1 - y, "1 - out**2": 1 - y**2, "out * (1 - out)": y * (1 - y)}
-    for name, values in (case.arrays | {case.name: case.x, "out": y} | slopes).items():
-        if how := _role(case, ratios, values):
-            return _factor_finding(case, name, how)
-    return None
-
-
-def some_factor(case: Case) -> Finding | None:
-    """Whole rows or columns of the Jacobian are scaled, by something that is not an argument."""
-    if not case.ratios.size or not case.same_links:
-        return None
-    table = np.ma.masked_array(case.claimed / case.true, ~case.sharp)
-    for axis, shape, owner in (1, case.shape, case.name), (0, case.y_shape, "the output"):
-        ratios = table.mean(axis=axis, keepdims=True).filled(np.nan)
-        known = np.isfinite(ratios)
-        if not case.fits(np.where(known, ratios * case.true, case.claimed), np.nan_to_num(ratios)):
-            continue
-        grid = np.ma.masked_invalid(ratios.reshape(shape))
-        along = [
-            k
-            for k in range(grid.ndim)
-            if grid.count(axis=k).max() > 1
-            and np.ma.max(np.ma.ptp(grid, axis=k) / abs(grid).max(axis=k)) < 2 * case.precision
-        ]
-        if along:
-            pattern = f"is constant along axis {along[0]} of {owner}"
-        elif np.median(case.sharp.sum(axis=axis)[known.ravel()]) > 1:
-            pattern = f"has one value for each entry of {owner}"
-        else:
-            continue
-        return Finding(
+        factor = laid.reshape(case.true.shape)
+        if abs(value) == 1 and np.ptp(factor) == 0:
+            continue  # a lost sign says it better
+        hidden = (factor == 0) & case.claimed_links
+        message = f"{case.d} lacks the factor {name}: multiplied by that, its slopes are right."
+        yield Guess(
             "missing_factor",
-            f"{case.d} is off by a factor from {grid.min():.3g} to {grid.max():.3g}, which"
-            f" {pattern}. Is one link of the chain rule left out, such as a scale, a division by"
-            " a norm, or the slope of an activation?",
+            message,
+            np.where(factor == 0, case.claimed, case.true / factor),
+            hidden.sum(),
         )
-    return None
+        message = f"{case.d} has the factor {name} once too often: divided by that, it is right."
+        yield Guess("missing_factor", message, case.true * factor)
 
 
-def no_factor(case: Case) -> Finding | None:
-    """Backward only copies or adds up dout, where it should weight it."""
-    if case.distinct(case.claimed[case.claimed_links]).size != 1 or case.only_drops:
-        return None
-    if (case.links & ~case.claimed_links).any() or (case.claimed_links.sum(axis=0) > 1).any():
-        return None
-    return Finding(
-        "missing_factor",
-        f"{case.d} gives every entry of dout the same weight, but the true slopes run from"
-        f" {case.true[case.claimed_links].min():.3g} to {case.true[case.claimed_links].max():.3g}."
-        f" What does forward multiply {case.name} by? Backward needs that factor or mask too.",
-    )
+def exchanged_factor(case: Case) -> Iterator[Guess]:
+    """One array stands where another belongs, or where its own transpose does."""
+    values = np.array([quantity.values.flat[case.worst] for quantity in case.quantities])
+    ratio = case.claimed.flat[case.worst] / case.true.flat[case.worst]
+    for k, j in np.argwhere(case.near(values[:, None] / values, ratio))[:100]:
+        used, needed = case.quantities[k], case.quantities[j]
+        slopes = (case.tensor(case.true) * used.values / needed.values).reshape(case.true.shape)
+        if used.name == needed.name and sorted(used.axes) == sorted(needed.axes):
+            message = f"{case.d} needs {used.name} transposed. Equal sizes hide that from NumPy."
+            yield Guess("rearranged", message, slopes)
+        elif used.axes == needed.axes:
+            yield Guess(
+                "wrong_variable", f"{case.d} uses {used.name} where it needs {needed.name}.", slopes
+            )
 
 
-def factor_in_part(case: Case) -> Finding | None:
-    """Some slopes are right and all the others share one ratio."""
-    if case.same_links and case.ratios.size > 2 and case.distinct(case.ratios).size == 1:
-        return Finding(
-            "constant_factor",
-            f"Part of {case.d} is right, and the rest is {fraction(case.ratios[0])} times what it"
-            " should be. Check the sign and the constant of each term.",
+def bare_factor(case: Case) -> Iterator[Guess]:
+    """Backward weights the upstream gradient with one of the arrays, or with nothing."""
+    reach, dy = case.links | case.claimed_links, case.subject.dy_name
+    true = case.true[reach]
+    if not (reach.sum(axis=0) > 1).any() or case.y.size == 1:
+        yield Guess(
+            "missing_factor",
+            f"{case.d} passes {dy} on as it is, but the true slopes run from {true.min():.3g} to"
+            f" {true.max():.3g}. What does forward multiply {case.name} by?",
+            1.0 * reach,
         )
-    return None
+    for name, axes, laid in case.quantities:
+        if axes and case.near(laid.flat[case.worst], case.claimed.flat[case.worst]):
+            message = f"{case.d} multiplies {dy} by {name}, but the true slopes are other numbers."
+            yield Guess("wrong_variable", message, case.links * laid.reshape(reach.shape))
 
 
-def _role(case: Case, ratios: np.ndarray, values: np.ndarray) -> str | None:
-    # With many values to choose from, a few ratios could be found among them by chance.
-    if min(1.0, 4 * values.size * case.precision) ** ratios.size > 1e-2:
-        return None
-    if case.among(1 / ratios, values).all():
-        return "divided by"
-    return "multiplied by" if case.among(ratios, values).all() else None
-
-
-def _factor_finding(case: Case, name: str, how: str) -> Finding:
-    question = (
-        f"Did you leave the factor {name} out?"
-        if how == "divided by"
-        else f"Did you multiply by {name} once too often, or forget to divide by it?"
-    )
-    return Finding("missing_factor", f"{case.d} has the true slopes {how} {name}. {question}")
+def varying_factor(case: Case) -> Iterator[Guess]:
+    """The ratio has no name, but is the same all along some axes."""
+    if (case.wrong & (case.links != case.claimed_links)).sum() > 0.1 * case.wrong.sum():
+        return
+    ndim, own = len(case.shape + case.y_shape), tuple(range(len(case.shape)))
+    true, claimed = case.tensor(case.true), case.tensor(case.claimed)
+    trusted = case.tensor((case.kink == 0) * case.true / case.allowed**2)
+    choices = [(k,) for k in range(ndim)] + [tuple(range(len(own), ndim)), *subsets(len(own))]
+    for varied in choices:
+        others = tuple(k for k in range(ndim) if k not in varied)
+        factor = (trusted * claimed).sum(others, keepdims=True) / (trusted * true).sum(
+            others, keepdims=True
+        )
+        off = factor[case.tensor(case.wrong).any(others, keepdims=True) & np.isfinite(factor)]
+        if not varied or not off.size or np.abs(off - 1).max() < DETAIL:
+            continue
+        inputs = varied[0] < len(own)
+        axes = axes_in_words(varied if inputs else tuple(k - len(own) for k in varied))
+        where = f"depends only on the place along {axes} of {case.name if inputs else 'the output'}"
+        slopes = (np.nan_to_num(factor, nan=1) * true).reshape(case.true.shape)
+        if case.near(off, off[0]).all():
+            message = (
+                f"Part of {case.d} is right, and the rest is {fraction(off[0])} times what it"
+                f" should be. Which part {where}."
+            )
+            yield Guess("constant_factor", message, slopes, off.size)
+        else:
+            message = (
+                f"{case.d} is off by a factor from {off.min():.3g} to {off.max():.3g}, which"
+                f" {where}. Look for a link of the chain rule with that shape."
+            )
+            yield Guess("missing_factor", message, slopes, off.size)
 
 
 def _counts(subject: Subject, variable: Variable) -> Iterator[tuple[int, str]]:
     """The sizes that a mean might be taken over, the likeliest first."""
     first = subject.variables[0]
     if len(first.shape) > 1 and first.shape[0] > 1:
-        yield first.shape[0], f"your batch has {first.shape[0]} rows"
+        yield first.shape[0], f"{first.name} has {first.shape[0]} rows"
     uses, rest = divmod(subject.y.size, variable.size)
     if uses > 1 and not rest:
         yield uses, f"the output has {uses} entries for each one of {variable.name}"
     shapes = [(v.name, v.shape) for v in (variable, first)]
-    shapes += [("the output", value.shape) for value in subject.values]
-    for name, shape in shapes:
-        for axes in (c for k in range(len(shape)) for c in combinations(range(len(shape)), k + 1)):
+    shapes += [(leaf.name, leaf.value.shape) for leaf in subject.leaves if leaf.kind != "setting"]
+    for name, shape in shapes + [("the output", value.shape) for value in subject.values]:
+        for axes in subsets(len(shape)):
             if (count := math.prod(shape[axis] for axis in axes)) > 1:
-                along = f" along axis {axes[0]}" if len(axes) == 1 else f" along axes {axes}"
-                yield count, f"{name} has {count} entries{along if len(axes) < len(shape) else ''}"
+                along = f" along {axes_in_words(axes)}" * (len(axes) < len(shape))
+                yield count, f"{name} has {count} entries{along}"

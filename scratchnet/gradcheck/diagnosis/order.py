@@ -1,104 +1,89 @@
 """Mistakes that put the right numbers in the wrong order."""
 
+from collections.abc import Iterator
+from itertools import permutations
+
 import numpy as np
 
-from scratchnet.gradcheck.diagnosis.case import Case, rearrangements
-from scratchnet.gradcheck.report import Finding
-from scratchnet.gradcheck.words import gradient_name
+from scratchnet.gradcheck.diagnosis.case import Case, Guess
+
+UNDO = "Check each reshape, transpose and index."
 
 
-def swapped(case: Case) -> Finding | None:
+def swapped(case: Case) -> Iterator[Guess]:
     """This gradient belongs to another argument."""
     for other in case.subject.variables:
         # If the other one is right, this may be a copy of it that lacks a sign or a factor.
-        candidate = other != case.variable and case.jacobians.failed[other.part].any()
-        if (
-            candidate
-            and other.size == case.x.size
-            and case.fits(case.slopes_of(other, case.claimed))
-        ):
-            return out_of_order(case.name, other.name)
-    return None
+        if other.size == case.x.size and case.jacobians.failed[other.part].any():
+            slopes = case.jacobians.slopes.middle[other.part]
+            yield Guess("rearranged", out_of_order(case.name, other.name), slopes)
 
 
-def out_of_order(name: str, other: str) -> Finding:
-    return Finding(
-        "rearranged",
-        f"What backward returns as {gradient_name(name)} is the true gradient of {other}. Return"
-        " the gradients in the order of forward's arguments.",
+def out_of_order(name: str, other: str) -> str:
+    return (
+        f"What backward returns for {name} is the true gradient of {other}. Return the gradients"
+        " in the order of forward's arguments."
     )
 
 
-def permuted(case: Case) -> Finding | None:
-    """The gradient, or the upstream gradient, is transposed, flipped or shuffled."""
-    dy = case.subject.dy
-    claimed, true = case.claimed @ dy, case.true @ dy
-    for how, moved in rearrangements(true.reshape(case.shape)):
-        if case.close(claimed, moved.ravel()):
-            return Finding("rearranged", f"{case.d} is the true gradient {how}.")
-    for how, moved in rearrangements(dy.reshape(case.y_shape)):
-        if case.close(claimed, case.true @ moved.ravel()):
-            return Finding("rearranged", f"{case.d} is the gradient for dout {how}, not for dout.")
-    if case.x.size == case.y.size and case.close(case.claimed, case.true.T):
-        return Finding(
+def transposed(case: Case) -> Iterator[Guess]:
+    """The gradient, the upstream gradient or the whole linear map is transposed or flipped."""
+    dy = case.subject.dy_name
+    for how, moved in _rearrangements((case.true @ case.dy).reshape(case.shape)):
+        yield Guess("rearranged", f"{case.d} is the true gradient {how}.", moved.ravel())
+    for how, moved in _rearrangements(case.dy.reshape(case.y_shape)):
+        message = f"{case.d} is the gradient for {dy} {how}."
+        yield Guess("rearranged", message, case.true @ moved.ravel())
+    if case.x.size == case.y.size:
+        yield Guess(
             "rearranged",
-            f"{case.d} applies the function's own linear map to dout, where backward needs the"
-            " transpose of that map. Is a .T missing, or a permutation not inverted?",
+            f"{case.d} applies forward's own linear map to {dy}, where it needs the transpose of"
+            " that map. Is a .T missing, or a permutation not inverted?",
+            case.true.T,
         )
-    return None
 
 
-def shuffled(case: Case) -> Finding | None:
-    """The same, in an order that has no name."""
-    dy, dx = case.subject.dy, case.subject.rng.standard_normal(case.x.size)
-    for what, claimed, true in (
-        ("has the right values in the wrong places", case.claimed @ dy, case.true @ dy),
-        ("reads the entries of dout in the wrong order", dx @ case.claimed, dx @ case.true),
-    ):
-        if case.close(np.sort(claimed), np.sort(true)) and not case.close(claimed, true):
-            return Finding(
-                "rearranged",
-                f"{case.d} {what}. Did you reshape where you had to transpose, or mix up two"
-                " indices? Backward must undo forward's steps, last one first.",
-            )
-    return None
+def other_argument_transposed(case: Case) -> Iterator[Guess]:
+    """Backward is right if it is given a matrix transposed, or a kernel flipped."""
+    for other in case.subject.variables:
+        for how, moved in _rearrangements(case.arrays[other.name]):
+            message = f"{case.d} would be right if backward used {other.name} {how}."
+            mended = case.gradient_at(case.with_values(moved, other))
+            yield Guess("rearranged", message, mended, mends=True)
 
 
-def other_argument_rearranged(case: Case) -> Finding | None:
-    """Backward uses a weight matrix without its transpose, or a kernel the wrong way round."""
-    for other in case.others:
-        for how, moved in rearrangements(case.arrays[other.name]):
-            if case.repaired_at(case.with_values(moved, other)):
-                return _uses_rearranged(case, other.name, how)
-    ratios = case.distinct(case.ratios)
-    for name, array in case.arrays.items():
-        if np.array_equal(array, np.round(array)):
-            continue  # ratios of whole numbers turn up by themselves
-        for how, moved in rearrangements(array):
-            pool = (moved / array)[moved != array]
-            chance = min(1.0, 4 * pool.size * case.precision)
-            found = case.among(ratios, pool).sum()
-            # In a recurrence only the slopes that span a single step have these ratios.
-            some = case.same_links and found >= 3 + 3 * chance * ratios.size
-            if some or (found == ratios.size and chance**found < 1e-3):
-                return _uses_rearranged(case, name, how)
-    return None
-
-
-def _uses_rearranged(case: Case, name: str, how: str) -> Finding:
-    return Finding(
-        "rearranged",
-        f"{case.d} would be right if backward used {name} {how}. Write out one entry with its"
-        " indices: equal sizes hide this mistake from NumPy.",
+def shuffled(case: Case) -> Iterator[Guess]:
+    """The right numbers, in an order that has no name."""
+    dy, mixture = case.subject.dy_name, case.subject.rng.standard_normal(case.x.size)
+    claimed, true = case.claimed, case.true
+    rows = _like(true @ case.dy, claimed @ case.dy)
+    yield Guess(
+        "rearranged", f"{case.d} has the right values in the wrong places. {UNDO}", true[rows]
+    )
+    columns = _like(mixture @ true, mixture @ claimed)
+    message = f"{case.d} reads the entries of {dy} in the wrong order. {UNDO}"
+    yield Guess("rearranged", message, true[:, columns])
+    message = (
+        f"{case.d} is made of the right slopes, but they join the wrong entries of {case.name} and"
+        f" {dy}. Check each reshape, transpose and keepdims."
+    )
+    yield Guess(
+        "rearranged", message, true.flat[_like(true.ravel(), claimed.ravel())].reshape(true.shape)
     )
 
 
-def same_slopes(case: Case) -> Finding | None:
-    """Backward's slopes are the true ones, but joined to the wrong entries."""
-    if case.close(np.sort(case.claimed, axis=None), np.sort(case.true, axis=None)):
-        return Finding(
-            "rearranged",
-            f"{case.d} is made of the right slopes, but they connect the wrong entries of"
-            f" {case.name} and of the output. Look for a missing transpose or swapped indices.",
-        )
-    return None
+def _like(values: np.ndarray, model: np.ndarray) -> np.ndarray:
+    """The indices that put `values` in the same order of size as `model`."""
+    return np.argsort(values)[np.argsort(np.argsort(model))]
+
+
+def _rearrangements(array: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The transposes and flips of `array` that keep its shape, each with a description."""
+    for order in list(permutations(range(array.ndim)))[1:] if array.ndim <= 5 else []:
+        if array.transpose(order).shape == array.shape:
+            words = "transposed" if array.ndim == 2 else f"with its axes in the order {order}"
+            yield words, array.transpose(order)
+    for axis in range(array.ndim):
+        yield f"flipped along axis {axis}", np.flip(array, axis)
+    if array.ndim >= 2:
+        yield "flipped along its last two axes", array[..., ::-1, ::-1]

@@ -1,0 +1,80 @@
+"""Naming the wrong line of a pair, and mending it."""
+
+import json
+import runpy
+
+import numpy as np
+import pytest
+
+from scratchnet import check_gradients
+from scratchnet.cli.main import main
+
+LAYER = """\
+import numpy as np
+def slope(y):
+    return 1 - y**2
+def forward(x, w, rows):
+    picked = x[rows]
+    z = picked @ w
+    y = np.tanh(z)
+    return y - y.mean(0), (x, w, rows, picked, z, y)
+def backward(dout, cache):
+    x, w, rows, picked, z, y = cache
+    dy = dout - dout.mean(0)
+    dz = dy * slope(y)
+    dw = picked.T @ dz
+    dpicked = dz @ w.T
+    dx = np.zeros_like(x)
+    np.add.at(dx, rows, dpicked)
+    return dx, dw
+def example(rng):
+    return rng.normal(size=(4, 3)), rng.normal(size=(3, 3)), np.array([2, 0, 2, 1, 3])
+"""
+
+
+def first_finding(tmp_path, code):
+    (tmp_path / "layer.py").write_text(code)
+    own = runpy.run_path(str(tmp_path / "layer.py"))
+    args = own["example"](np.random.default_rng(0))
+    codes = own["backward"].__code__
+    report = check_gradients(own["forward"], own["backward"], args)
+    assert own["backward"].__code__ is codes
+    return report, next(iter(report.diagnosis), None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        ("dz @ w.T", "dz @ w", 14),
+        ("dy * slope(y)", "dy * slope(z)", 12),
+        ("dy * slope(y)", "dy", 12),
+        ("1 - y**2", "1 - y", 3),
+        ("dout.mean(0)", "dout.sum(0)", 11),
+        ("np.add.at(dx, rows, dpicked)", "dx[rows] += dpicked", 16),
+    ],
+)
+def test_the_edit_that_is_shown_mends_the_file(tmp_path, old, new, line):
+    lines = LAYER.replace(old, new).splitlines()
+    _, finding = first_finding(tmp_path, "\n".join(lines))
+    assert (finding.line, finding.source) == (line, lines[line - 1].strip())
+    lines[line - 1] = "    " + finding.fix
+    assert first_finding(tmp_path, "\n".join(lines))[0].verdict == "pass"
+
+
+def test_a_dropped_term_has_a_line_but_no_edit(tmp_path):
+    code = LAYER.replace("dy * slope(y)", "dy * np.exp(-(y**2)) / np.cosh(y)")
+    _, finding = first_finding(tmp_path, code)
+    assert (finding.line, finding.fix) == (12, None)
+    assert "dy is a true gradient" in finding.message
+
+
+def test_the_edit_is_shown_only_when_asked_for_and_changes_no_file(tmp_path, capsys):
+    path, code = tmp_path / "layer.py", LAYER.replace("dz @ w.T", "dz @ w")
+    path.write_text(code)
+    assert main(["check", str(path), "--json"]) == 1
+    text = capsys.readouterr().out
+    assert json.loads(text)["diagnosis"][0]["line"] == 14
+    assert "w.T" not in text
+    main(["check", str(path), "--show-fix"])
+    assert "dpicked = dz @ w.T" in capsys.readouterr().out
+    assert path.read_text() == code

@@ -1,0 +1,239 @@
+"""Whole programs, checked by watching their first step."""
+
+import os
+import sys
+
+import pytest
+
+from scratchnet.gradcheck.student import check_file
+from scratchnet.gradcheck.student.loading import Loader
+from scratchnet.gradcheck.student.programs import watch
+
+LOOP = """\
+import numpy as np
+X = np.random.randn(7, 3)
+T = (np.random.rand(7, 2) > 0.5) * 1.0
+A, a = 0.01 * np.random.randn(3, 5), np.zeros(5)
+B, b = 0.01 * np.random.randn(5, 2), np.zeros(2)
+state = [np.zeros_like(p) for p in (A, a, B, b)]
+for paso in range(1, 10**9):
+    h = np.tanh(X @ A + a)
+    y = 1 / (1 + np.exp(-(h @ B + b)))
+    fallo = np.mean((y - T) ** 2)
+    u = (y - T) * y * (1 - y)
+    v = u @ B.T * (1 - h**2)
+    pendientes = [X.T @ v, v.sum(0), h.T @ u, u.sum(0)]
+    for p, g, s in zip((A, a, B, b), pendientes, state):
+        p -= 0.1 * g
+"""
+STEP = "p -= 0.1 * g"
+
+CLOSURES = """\
+import numpy as np
+def layer(n, m):
+    w = np.random.default_rng().normal(size=(n, m)).astype("float32")
+    def go(x):
+        keep = np.random.rand(len(x), m) > 0.3
+        z = np.sin(x @ w) * keep
+        def back(e):
+            nonlocal w
+            e = e * keep * np.cos(x @ w)
+            below = e @ w.T
+            w = w - 0.05 * x.T @ e
+            return below
+        return z, back
+    return go
+def batches():
+    while True:
+        yield np.random.randn(6, 4), np.random.randn(6, 2)
+def main():
+    first, second = layer(4, 3), layer(3, 2)
+    for x, t in batches():
+        h, one = first(x)
+        y, two = second(h)
+        one(two(y - t))
+if __name__ == "__main__":
+    main()
+"""
+
+FLOATS = """\
+import math
+def run():
+    w, v, c = 0.5, [0.3, -0.8], 0
+    for _ in range(10**9):
+        for x, t in [(1.0, 1), (-2.0, 0), (0.5, 1)]:
+            h = math.tanh(w * x)
+            y = 1 / (1 + math.exp(-(v[0] * h + v[1] * x + c)))
+            e = (y - t) * y * (1 - y)
+            w -= 0.5 * e * v[0] * (1 - h * h) * x
+            v[0] -= 0.5 * e * h
+            v[1] -= 0.5 * e * x
+            c -= 0.5 * e
+run()
+"""
+
+DIGITS = """\
+import numpy as np
+X, labels = 255 * np.random.rand(640, 784), np.random.randint(0, 10, 640)
+P = {"W1": np.random.randn(784, 64) / 28, "W2": np.random.randn(64, 10) / 8, "b": np.zeros(10)}
+for epoch in range(10**6):
+    for k in range(0, 640, 64):
+        x, t = X[k:k + 64], labels[k:k + 64]
+        h = np.maximum(0, x @ P["W1"])
+        s = h @ P["W2"] + P["b"]
+        p = np.exp(s - s.max(1, keepdims=True))
+        p /= p.sum(1, keepdims=True)
+        loss = -np.log(p[range(64), t]).mean() + 0.01 * (P["W2"] ** 2).sum()
+        p[range(64), t] -= 1
+        p /= 64
+        dh = p @ P["W2"].T * (h > 0)
+        G = {"W1": x.T @ dh, "W2": h.T @ p + 0.02 * P["W2"], "b": p.sum(0)}
+        for name in P:
+            P[name] = P[name] - 1e-3 * G[name]
+"""
+
+ONCE = """\
+import numpy as np
+x, t = np.array([[0.5, -1.0, 2.0]]), np.array([[1.0, 0.0]])
+W1, W2 = np.random.randn(3, 4), np.random.randn(4, 2)
+h = np.tanh(x @ W1)
+y = h @ W2
+loss = 0.5 * ((y - t) ** 2).sum()
+dW2 = h.T @ (y - t)
+dh = (y - t) @ W2.T
+dW1 = x.T @ (dh * (1 - h**2))
+"""
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(code, old="", new=""):
+        assert old in code
+        (tmp_path / "net.py").write_text(code.replace(old, new) if old else code)
+        return check_file(tmp_path / "net.py")
+
+    return run
+
+
+def verdicts(result):
+    return {argument.name: argument.verdict for argument in result.reports[0].arguments}
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        STEP,
+        "s *= 0.9; s += g; p -= 0.1 * s",
+        "s += g**2; p -= 0.1 * g / np.sqrt(s + 1e-12)",
+        "p -= 0.1 * np.clip(g, -1e-3, 1e-3)",
+        "p -= 0.1 * (g + 0.5 * p)",
+    ],
+)
+def test_a_right_step_passes_under_any_optimiser(check, step):
+    result = check(LOOP, STEP, step)
+    assert verdicts(result) == dict.fromkeys("AaBb", "pass")
+    assert result.verdict == "pass"
+
+
+def test_the_wrong_line_is_named_under_an_optimiser_that_keeps_only_signs(check):
+    result = check(LOOP.replace(STEP, "p -= 0.1 * np.sign(g)"), "1 - h**2", "1 - h")
+    assert verdicts(result) == {"A": "fail", "a": "fail", "B": "pass", "b": "pass"}
+    assert (result.diagnosis[0].line, result.diagnosis[0].cell) == (12, None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "wrong", "line"),
+    [
+        ("v.sum(0)", "v.mean(0)", "a", 13),  # a factor of its own is no learning rate
+        ("(y - T) * y * (1 - y)", "(y - T)", "AaBb", 11),  # right for a loss that is not the file's
+        (STEP, "p += 0.1 * g", "AaBb", 15),
+    ],
+)
+def test_a_wrong_step_fails_at_its_line(check, old, new, wrong, line):
+    result = check(LOOP, old, new)
+    assert {name for name, verdict in verdicts(result).items() if verdict == "fail"} == set(wrong)
+    assert result.diagnosis[0].line == line
+
+
+def test_with_no_loss_in_the_file_any_usual_one_will_do(check):
+    code = LOOP.replace("np.mean((y - T) ** 2)", "np.abs(y - T).mean()")
+    result = check(code, "(y - T) * y * (1 - y)", "(y - T)")
+    assert result.verdict == "pass"
+    assert "binary cross-entropy" in result.reports[0].inputs
+
+
+def test_closures_dropout_float32_and_a_generator(check):
+    assert check(CLOSURES).verdict == "pass"
+    early = "w = w - 0.05 * x.T @ e\n            below = e @ w.T"
+    stale = check(CLOSURES, "below = e @ w.T\n            w = w - 0.05 * x.T @ e", early)
+    assert verdicts(stale) == {"first.w": "fail", "second.w": "pass"}
+
+
+def test_python_floats_and_one_output(check):
+    assert verdicts(check(FLOATS)) == dict.fromkeys("wvc", "pass")
+    # With one output, this mistake is a factor that all parameters share, but not a constant one.
+    assert check(FLOATS, "y * (1 - y)", "y").verdict == "fail"
+
+
+def test_a_real_sized_network_on_raw_pixels_and_its_penalty(check):
+    assert check(DIGITS).verdict == "pass"
+    result = check(DIGITS, "0.02 * P", "0.01 * P")
+    assert [name for name, verdict in verdicts(result).items() if verdict == "fail"] == ["P['W2']"]
+
+
+def test_gradients_with_no_loop_and_no_update(check):
+    assert verdicts(check(ONCE)) == {"W1": "pass", "W2": "pass"}
+    first = check(ONCE, "1 - h**2", "1 + h**2").diagnosis[0]
+    assert (first.line, first.fix) == (9, "dW1 = x.T @ (dh * (1 - h ** 2))")
+
+
+def test_a_loop_that_is_never_reached_is_not_a_pass(check):
+    relu = "def relu_forward(x): return x * (x > 0), x\ndef relu_backward(d, x): return d * (x > 0)"
+    code = ONCE.replace("np.random.randn(3, 4)", "np.load('weights.npy')") + relu
+    result = check(code)
+    assert [report.verdict for report in result.reports] == ["inconclusive", "pass"]
+    assert "weights.npy" in result.diagnosis[0].message
+
+
+def test_a_forward_pass_from_before_the_loop_is_not_blamed(check):
+    head, body = LOOP.split("for paso in range(1, 10**9):\n")
+    lines = body.splitlines(keepends=True)
+    forward = "".join(lines[:3])
+    before = forward.replace("    ", "")
+    result = check(f"{head}{before}for _ in range(9):\n{''.join(lines[3:])}{forward}")
+    assert result.verdict == "inconclusive"
+
+
+def test_loops_that_train_nothing_are_left_to_run(check):
+    others = """
+import numpy as np
+data, centres, mean, total = np.random.randn(50, 2), np.random.randn(3, 2), np.ones(2), 0.0
+with open("rows.txt", "w") as file:
+    file.write("1.5\\n" * 5000)
+for row in open("rows.txt"):
+    total += float(row)
+for x in data:
+    mean += 0.1 * (x - mean)
+    near = ((centres - x) ** 2).sum(1).argmin()
+    centres[near] += 0.1 * (x - centres[near])
+assert total == 7500
+"""
+    result = check(others + LOOP)
+    assert [report.verdict for report in result.reports] == ["pass"]
+    assert not result.notes
+
+
+def test_without_fork_the_program_is_run_again_from_the_top(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "fork", raising=False)
+    for name in "path", "meta_path", "argv":
+        monkeypatch.setattr(sys, name, list(getattr(sys, name)))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    monkeypatch.setattr("numpy.random.bit_generator.randbits", None)
+    (tmp_path / "net.py").write_text(LOOP.replace("v.sum(0)", "v.mean(0)"))
+    loader = Loader(tmp_path / "net.py")
+    try:
+        (step,) = watch(loader).steps
+    finally:
+        loader.close()
+    assert [a.name for a in step.report.arguments if a.verdict == "fail"] == ["a"]
+    assert step.report.diagnosis[0].line == 13

@@ -41,7 +41,12 @@ def check_gradients(
         raise InputError("Expected two functions and their arguments: (forward, backward, args).")
     constants = [constants] if isinstance(constants, str) else constants
     pair = Pair(forward, backward, args, constants)
-    return judge(name.removesuffix("_forward"), pair, strict=strict)
+    report = judge(name.removesuffix("_forward"), pair, strict=strict)
+    if report.verdict == "fail":
+        from scratchnet.gradcheck.student.lines.pairs import located  # to keep the import light
+
+        return located(report, pair)
+    return report
 
 
 def check_layer(

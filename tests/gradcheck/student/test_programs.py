@@ -219,7 +219,8 @@ for x in data:
 assert total == 7500
 """
     result = check(others + LOOP)
-    assert [report.verdict for report in result.reports] == ["pass"]
+    assert result.verdict == "pass"
+    assert [argument.name for argument in result.reports[-1].arguments] == list("AaBb")
     assert not result.notes
 
 

@@ -41,7 +41,9 @@ def blame(
     deadline = _work() + SEARCH
     guesses = takewhile(lambda _: _work() < deadline, _guesses(suspects, experiment))
     edit = next((edit for edit in guesses if edit and mends(edit)), None)
-    open_sites = [site for site in suspects.unproven if computes(site)] or suspects.unproven
+    open_sites = [site for site in suspects.unproven if computes(site)]
+    if not open_sites and not suspects.right:  # a line may be wrong by doing nothing: return dy
+        open_sites = suspects.unproven
     site = edit.site if edit else _departure(suspects, open_sites)
     if site is None:
         lines = sorted({TRACER.sites[site].node.lineno for site in open_sites})

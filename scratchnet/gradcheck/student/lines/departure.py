@@ -68,11 +68,17 @@ def find_suspects(experiment: Experiment, verdicts: Mapping[str, str]) -> Suspec
         unproven.sort(key=lambda site: (not computes(site), moved[site] & wrong != widest))
     # A slope such as ds = s * (1 - s) is named like a gradient, but carries none.
     carriers = {event[0] for site, _ in true for event in reach[site]} if true else set(unproven)
+    named = [site for site in unproven if site in carriers and _is_named_for(site, unmatched)]
+
+    def fed(site: int, other: int) -> bool:
+        """In a loop, a line may be wrong only through what a later one handed back to it."""
+        return other > site and computes(other) and any(s == site for s, _ in reach[other])
+
     names = [TRACER.sites[site].name for site, _ in true]
     return Suspects(
         unproven,
         [*_indices(unproven, base), *(site for site in reaching if site not in unproven)],
-        {site for site in unproven if site in carriers and _is_named_for(site, unmatched)},
+        {site for site in named if not any(fed(site, other) for other in unproven)},
         [name for name in dict.fromkeys(names) if name and not re.search(r"[:(<{,]", name)],
     )
 

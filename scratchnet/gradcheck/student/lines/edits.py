@@ -87,11 +87,11 @@ def _assignments(number: int, site: Site) -> Iterator[Edit]:
             yield Edit(number, f"({value}) - {site.name}", f"{site.name} = {value}", True)
     if isinstance(target, ast.Subscript):
         array, index = ast.unparse(target.value), ast.unparse(target.slice)
-        kept = site.name if isinstance(statement, ast.Assign) else "0"
-        if ":" not in index:
-            scatter = f"np.add.at({array}, {index}, {value})"
-            scatter = scatter.replace(index, f"({index})", 1) if "," in index else scatter
-            yield Edit(number, f"{scatter} or {kept}", scatter, True)
+        if ":" not in index:  # repeated indices add up only in np.add.at
+            index = f"({index})" if isinstance(target.slice, ast.Tuple) else index
+            total = f"(lambda t: np.add.at(t, {index}, {value}) or t[{index}])(0 * {array})"
+            total = f"{site.name} + {total}" if isinstance(statement, ast.Assign) else total
+            yield Edit(number, total, f"np.add.at({array}, {index}, {value})", True)
 
 
 def _details(node: ast.expr, site: Site) -> Iterator[Change]:
@@ -102,6 +102,7 @@ def _details(node: ast.expr, site: Site) -> Iterator[Change]:
             turned = [f"{right} {TURNED[type(part.op)]} {left}"] if type(part.op) in TURNED else []
             yield from ((part, text) for text in (*swapped, left, right, *turned))
         elif isinstance(part, ast.Compare):
+            yield part, _text(part.left)
             for sign in SWAPS.get(type(part.ops[0]), "").split():
                 yield part, f"{_text(part.left)} {sign} {_text(part.comparators[0])}"
         elif isinstance(part, ast.UnaryOp):

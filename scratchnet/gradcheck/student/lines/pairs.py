@@ -16,7 +16,7 @@ import numpy as np
 
 from scratchnet.gradcheck.judge import judge
 from scratchnet.gradcheck.pair import Pair
-from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.report import Finding, Report
 from scratchnet.gradcheck.student.lines import blame
 from scratchnet.gradcheck.student.lines.recording import (
     Change,
@@ -30,6 +30,14 @@ from scratchnet.gradcheck.student.tracing import NAME, TRACER, is_traced, traced
 
 MOST_LINES = 30_000  # in one pass. The search takes some hundred passes
 STEP, AGREEMENT = 1e-6, 1e-4  # for sifting edits. The one that is left gets the full check
+
+
+def located(report: Report, pair: Pair) -> Report:
+    """The report on a pair in this process, with the line of its first mistake."""
+    if report.verdict == "fail" and report.diagnosis:
+        verdicts = {argument.name: argument.verdict for argument in report.arguments}
+        report.diagnosis[0] = locate(report.diagnosis[0], pair, verdicts)
+    return report
 
 
 def locate(finding: Finding, pair: Pair, verdicts: Mapping[str, str]) -> Finding:

@@ -16,7 +16,6 @@ from scratchnet.gradcheck.student.programs.step import ROUNDING, Arrays, Point, 
 
 TIGHT = 2e-5  # of a typical slope: twenty times the error of measuring one
 GUARDED = 1e-3  # what a guard such as log(p + 1e-5) may cost, in every parameter alike
-ALIKE = 2e-2  # two numbers this close are the same loss, guards and all
 TINY = 1e-150
 FOLLOWS = 0.9  # the share of an array's weight that has the sign of the step
 
@@ -80,12 +79,12 @@ def fit(step: Step, claims: Mapping[str, Claims], loss: Key, may_decay: bool = T
     return exact
 
 
-def proportional(step: Step, a: Key, b: Key) -> bool:
-    """Whether two losses are one, up to a positive factor and a guard."""
+def unlikeness(step: Step, a: Key, b: Key) -> float:
+    """How far two losses are from being one, up to a positive factor."""
     (yours, _), (theirs, _) = step.slopes(a), step.slopes(b)
     factor = np.vdot(yours, theirs) / np.vdot(theirs, theirs)
     gaps = np.linalg.norm(yours - factor * theirs, axis=1)
-    return bool(factor > 0 and (gaps <= ALIKE * np.linalg.norm(yours, axis=1)).all())
+    return float((gaps / np.linalg.norm(yours, axis=1)).max()) if factor > 0 else np.inf
 
 
 def penalised(step: Step, own: Key, plain: Key) -> bool:

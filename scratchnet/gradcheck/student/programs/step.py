@@ -171,11 +171,11 @@ def _parameters(
         others = {n for n in others if not np.array_equal(result.after[n], base.after[n])}
         lasting.append(name)
         driven |= others
-        rounding = 8 * ROUNDING * np.abs(base.after[name]).max()
-        if not others and np.abs(kept - nudge).max() <= rounding:
-            continue  # it only adds something up
-        for key, loss in result.losses.items():
-            if loss != base.losses.get(key) and np.isfinite(loss):
+        moved = [k for k, loss in result.losses.items() if loss != base.losses.get(k)]
+        moved = [key for key in moved if np.isfinite(result.losses[key])]
+        steady = np.abs(kept - nudge).max() <= 8 * ROUNDING * np.abs(base.after[name]).max()
+        if others or not steady or any(kind == "input" for _, kind, _ in moved):  # no mere total
+            for key in moved:
                 depends.setdefault(key, []).append(name)
 
     # Most values of a backward pass depend on all the parameters, and on nothing else.
@@ -258,7 +258,7 @@ def _add_up_outputs(slopes: dict[Key, np.ndarray], errors: dict[Key, np.ndarray]
 
 def _size(array: np.ndarray) -> float:
     """The size of an entry, and no less than one that would give a unit a fair signal."""
-    return max(float(np.sqrt(np.mean(array**2))), 0.5 / np.sqrt(max(array.shape, default=1)))
+    return max(float(np.sqrt(np.mean(array**2))), 1 / np.sqrt(max(array.shape, default=1)))
 
 
 def _moved(array: np.ndarray, seed: int, shrink: float) -> np.ndarray:

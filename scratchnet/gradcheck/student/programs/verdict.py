@@ -19,6 +19,7 @@ from scratchnet.gradcheck.words import fraction, listed
 LOSS_NAME = r"loss|cost|objective|err|mse|entropy|nll|^[JLE](?:_\w+)?$"
 """Only this tells a wrong step from a loop that is no training at all, if nothing else does."""
 
+ALIKE = 2e-2  # two numbers this close are the same loss, guards and all
 UNMEASURABLE = 0.05  # an allowance this large would let a mistake through
 
 
@@ -70,14 +71,25 @@ def _choose(step: Step, fits: list[Fit]) -> tuple[Fit | None, list[Key]]:
         claims = agreement.claims_of(step)
         declared = [agreement.fit(step, claims, fit.loss, may_decay=False) for fit in declared]
         return max(declared, key=_merit), [fit.loss for fit in declared]
-    alike = [(n, u) for n in numbers for u in usual if agreement.proportional(step, n.loss, u.loss)]
-    exact = [f for f in fits if not is_usual(f.loss) and len(f.right) == len(step.parameters)]
+    alike = []
+    for number in numbers:
+        gaps = [agreement.unlikeness(step, number.loss, fit.loss) for fit in usual]
+        near = min(ALIKE, 2 * min(gaps, default=0) + 1e-6)
+        same = [fit for fit, gap in zip(usual, gaps, strict=True) if gap <= near]
+        alike += [number, *same] if same else []
+    # Any other number counts on the evidence alone. Beside a target, it must be one to go down.
+    others = [
+        fit
+        for fit in fits
+        if not is_usual(fit.loss)
+        and (len(fit.right) > 1 or (len(fit.right) == len(step.parameters) and not fit.allowance))
+        and max(fit.tolerances[name] for name in fit.right) < UNMEASURABLE
+        and (fit.factor > 0 or not usual)
+    ]
     if alike:
-        declared = [fit for both in alike for fit in both] + [f for f in exact if not f.allowance]
-        return max(declared, key=_merit), [fit.loss for fit in declared]
-    others = [fit for fit in fits if len(fit.right) > 1 or (fit in exact and not fit.allowance)]
-    others = [fit for fit in others if max(fit.tolerances[p] for p in fit.right) < UNMEASURABLE]
-    return max([*plain, *others], key=_merit, default=None), [fit.loss for fit in plain]
+        exact = [f for f in others if len(f.right) == len(step.parameters) and not f.allowance]
+        return max(alike + exact, key=_merit), [fit.loss for fit in alike + exact]
+    return max(plain + others, key=_merit, default=None), [fit.loss for fit in plain]
 
 
 def _merit(fit: Fit) -> tuple[int, bool, bool, bool, float]:

@@ -23,6 +23,7 @@ from scratchnet.gradcheck.student.found import check_all
 from scratchnet.gradcheck.student.problem import Problem
 from scratchnet.gradcheck.student.process import Limits, StudentError, StudentProcess
 
+Place = str | os.PathLike[str]
 Work = Callable[[StudentProcess], list[Report]]
 
 NOTHING = (
@@ -131,9 +132,7 @@ def check_file(
     if problems is None:
         if root is None and os.path.isfile(path):
             root = project_root(Path(path).absolute())
-        process = StudentProcess(path, limits, root)
-        process.watched = True
-        return replace(report_on(process, check_all), file=str(Path(path)))
+        return _check_whatever_is_there(path, limits, root)
 
     def check_each(process: StudentProcess) -> list[Report]:
         return [check_problem(process, problem) for problem in problems]
@@ -145,6 +144,24 @@ def check_file(
     for report, problem in zip(result.reports, problems, strict=False):
         report.gradients_right = dict.fromkeys(problem.gradients, False) | report.gradients_right
     return result
+
+
+def _check_whatever_is_there(path: Place, limits: Limits | None, root: Place | None) -> FileReport:
+    """Run the file as a program. If that kills its process, its definitions may still load."""
+    process = StudentProcess(path, limits, root)
+    process.watched = True
+    result = report_on(process, check_all)
+    if not process.functions and result.verdict == "error":
+        cause = result.diagnosis[0]
+        plain = run_file(path, limits, [], check_all, root)
+        if plain.verdict != "error":
+            message = f"Not checked, because the program stopped. {cause.message}"
+            finding = replace(cause, kind="not_checked", message=message)
+            found = [report for report in plain.reports if report.name != process.path.name]
+            result = replace(
+                plain, reports=[*found, Report("program", "inconclusive", [], [finding])]
+            )
+    return replace(result, file=str(Path(path)))
 
 
 def run_file(

@@ -111,7 +111,10 @@ class Program:
 
     def find(self) -> list[Sighting]:
         """Search for backward passes, and for the way to call each."""
-        self.found = discover(vars(self.module), self.watcher.noted_calls() if self.watcher else ())
+        seen = (
+            (self.watcher.noted_calls(), self.watcher.is_the_step) if self.watcher else ((), None)
+        )
+        self.found = discover(vars(self.module), *seen)
         sightings = []
         for number, found in enumerate(self.found):
             fields = {key: getattr(found, key) for key in Sighting._fields[1:-2]}

@@ -136,7 +136,7 @@ def test_a_right_step_passes_under_any_optimiser(check, step):
 
 
 def test_the_wrong_line_is_named_under_an_optimiser_that_keeps_only_signs(check):
-    result = check(LOOP.replace(STEP, "p -= 0.1 * np.sign(g)"), "1 - h**2", "1 - h")
+    result = check(LOOP.replace(STEP, "p -= 0.1 * g / (abs(g) + 1e-8)"), "1 - h**2", "1 - h")
     assert verdicts(result) == {"A": "fail", "a": "fail", "B": "pass", "b": "pass"}
     assert (result.diagnosis[0].line, result.diagnosis[0].cell) == (12, None)
 

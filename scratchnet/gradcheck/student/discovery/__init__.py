@@ -76,9 +76,15 @@ class Found:
         return pair_from(self.plan(case, seed), self.namespace)
 
 
-def discover(namespace: Namespace, calls: Sequence[Call] = ()) -> list[Found]:
-    """All that looks like a backward pass. `calls` help where trying finds nothing."""
+def discover(
+    namespace: Namespace, calls: Sequence[Call] = (), done: Callable[[Any], bool] | None = None
+) -> list[Found]:
+    """All that looks like a backward pass. `calls` help where trying finds nothing.
+
+    `done` says of a function that it has been checked in another way.
+    """
     candidates = survey.survey(namespace)
+    candidates = [c for c in candidates if not (done and done(c.functions[c.backward]))]
     with _quietly():
         each = [(c, _from_example(c, namespace, candidates)) for c in candidates]
         found = [(c, f) for c, own in each for f in own or _searched(c, namespace, calls)]

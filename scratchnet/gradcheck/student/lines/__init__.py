@@ -9,7 +9,7 @@ pairs       do all this for a forward and backward pair; `programs` does it for 
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import islice
 
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student.lines.departure import Suspects, computes, find_suspects
@@ -20,6 +20,7 @@ from scratchnet.gradcheck.student.tracing import TRACER
 from scratchnet.gradcheck.words import listed
 
 SEARCH = 3.0  # seconds of CPU. What is not found by then costs a hint, and never a verdict
+FEWEST = 400  # edits, for which it may take twice as long
 BATCH = 400
 
 
@@ -38,9 +39,13 @@ def blame(
     if suspects.right:
         are = "is a true gradient" if len(suspects.right) == 1 else "are true gradients"
         message += f" On the way, {listed(suspects.right)} {are}."
-    deadline = _work() + SEARCH
-    guesses = takewhile(lambda _: _work() < deadline, _guesses(suspects, experiment))
-    edit = next((edit for edit in guesses if edit and mends(edit)), None)
+    start, edit = work(), None
+    for tried, guess in enumerate(_guesses(suspects, experiment)):
+        if work() - start > (SEARCH if tried > FEWEST else 2 * SEARCH):
+            break
+        if guess and mends(guess):
+            edit = guess
+            break
     open_sites = [site for site in suspects.unproven if computes(site)]
     if not open_sites and not suspects.right:  # a line may be wrong by doing nothing: return dy
         open_sites = suspects.unproven
@@ -54,15 +59,16 @@ def blame(
     return replace(finding, message=message, fix=as_written(edit) if edit else None, **where)
 
 
-def _work() -> float:
+def work() -> float:
     """Seconds of CPU so far, replays included."""
     return sum(os.times()[:4])
 
 
 def _guesses(suspects: Suspects, experiment: Experiment) -> Iterator[Edit | None]:
     """The smallest edits first, and the likeliest lines first. None is a chance to stop."""
-    rounds = [(0, suspects.unproven), (1, suspects.unproven), (0, suspects.others)]
-    rounds += [(2, suspects.unproven), (1, suspects.others), (2, suspects.others)]
+    first, rest, others = suspects.unproven[:2], suspects.unproven[2:], suspects.others
+    rounds = [(0, first + rest), (1, first), (2, first), (1, rest), (0, others), (2, rest)]
+    rounds += [(1, others), (2, others)]
     for round_, sites in rounds:
         edits = (edit for site in sites for edit in edits_of(site, round_))
         while batch := list(islice(edits, BATCH)):

@@ -25,6 +25,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from scratchnet.gradcheck.report import Report, not_checked
 from scratchnet.gradcheck.student.discovery import Call, Found
+from scratchnet.gradcheck.student.lines import work
 from scratchnet.gradcheck.student.loading import Loader, Patience
 from scratchnet.gradcheck.student.programs import replay as replays
 from scratchnet.gradcheck.student.programs.inline import inline_backward_passes, transposed_product
@@ -36,6 +37,7 @@ from scratchnet.gradcheck.student.source import place
 from scratchnet.gradcheck.student.tracing import TRACER
 
 TRIES = 2  # a loop that was no training step this often is not looked at again
+BUDGET = 12.0  # seconds of CPU, after which steps are left unchecked, and reported as such
 QUICK = 0.3  # seconds of CPU. A program that takes longer is not replayed from its first line
 
 
@@ -51,7 +53,7 @@ class Watcher(Patience):
 
     def __init__(self, loader: Loader) -> None:
         super().__init__()
-        self.loader = loader
+        self.loader, self.start = loader, work()
         self.steps: list[Watched] = []
         self.calls: dict[CodeType, dict[str, Any]] = {}  # the arguments of each one's first call
         self.entries: Counter[int] = Counter()
@@ -95,7 +97,7 @@ class Watcher(Patience):
         sites = frozenset(first.visited)
         if not first.complete or (site is None and time.process_time() - start > QUICK):
             return False
-        if any(sites <= step.sites for step in self.steps):
+        if work() - self.start > BUDGET or any(sites <= step.sites for step in self.steps):
             return site in self.training
         name, where = "program", {}
         if site is not None:
@@ -106,7 +108,7 @@ class Watcher(Patience):
         for moves in [by_update, by_name] if inline else [by_update]:
             try:
                 step = measure(replay, first, moves, whole=site is None)
-                report = judge_step(step, name) if step else None
+                report = judge_step(step, name, work() - self.start < BUDGET / 3) if step else None
             except NotMeasured as reason:
                 report = not_checked(name, str(reason))
                 report.diagnosis = [replace(report.diagnosis[0], **where)]
@@ -133,6 +135,16 @@ class Watcher(Patience):
         judged = (step for step in self.steps if step.report.verdict != "inconclusive")
         sites = (TRACER.sites[site] for step in judged for site in step.sites)
         return any(_is_code_of(function.__code__, site.label, site.scope) for site in sites)
+
+    def is_the_step(self, function: FunctionType) -> bool:
+        """Whether it holds a checked step's loop or update, so that a call of it adds nothing."""
+        loops = (TRACER.sites[site] for site in self.training)
+        if any(_is_code_of(function.__code__, loop.label, loop.scope) for loop in loops):
+            return self.has_checked(function)
+        tree = self.loader.trees.get(function.__code__.co_filename, ast.Module([], []))
+        label, passes = function.__code__.co_filename, inline_backward_passes(tree)
+        inline = any(_is_code_of(function.__code__, label, scope) for scope, _ in passes)
+        return inline and function.__code__.co_name != "backward" and self.has_checked(function)
 
     def unseen(self) -> Iterator[tuple[str, ast.AST, ast.stmt]]:
         """The inline backward passes that no step went through, each with its first such line."""

@@ -23,7 +23,7 @@ ALIKE = 2e-2  # two numbers this close are the same loss, guards and all
 UNMEASURABLE = 0.05  # an allowance this large would let a mistake through
 
 
-def judge_step(step: Step, name: str) -> Report | None:
+def judge_step(step: Step, name: str, locate: bool) -> Report | None:
     """None if nothing shows that the step is meant to follow a gradient."""
     claims = agreement.claims_of(step)
     losses = _distinct(step, step.losses())
@@ -39,7 +39,8 @@ def judge_step(step: Step, name: str) -> Report | None:
     report.inputs = f"the program's own first step, against {_describe(chosen.loss)}"
     if report.verdict == "fail":
         report.diagnosis = _diagnosis(step, chosen, fits, arguments)
-        report.diagnosis[0] = _located(step, chosen, meant, report)
+        if locate:
+            report.diagnosis[0] = _located(step, chosen, meant, report)
     else:
         report.cautions = _cautions(chosen)
     return report

@@ -22,7 +22,7 @@ SIZES = {
     **{"H": 4, "W": 6, "K": 2},  # height, width, window
 }
 CONVOLUTION = {"C": 2, "B": 3, "F": 4, "H": 5, "W": 7, "K": 3}  # "same" padding needs an odd K
-SQUARE = dict.fromkeys("NDJLMTBCFHW", 4)
+SQUARE = dict.fromkeys("NDJLMT", 4) | dict.fromkeys("BCFK", 3) | dict.fromkeys("HW", 5)
 
 
 class Layout(NamedTuple):
@@ -102,17 +102,8 @@ ARRAYS: dict[str, Any] = {
     "signs": lambda rng, shape: 2 * _alternating(rng, shape) - 1,
     "mask": lambda rng, shape: _alternating(rng, shape) > 0,
 }
-DIFFERENTIABLE = (
-    "real",
-    "weights",
-    "unit",
-    "shares",
-    "column shares",
-    "number",
-    "made",
-    "dict",
-    "layers",
-)
+PROBABILITIES = "unit", "shares", "column shares"
+DIFFERENTIABLE = *PROBABILITIES, "real", "weights", "number", "made", "dict", "layers"
 DEFAULT = Choice("default")
 
 
@@ -133,9 +124,10 @@ def labels(shape: str, columns: bool) -> list[Choice]:
     hot = Choice("one-hot columns" if columns else "one-hot", shape)
     classes = Choice("index", f"{' '.join(rest)}<{count}")
     flat = [Choice("binary", " ".join(rest))]
+    whole = Choice("index", f"{shape}<2")
     if count == "1":
         return [Choice("binary", shape), *flat, Choice("signs", shape)]
-    return [hot, classes, Choice("binary", shape), Choice("signs", shape), *flat]
+    return [hot, classes, Choice("binary", shape), Choice("signs", shape), *flat, whole]
 
 
 def options(part: str, layout: Layout) -> list[Choice]:
@@ -162,7 +154,7 @@ def options(part: str, layout: Layout) -> list[Choice]:
         "scale": [*_each("real", f"{layout.scale}|1 C 1 1|1 D"), *numbers],
         "parameters": [Choice("dict"), *flat, *weights[-1:]],
         "settings": [Choice("dict")],
-        "inputs": [*_each("size", "D|CHW"), *_each("shape", "C H W")],
+        "inputs": [*_each("size", "D|CHW|M|C"), *_each("shape", "C H W|D N")],
         "hidden": [*_each("size", "J"), *_each("sizes", "J L")],
         "outputs": sizes,
         "batch": _each("size", "N|B"),
@@ -170,19 +162,19 @@ def options(part: str, layout: Layout) -> list[Choice]:
         "filters": _each("size", "F"),
         "window": [*_each("size", "K"), *_each("shape", "K K")],
         "sizes": _each("sizes", "D J L M|D J M|J L"),
-        "shape": _each("shape", f"C H W|H W C|K K|D|{x}"),
+        "shape": _each("shape", f"C H W|H W C|K K|C K K|D|{x}"),
         "stride": [*_values(1, (1, 1)), *_each("size", "K")],
         "pad": _values(1, 0, (1, 1), "same"),
         "factor": _values(2),
         "count": _values(1),
         "rate": _values(0.03),
-        "chance": _values(0.7),  # at 0.5, p and 1 - p are the same
+        "chance": [*_values(0.7), Choice("dict")],  # at 0.5, p and 1 - p are the same
         "penalty": _values(0.0),
         "momentum": _values(0.0),
         "epsilon": _values(1e-5),
         "training": _values(True),
         "dtype": _values("float64"),
-        "option": _values("train", "relu", "sigmoid", "tanh", None),
+        "option": _values("relu", None),
         "sampler": _values({"$": "sampler"}),
         "generator": _values({"$": "generator"}),
     }
@@ -236,7 +228,7 @@ def _value(
     choice: Choice, sizes: dict[str, int], seed: tuple[int, ...], namespace: Namespace
 ) -> Any:
     kind, spec = choice
-    if kind in ("value", "given", "number"):
+    if kind in ("value", "given", "number", "part"):
         return spec
     if kind == "dict":
         return {}
@@ -253,7 +245,9 @@ def _value(
     pattern, _, bound = spec.partition("<")
     shape = shape_of(pattern, sizes)
     if kind in ("index", "tokens"):
-        indices = np.random.default_rng(seed).integers(shape_of(bound, sizes)[0], size=shape)
+        (count,) = shape_of(bound, sizes)
+        indices = np.array(np.random.default_rng(seed).integers(count, size=shape))
+        indices.flat[0] = count - 1  # code may count the classes by the largest label
         return indices if shape and kind == "index" else indices.tolist()
     if kind in ARRAYS:
         return _array(kind, shape, seed)
@@ -280,7 +274,7 @@ def size_roles(arguments: list[str]) -> Iterator[str]:
     vague = ("unknown", "data", "prediction", "label", "state", "upstream", "outputs")
     places = [k for k, part in enumerate(roles) if part in vague]
     for k, part in enumerate(roles):
-        if k in places and k == 0 and len(places) > 1 and "inputs" not in roles:
+        if k in places and k == 0 and "inputs" not in roles:
             yield "inputs"
         elif k in places:
             yield "outputs" if k == places[-1] or part == "outputs" else "hidden"

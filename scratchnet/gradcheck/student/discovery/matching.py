@@ -15,14 +15,16 @@ import numpy as np
 from scratchnet.gradcheck.arguments import is_numeric
 from scratchnet.gradcheck.student.discovery import inputs
 from scratchnet.gradcheck.student.discovery import plan as plans
+from scratchnet.gradcheck.student.discovery.inputs import Recipe
 from scratchnet.gradcheck.student.discovery.names import PARAMETERS, is_gradient, role, says, stems
-from scratchnet.gradcheck.student.discovery.plan import Path, Plan, Variable, fetch, walk
-from scratchnet.gradcheck.student.discovery.trials import Bench, Trial, held
+from scratchnet.gradcheck.student.discovery.plan import Path, Plan, Store, Variable, fetch, walk
+from scratchnet.gradcheck.student.discovery.trials import LINES_TO_START, Bench, Trial, held
 from scratchnet.gradcheck.student.discovery.wiring import IMPLIED, Guess
 
 DIRECTIONS = 3  # two to fit a factor and a weight decay, and one to test the fit
 STEP, CLOSE = 1e-6, 1e-4
 COARSE_STEP, COARSE_CLOSE = 3e-3, 3e-2  # for float32
+NEGLIGIBLE = 1e-8  # a slope below this is rounding
 STATISTICS = r"running|moving|run|mean|var(iance)?|mu|std|mask|eps\w*"
 
 
@@ -68,7 +70,7 @@ class Reading:
 
     @property
     def right(self) -> bool:
-        return bool(self.fits) and not self.wrong
+        return not self.wrong and any(fit.ratio < math.inf for fit in self.fits.values())
 
     @property
     def shaped(self) -> bool:
@@ -80,21 +82,33 @@ class Reading:
         return sum(fit.telling for fit in self.fits.values())
 
 
-def spelled(path: Path) -> str:
-    """self.params['W1'], for a path or a name."""
-    root, *rest = path[1:] if path[0] in ("in", "globals") else path
-    for k, key in enumerate(rest):
-        attribute = path[0] == "self" and (k == 0 or isinstance(rest[k - 1], int))
-        root += f".{key}" if attribute and isinstance(key, str) else f"[{key!r}]"
-    return str(root)
+def spelled(path: Path, store: Store) -> str:
+    """self.params['W1'], for a path into the store, or for a name and indices."""
+    start = 1 if path[0] in ("in", "globals") else 0
+    text = str(path[start])
+    for k in range(start + 1, len(path)):
+        holder = fetch(store, path[:k]) if path[0] in ("self", "in", "globals") else {}
+        text += f"[{path[k]!r}]" if isinstance(holder, dict | list | tuple) else f".{path[k]}"
+    return text
 
 
 def is_parameter(paths: Sequence[Path]) -> bool:
     """Whether names call an array a parameter, which must then have a gradient."""
-    return any(
-        not is_gradient(path[1:]) and any(role(str(part)) in PARAMETERS for part in path[1:])
-        for path in paths
-    )
+    for path in paths:
+        words = [
+            part for part in path[1:] if isinstance(part, str) and part not in ("data", "value")
+        ]
+        roles = [role(word) for word in words[-2:]]
+        named = roles and (roles[-1] in PARAMETERS or roles[0] == "parameters")
+        if named and "cache" not in roles and not is_gradient(words):
+            return True
+    return False
+
+
+def is_learned(variable: Variable) -> bool:
+    """Whether a variable needs a gradient: a parameter, or an array of the object that may be."""
+    root, *_, name = variable.paths[0]
+    return is_parameter(variable.paths) or (root == "self" and role(str(name)) == "unknown")
 
 
 def redrawn(variable: Variable, seed: int) -> Variable:
@@ -106,9 +120,9 @@ def redrawn(variable: Variable, seed: int) -> Variable:
     return variable._replace(value=np.asarray(inputs.ARRAYS["weights"](rng, variable.value.shape)))
 
 
-def find_variables(guess: Guess, trial: Trial) -> tuple[list[Variable], bool]:
-    """The arrays that may have a gradient, and whether the first forward pass makes them."""
-    steps = [step for step in guess.plan.steps if step.slot != "self"]
+def with_variables(plan: Plan, recipe: Recipe, trial: Trial) -> Plan:
+    """The plan, with every array that may have a gradient."""
+    steps = [step for step in plan.steps if step.slot not in plans.SETTING_UP]
     used = {path[1] for s in steps for path in [*s.args, *s.kwargs.values()] if len(path) > 1}
     start, now = trial.before[steps[0].slot], dict(held(trial.store))
     later = {p: v for p, v in now.items() if p[0] == "self" and is_parameter([p]) and np.ndim(v)}
@@ -116,8 +130,7 @@ def find_variables(guess: Guess, trial: Trial) -> tuple[list[Variable], bool]:
     groups: dict[Any, list[Path]] = {}
     for path, value in (start | later if lazy else start).items():
         if path[0] == "in":
-            choices = guess.recipe.choices
-            kind = (choices.get(path[1:3]) or choices[path[1:2]]).kind
+            kind = (recipe.choices.get(path[1:3]) or recipe.choices[path[1:2]]).kind
             given = kind == "given" and role(path[1]) not in ("label", "mask", "settings")
             if path[1] not in used or not (kind in inputs.DIFFERENTIABLE or given):
                 continue
@@ -132,28 +145,32 @@ def find_variables(guess: Guess, trial: Trial) -> tuple[list[Variable], bool]:
     for paths in groups.values():
         aliases = tuple(p for p in paths if np.array_equal(start.get(p, 0), start.get(paths[0], 0)))
         value = np.asarray(start.get(paths[0], now.get(paths[0])), dtype=float)
-        variables.append(redrawn(Variable(spelled(paths[0]), aliases, value), 0))
-    return variables, lazy
+        variables.append(redrawn(Variable(spelled(paths[0], trial.store), aliases, value), 0))
+    return plan._replace(variables=tuple(variables), lazy=lazy)
 
 
-def probe(bench: Bench, plan: Plan, cost: int) -> list[Probe]:
+def probe(bench: Bench, plan: Plan) -> list[Probe]:
     """A probe for each variable that the outputs depend on."""
     rng, values = np.random.default_rng(0), [variable.value for variable in plan.variables]
 
     def at(index: int, change: np.ndarray) -> list[np.ndarray]:
-        bench.spend(cost)
+        bench.spend(LINES_TO_START)
         moved = [*values[:index], values[index] + change.reshape(values[index].shape)]
         store = plans.run(plan, bench.namespace, [*moved, *values[index + 1 :]])
         return plans.outputs(plan, store)
 
-    probes = []
+    here, probes = plans.outputs(plan, plans.run(plan, bench.namespace)), []
     for index, variable in enumerate(plan.variables):
         directions = rng.standard_normal((DIRECTIONS, variable.value.size))
-        here, there = at(index, 0 * directions[0]), at(index, 0.01 * directions[0])
-        if not all(map(np.array_equal, here, there)):
-            step = STEP if all(y.dtype != np.float32 for y in here) else COARSE_STEP
+        if all(map(np.array_equal, here, at(index, COARSE_STEP * directions[0]))):
+            continue
+        for step in STEP, COARSE_STEP:
             sides = [at(index, sign * step * d) for d in directions for sign in (1, -1)]
-            probes.append(Probe(variable, directions, sides, step))
+            y, *ends = (np.concatenate([a.ravel() for a in each]) for each in [here, *sides])
+            bend = np.linalg.norm(np.add(ends[::2], ends[1::2]) - 2 * y)
+            if bend < CLOSE * np.linalg.norm(np.subtract(ends[::2], ends[1::2])):
+                break
+        probes.append(Probe(variable, directions, sides, step))
     return probes
 
 
@@ -173,11 +190,13 @@ def find_claims(plan: Plan, trial: Trial) -> list[Claim]:
     variables = {path for variable in plan.variables for path in variable.paths}
     unchanged = []
     for path, value in held(trial.store):
-        name = path if path[0] == "self" else path[1:]
+        name = path
         if path[0] == "in" and len(path) == 2 and path not in variables:
             continue
         if path in before and np.array_equal(before[path], value):
-            unchanged += [Claim(path, name, False)] * (is_gradient(name) and path not in variables)
+            unchanged += [Claim(path, name, False)] * (
+                is_gradient(path[1:]) and path not in variables
+            )
         elif path not in variables:
             claims.append(Claim(path, name, False))
         elif path[0] != "in" or is_parameter([path]):
@@ -203,9 +222,10 @@ def fit(plan: Plan, trial: Trial, probe: Probe, slopes: np.ndarray, claim: Claim
     close = CLOSE if probe.step == STEP else COARSE_CLOSE
     if not np.isfinite([claimed, slopes]).all():
         return Fit(claim, True)
-    if np.abs([claimed, slopes]).max() < 1e-8:  # such as that of a bias before a batch norm
+    if np.abs([claimed, slopes]).max() < NEGLIGIBLE:  # such as that of a bias before a batch norm
         return Fit(claim, True, math.inf)
-    for terms in [slopes], [slopes, probe.directions @ value.ravel()]:
+    decaying = [[slopes, probe.directions @ value.ravel()]] * (probe.step == STEP)
+    for terms in [slopes], *decaying:
         basis = np.transpose(terms)
         ratio, *decay = np.linalg.lstsq(basis, claimed)[0]
         error = np.linalg.norm(claimed - basis @ [ratio, *decay])
@@ -240,7 +260,7 @@ def assign(form: str, table: dict[str, list[Fit]], variables: list[Variable]) ->
         return variable.name in ties[k] or not (ties[k] or named)
 
     def offered(variable: Variable, k: int) -> bool:
-        gradient = claims[k].returned or (is_gradient(claims[k].name) and len(claims[k].name) > 1)
+        gradient = claims[k].returned or (is_gradient(claims[k].name))
         spare = form == "loss" and claims[k].returned and is_gradient(claims[k].name)
         return gradient and not ties[k] and (needed(variable) or spare)
 
@@ -272,8 +292,9 @@ def _names(claim: Claim, variable: Variable) -> bool:
     if claim.update:
         return claim.path in variable.paths
     named = claim.returned or is_gradient(claim.name) or re.match("g[A-Za-z]$", str(claim.name[-1]))
+    name = claim.name if claim.returned else claim.name[1:]
     own = {stem for path in variable.paths for stem in stems(path[1:])}
-    return bool(named) and bool(own & stems(claim.name, gradient=True))
+    return bool(named) and bool(own & stems(name, gradient=True))
 
 
 def settle(reading: Reading, dy: np.ndarray, own_object: bool, trains: bool) -> None:
@@ -317,7 +338,7 @@ def settle(reading: Reading, dy: np.ndarray, own_object: bool, trains: bool) -> 
             reading.cautions.append(f"{name} also decays, which the forward pass does not show.")
         fine = _same(each.ratio, factors[name]) or each.ratio == math.inf
         reading.wrong += [name] * (not fine or bool(each.decay and not decay))
-        called = spelled(each.claim.name) if each.claim.name else ""
+        called = spelled(each.claim.name, reading.trial.store) if each.claim.name else ""
         variables.append(
             by_name[name]._replace(
                 source=each.claim.path,

@@ -21,6 +21,7 @@ PREDICT = (
 )
 LOSS = r"[a-z]*(loss|cost|entropy)[a-z]*|error|mse|mae|sse|bce|nll|objective|perdida|likelihood"
 TRAIN = r"train[a-z]*|fit|learn|step|entrenar"
+LAYERS = r"layers|modules|operations|model|net(work)?|capas"
 NOT_A_PASS = (
     r"tests?|check[a-z]*|gradcheck[a-z]*|num(eric[a-z]*)?|approx[a-z]*|finite|plot|print|show|zero"
     r"|clear|reset|clip|update|apply|descent|descenso|optimi[sz][a-z]*|sgd|adam|init[a-z]*|main"
@@ -30,6 +31,8 @@ NOT_A_PASS = (
 # The first pattern that matches a whole name gives its role.
 ROLES = {
     "dtype": r"dtype",
+    "settings": r"\w+_param|(conv|pool|[blg]n|drop[a-z]*)_params"
+    r"|h(yper)?_?param\w*|config|cfg|opts|options|settings",
     "training": r"(is_)?train(ing)?(_fl[a-z]+|_mode)?|learn",
     "rate": r"lr|l_?rate|(\w+_)?learn(ing)?_?rate|eta|al(ph|f)a|step_size|tasa\w*|\w*slope|leak\w*",
     "penalty": r"reg(?!ion)\w*|\w*(lambda|lambd|lamda|lmbda|decay|regulari[sz]\w+)\w*|lam|l[12]",
@@ -42,7 +45,6 @@ ROLES = {
     "window": r"(kernel|filter|pool|window|field|k|f)_?(size|height|width|len|dim|h|w)|k|f",
     "factor": r"(\w+_)?(factor|groups?|heads|scale)",
     "option": r"(\w+_)?(mode|activation|act|nonlinearity|normalization|reduction|type)(_f\w*)?",
-    "settings": r"\w+_param|h(yper)?_?param\w*|config|cfg|opts|options|settings",
     "sampler": r"dataset|sampler",
     "generator": r"rng|generator|random_state",
     "shape": r"(\w+_)?shape",
@@ -67,6 +69,7 @@ ROLES = {
     "weight": r"w_?\w?\w?\d*|[uv]|\w*(weight|theta|kernel|filter|peso|embed)\w*|w_\w+|syn\w*",
     "data": r"[xza]s?\d*|[xza]_\w+|xt|\w*(input|data|image|img)\w*|inp|\w+_x",
 }
+SETTINGS = "rate", "penalty", "momentum", "chance", "count", "training", "epsilon", "batch"
 PARAMETERS = "weight", "bias", "scale", "parameters"
 
 _FILLERS = "self|param(eter)?s?|data|values?|wrt|grad(s|ients?)?|nabla|delta|diff|deriv[a-z]*|of"
@@ -76,7 +79,7 @@ _SHORT = {"weights?": "w", "bias(es)?": "b", "inputs?": "x"}
 @cache
 def snake(name: str) -> str:
     """ "grad_center_vec" for gradCenterVec."""
-    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name).lower().strip("_")
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name.removeprefix("self.")).lower().strip("_")
 
 
 @cache

@@ -24,15 +24,16 @@ from scratchnet.gradcheck.student.discovery.survey import Namespace
 Path = tuple[Any, ...]
 Store = dict[str, Any]
 REST = "[1:]"  # in a path: all of a tuple but its first item
+SETTING_UP = "self", "setup"
 DEEPEST = 7  # self.blocks[0].layers[1].params["w"], and no endless chain of objects
 LONGEST = 64  # a longer list is data or a history
 
 
 class Step(NamedTuple):
-    slot: str  # where its result goes: "self", "forward", "loss" or "backward"
+    slot: str  # where its result goes: "self", "setup", "forward", "loss" or "backward"
     callee: str
     args: tuple[Path, ...]
-    kwargs: dict[str, Path]
+    kwargs: dict[str, Path]  # "self.NAME" is not passed, but set beforehand
 
 
 class Variable(NamedTuple):
@@ -89,6 +90,7 @@ HEADS: dict[str, Callable[[Any, Any], Any]] = {
     "sum": lambda y, t: y.sum(),
     "mean": lambda y, t: y.mean(),
     "logits": lambda y, t: _centred(np.log(y), y),
+    "log-odds": lambda y, t: np.log(y / (1 - y)),
     "first entry": lambda y, t: y[0],
     "squared error": lambda y, t: ((y - _picked(y, t)) ** 2).sum() / 2,
     "cross-entropy": lambda y, t: -(_picked(y, t) * np.log(y)).sum(),
@@ -158,9 +160,10 @@ def _put(store: Store, path: Path, value: Any) -> None:
 def _fresh(value: Any, namespace: Namespace) -> Any:
     """A copy of an input. {"$": ...} stands for something that is not plain data."""
     if type(value) is dict and "$" in value:
-        made = {"sampler": Sampler, "generator": lambda: np.random.default_rng(0)}
+        made: dict[str, Any] = {"sampler": Sampler, "generator": lambda: np.random.default_rng(0)}
+        made |= {"sin": lambda: np.sin, "cos": lambda: np.cos}
         if value["$"] == "instance":
-            return namespace[value["name"]]()
+            return namespace[value["name"]](*value["args"])
         return namespace[value["name"]] if value["$"] == "name" else made[value["$"]]()
     if type(value) is dict:
         return {key: _fresh(item, namespace) for key, item in value.items()}
@@ -175,7 +178,7 @@ def _call(step: Step, store: Store, namespace: Namespace) -> Any:
     if function is None:
         raise NotImplementedError(f"{name} is not defined.")
     args = [fetch(store, path) for path in step.args]
-    return function(*args, **{key: fetch(store, path) for key, path in step.kwargs.items()})
+    return function(*args, **{k: fetch(store, p) for k, p in step.kwargs.items() if "." not in k})
 
 
 def run(
@@ -190,7 +193,7 @@ def run(
     Without `upstream`, the backward pass runs only if the outputs come from it.
     """
     values = [v.value for v in plan.variables] if values is None else list(values)
-    if plan.link:
+    if plan.link and values:
         values[0] = LINKS[plan.link](values[0])
     store: Store = {"in": _fresh(plan.inputs, namespace), "up": upstream}
     store["self"] = store["in"].get("self")
@@ -202,7 +205,10 @@ def run(
         for step in plan.steps:
             if step.slot == "backward" and not needed:
                 break
-            if step.slot != "self" and values:
+            for key, path in step.kwargs.items():
+                if "." in key:
+                    setattr(store["self"], key.removeprefix("self."), fetch(store, path))
+            if step.slot not in SETTING_UP and values:
                 if plan.lazy:
                     _call(step, store, namespace)
                 for variable, value in zip(plan.variables, values, strict=True):
@@ -263,7 +269,8 @@ def gradient(plan: Plan, variable: Variable, store: Store, before: Any, dy: Any)
             claim = dy * (claim if claim.ndim == np.ndim(dy) else claim.squeeze())
         elif claim.shape == (*np.shape(dy.squeeze()), dy.squeeze().shape[-1]):  # a Jacobian
             claim = np.einsum("...i,...ij->...j", dy.squeeze(), claim)
-    ours = variable.paths[0][0] == "in"  # we chose between (M,) and (1, M), not the student
+    # Between (M,) and (1, M) for an argument we chose, not the student.
+    ours = any(getattr(v, "shape", None) == np.shape(before) for _, v in walk(plan.inputs, ()))
     if (ours or claim.size == 1) and claim.squeeze().shape == np.squeeze(before).shape:
         claim = claim.reshape(np.shape(before))
     return (claim - variable.decay * before if variable.decay else claim) / variable.factor

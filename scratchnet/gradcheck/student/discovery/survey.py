@@ -8,9 +8,9 @@ import dis
 import inspect
 import itertools
 import re
-import textwrap
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from textwrap import indent
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -36,13 +36,21 @@ class Candidate(NamedTuple):
 
 def survey(namespace: Namespace) -> list[Candidate]:
     """The candidates among the file's own functions and classes."""
-    functions = {k: f for k, v in namespace.items() if (f := _function(v)) and is_own(f)}
-    home = namespace.get("__name__")
-    found = [c for c in _candidates("", functions) if functions[c.backward].__module__ == home]
+    home, functions = namespace.get("__name__"), _own_functions(namespace)
+    found = [c for c in of_functions(namespace) if functions[c.backward].__module__ == home]
     for name, cls in classes(namespace).items():
         if cls.__module__ == home and cls.__name__ == name:
             found += of_class(name, cls, functions)
     return found
+
+
+def of_functions(namespace: Namespace) -> list[Candidate]:
+    """The candidates among the functions that the student wrote, in this file or beside it."""
+    return list(_candidates("", _own_functions(namespace)))
+
+
+def _own_functions(namespace: Namespace) -> dict[str, FunctionType]:
+    return {name: f for name, value in namespace.items() if (f := _function(value)) and is_own(f)}
 
 
 def of_class(name: str, cls: type, functions: Mapping[str, FunctionType]) -> list[Candidate]:
@@ -94,6 +102,7 @@ def mentions(function: FunctionType) -> list[str]:
     return list(dict.fromkeys(word for word in found if isinstance(word, str)))
 
 
+@lru_cache(1024)
 def calculates(function: FunctionType) -> bool:
     """Whether a function multiplies, as every backward pass does that does not just delegate."""
     steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
@@ -104,17 +113,25 @@ def calculates(function: FunctionType) -> bool:
     )
 
 
+@lru_cache(1024)
 def is_blank(function: FunctionType) -> bool:
     """Whether a function does no arithmetic and calls nothing, like an unfilled starter."""
-    if calculates(function):
-        return False
-    if any(name.startswith("NotImplemented") for name in function.__code__.co_names):
-        return True
-    try:  # the source, because the loader adds calls of its own to the code
-        tree = ast.parse("if 1:\n" + textwrap.indent(inspect.getsource(function), " "))
+    try:
+        nodes = list(ast.walk(ast.parse("if True:\n" + indent(inspect.getsource(function), " "))))
     except (OSError, SyntaxError):
         return False
-    return not any(isinstance(node, ast.Call | ast.Compare) for node in ast.walk(tree))
+    refuses = any(name.startswith("NotImplemented") for name in function.__code__.co_names)
+    work = (ast.BinOp,) if refuses else (ast.BinOp, ast.AugAssign, ast.Call, ast.Compare)
+    return not any(isinstance(node, work) for node in nodes)
+
+
+@lru_cache(1024)
+def attributes_read(function: FunctionType) -> list[str]:
+    """The attributes of self that a method reads and does not set."""
+    pairs = itertools.pairwise(dis.get_instructions(function))
+    uses = [step for holder, step in pairs if holder.argval == "self" and "_ATTR" in step.opname]
+    stored = {step.argval for step in uses if step.opname == "STORE_ATTR"}
+    return list(dict.fromkeys(step.argval for step in uses if step.argval not in stored))
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:
@@ -143,7 +160,10 @@ def _candidates(owner: str, functions: Mapping[str, FunctionType]) -> Iterator[C
     for callee in scope:
         function, kind, short = functions[callee], kinds[callee], _short(callee)
         delegates = bool(set(function.__code__.co_names) & (passes - {short}))
-        if not kind or (delegates and kind == "training"):
+        trains = any(names.role(p.name) in ("count", "rate") for p in parameters(function))
+        if owner and kind == "training" and any(kinds[k] == "backward" for k in scope):
+            continue
+        if not kind or (delegates and kind != "backward" and (trains or kind == "training")):
             continue
         others = [k for k in plain if k != callee]
         losses = [k for k in others if says(_short(k), names.LOSS)]
@@ -175,12 +195,15 @@ def _kind(callee: str, functions: Mapping[str, FunctionType]) -> str:
         return "both" if says(short, names.FORWARD) else "backward"
     if _flag(function):
         return "flag"
+    if says(short, "get") and not (calculates(function) or parameters(function)):
+        return ""
     if says(short, names.SLOPE) or (short[0] == "d" and callee.replace("d", "", 1) in functions):
         return "both" if says(short, "and") or (has_loss and gradients) else "slope"
     if says(short, names.FORWARD):
         return ""
     if says(short, names.TRAIN):
-        return "training" if calculates(function) else ""
+        taught = any(names.role(word) in ("label", "rate") for word in mentions(function))
+        return "training" if taught and calculates(function) else ""
     if has_loss and [name for name in gradients if name not in ("dim", "data", "diff", "dist")]:
         return "both"
     steps = [step.opname for step in dis.get_instructions(code)]

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
@@ -10,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from scratchnet.gradcheck.student.discovery.inputs import Choice, Key, Recipe
+from scratchnet.gradcheck.student.discovery.names import LAYERS, SETTINGS, role, says
 from scratchnet.gradcheck.student.discovery.plan import Path, Plan, Step, Store, run, walk
 from scratchnet.gradcheck.student.discovery.survey import Namespace, is_own
 
 # Work is counted, not timed, so that a busy machine finds the same as an idle one.
 LINES_IN_A_RUN = 100_000  # a convolution in seven loops needs 30,000; more is a training loop
-LINES_IN_A_SEARCH = 1_500_000
-LINES_TO_START = 150  # what a run costs before its first line
+LINES_IN_A_SEARCH = 600_000
+LINES_TO_START = 300  # what a run costs before its first line
 
 
 class Exhausted(BaseException):
@@ -40,11 +42,10 @@ class Trial:
 
     def progress(self) -> tuple[int, int]:
         """How many lines were reached, and how far into the last of them."""
-        traceback, instruction = self.error and self.error.__traceback__, 0
-        while traceback:
-            if is_own(traceback.tb_frame.f_code):
-                instruction = traceback.tb_lasti
-            traceback = traceback.tb_next
+        place, instruction = self.error and self.error.__traceback__, 0
+        while place:
+            instruction = place.tb_lasti if is_own(place.tb_frame.f_code) else instruction
+            place = place.tb_next
         return len(self.lines), instruction
 
 
@@ -56,20 +57,58 @@ def held(store: Store) -> Iterator[tuple[Path, Any]]:
                 yield path, value
 
 
+def fingerprint(plan: Plan, upstream: Any = None) -> str:
+    """The same for two plans that make the same calls on the same values."""
+
+    def outline(value: Any) -> Any:
+        if isinstance(value, dict | list | tuple):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            return [(key, outline(item)) for key, item in items]
+        if isinstance(value, np.ndarray):
+            return value.shape, value.flat[:32].tobytes()
+        return value if isinstance(value, int | float | str | None) else id(value)
+
+    used = {path[:2] for step in plan.steps for path in [*step.args, *step.kwargs.values()]}
+    given = {k: v for k, v in plan.inputs.items() if ("in", k) in used or k == "self"}
+    variables = [variable.name for variable in plan.variables]
+    head = plan.head if upstream else ""
+    return repr((plan.steps, outline([given, upstream]), variables, plan.outputs, plan.link, head))
+
+
+def is_hopeless(error: BaseException | None) -> bool:
+    """Whether no other input can mend this."""
+    return type(error) in (NameError, ImportError, TimeoutError) or is_unwritten(error)
+
+
+def is_unwritten(error: BaseException | None) -> bool:
+    """Whether this comes from a starter, and not from code that refuses an option."""
+    if not isinstance(error, NotImplementedError):
+        return False
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    return not any(isinstance(c, str) and c.isidentifier() for c in frame.f_code.co_consts)
+
+
 class Bench:
     """Runs plans on one namespace, within one allowance of work."""
 
     def __init__(self, namespace: Namespace) -> None:
         self.namespace = namespace
         self.allowance = LINES_IN_A_SEARCH
+        self._trials: dict[str, Trial] = {}
 
     def spend(self, lines: int) -> None:
-        self.allowance -= lines + LINES_TO_START
+        self.allowance -= lines
         if self.allowance < 0:
             raise Exhausted
 
     def attempt(self, plan: Plan, upstream: Sequence[Any] | None = None) -> Trial:
         """Run a plan. Whatever the student's code raises is returned."""
+        key = fingerprint(plan, upstream)
+        if key not in self._trials:
+            self._trials[key] = self._watched(plan, upstream and [dy.copy()[()] for dy in upstream])
+        return self._trials[key]
+
+    def _watched(self, plan: Plan, upstream: Sequence[Any] | None) -> Trial:
         trial, count, outer = Trial(), 0, sys.gettrace()
 
         def watch(step: Step, store: Store) -> None:
@@ -97,7 +136,7 @@ class Bench:
         finally:
             sys.settrace(outer)
         arrays = trial.before.get(trial.slot, {}).values()
-        self.spend(count + sum(array.size for array in arrays) // 50)
+        self.spend(LINES_TO_START + count + sum(array.size for array in arrays) // 50)
         return trial
 
 
@@ -105,15 +144,16 @@ def climb(
     recipe: Recipe,
     attempt: Callable[[Recipe], Trial],
     options: Callable[[Key], list[Choice]],
+    mend: bool,
 ) -> tuple[Recipe, Trial]:
-    """Change one thing at a time, keeping the change that gets furthest, until nothing fails."""
+    """Add what is asked for. To `mend`, also keep making the one change that gets furthest."""
     trial = attempt(recipe)
-    while trial.error and not isinstance(trial.error, NotImplementedError | TimeoutError):
-        if grown := _with_missing_key(recipe, trial.error, options):
+    while trial.error and not is_hopeless(trial.error):
+        if grown := _grown(recipe, trial, options):
             recipe, trial = grown, attempt(grown)
             continue
         best = recipe, trial
-        for other in _changes(recipe, trial, options):
+        for other in _changes(recipe, trial, options) if mend else ():
             result = attempt(other)
             if not result.error:
                 return other, result
@@ -125,16 +165,15 @@ def climb(
     return recipe, trial
 
 
-def _with_missing_key(
-    recipe: Recipe, error: BaseException, options: Callable[[Key], list[Choice]]
-) -> Recipe | None:
-    """A dict gets the keys that the code asks for."""
-    if not (isinstance(error, KeyError) and error.args and isinstance(error.args[0], str)):
-        return None
-    keys = [
-        (*key, error.args[0]) for key, choice in recipe.choices.items() if choice.kind == "dict"
-    ]
-    key = next((key for key in keys if key not in recipe.choices), None)
+def _grown(recipe: Recipe, trial: Trial, options: Callable[[Key], list[Choice]]) -> Recipe | None:
+    """A dict gets the keys that the code asks for, and the object the attributes."""
+    error, keys = trial.error, list[Key]()
+    if isinstance(error, KeyError) and error.args and isinstance(error.args[0], str):
+        keys = [(*key, error.args[0]) for key, c in recipe.choices.items() if c.kind == "dict"]
+    elif isinstance(error, AttributeError) and error.obj is trial.store.get("self", trial):
+        wanted = error.name and (says(error.name, LAYERS) or role(error.name) in SETTINGS)
+        keys = [(f"self.{error.name}",)] if wanted else []
+    key = next((key for key in keys if key not in recipe.choices and options(key)), None)
     return recipe.choosing(key, options(key)[0]) if key else None
 
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from scratchnet.gradcheck.student.discovery import inputs, names
 from scratchnet.gradcheck.student.discovery.inputs import Choice, Recipe
-from scratchnet.gradcheck.student.discovery.names import role, says, stems
+from scratchnet.gradcheck.student.discovery.names import SETTINGS, role, says, stems
 from scratchnet.gradcheck.student.discovery.plan import (
     HEADS,
     REST,
+    SETTING_UP,
     Path,
     Plan,
     Step,
@@ -21,12 +22,11 @@ from scratchnet.gradcheck.student.discovery.plan import (
     is_float,
     walk,
 )
-from scratchnet.gradcheck.student.discovery.survey import Candidate, parameters
+from scratchnet.gradcheck.student.discovery.survey import Candidate, attributes_read, parameters
 from scratchnet.gradcheck.student.discovery.trials import Trial
 
 MOST_WIRINGS = 24
 IMPLIED = [head for head in HEADS if head.endswith(("error", "entropy"))]
-SETTINGS = "rate", "penalty", "momentum", "chance", "count", "training", "epsilon", "batch"
 UP: Path = ("up",)
 LABEL: Path = ("label",)  # stands for the targets, until they have been drawn
 LEFT_OUT: Path = ("default",)
@@ -48,7 +48,10 @@ def step_of(slot: str, callee: str, wires: dict[str, Path], function: Any) -> St
         args.append(wires[p.name])
     rest = [p.name for p in parameters(function)[len(args) :]]
     kwargs = {name: wires[name] for name in rest if wires.get(name, LEFT_OUT) != LEFT_OUT}
-    return Step(slot, callee, tuple(args), kwargs)
+    attributes = {
+        name: path for name, path in wires.items() if "." in name and slot not in SETTING_UP
+    }
+    return Step(slot, callee, tuple(args), kwargs | attributes)
 
 
 def results(trial: Trial, slot: str) -> dict[Path, str]:
@@ -63,14 +66,19 @@ def results(trial: Trial, slot: str) -> dict[Path, str]:
             for key, item in items
             if is_float(item) or _is_sequence(item)
         }
+    return stored(trial, slot)
+
+
+def stored(trial: Trial, slot: str) -> dict[Path, str]:
+    """The new arrays that a step left in the object, the likeliest output first."""
     before = trial.before[slot]
-    stored = [
+    new = [
         path
         for path, value in walk(trial.store["self"], ("self",))
         if not any(np.array_equal(value, old) for old in before.values())
     ]
-    stored.sort(key=lambda path: role(str(path[-1])) in ("prediction", "label"))
-    return {path: str(path[-1]) for path in reversed(stored)}
+    new.sort(key=lambda path: role(str(path[-1])) in ("prediction", "label"))
+    return {path: str(path[-1]) for path in reversed(new)}
 
 
 def _is_sequence(value: Any) -> bool:
@@ -96,7 +104,8 @@ class Wiring:
         ]
         self.data = [p for p in self.given if p not in self.labels and is_float(self._at(p))]
         self.scalars = [path for path in self.results if np.size(self._at(path)) == 1]
-        self.is_loss = says(candidate.owner + "_" + first.callee.split(".")[-1], names.LOSS)
+        named = says(candidate.owner + "_" + first.callee.split(".")[-1], names.LOSS)
+        self.is_loss = named or bool(self.scalars and set(self.labels) & set(self.given))
 
     def _at(self, path: Path) -> Any:
         return fetch(self.trial.store, path)
@@ -115,7 +124,7 @@ class Wiring:
                 yield from self._losses(doubt, wires)
             elif LABEL in used or self.labels:
                 yield from self._networks(doubt, wires)
-            else:
+            elif not any(role(name) == "upstream" for name in wires if wires[name] == LEFT_OUT):
                 plan, recipe = self._with("backward", self.candidate.backward, wires)
                 yield Guess(plan._replace(outputs=(*self.results,)[:1]), recipe, doubt, "slope")
 
@@ -130,11 +139,22 @@ class Wiring:
                 if path in (UP, LEFT_OUT) or path not in wires.values()
             ]
             ways = sorted(ways, key=lambda way: way[0])[:MOST_WIRINGS]
-        return ways
+        return [(doubt, wires | self._unset(callee)) for doubt, wires in ways]
+
+    def _unset(self, callee: str) -> dict[str, Path]:
+        """Attributes that a method needs, and that only a training loop would have set."""
+        wires: dict[str, Path] = {}
+        for name in attributes_read(self.candidate.functions[callee]):
+            if getattr(self.trial.store["self"], name, None) is None:
+                sources = dict.fromkeys(SETTINGS, ("in", name)) | {"label": LABEL}
+                sources |= {"data": self.data[0]} if self.data else {}
+                wires |= {f"self.{name}": sources[role(name)]} if role(name) in sources else {}
+        return wires
 
     def _sources(self, p: inspect.Parameter, backward: bool, only: bool) -> list[tuple[int, Path]]:
         """Where an argument may come from, each with the doubt that it adds."""
         part, own, optional = role(p.name), ("in", p.name), p.default is not p.empty
+        part = "upstream" if p.name == "g" and own not in self.given else part
         out = [*self.results][:1]
         label = self.labels[0] if self.labels else LABEL
         known = self.recipe.choices.get((p.name,), inputs.DEFAULT).kind != "default"
@@ -160,14 +180,18 @@ class Wiring:
         ] or [path for path, name in self.results.items() if name == p.name]
         last = [(self.slot, len(result) - 1)] if len(pieces) > 1 else []
         likely = {
-            "upstream": [UP] * backward or out,
+            "upstream": [UP, *[LEFT_OUT] * optional] if backward else out,
             "cache": last or [*self.data[:1], *out],
             "label": [label],
             "prediction": self.data[:1] if self.is_loss else out,
             "data": [*self.data[:1], *out] if backward else out,
         }.get(part, [])
         if part == "upstream" and self.is_loss:  # a loss's upstream gradient is 1
-            likely = [LEFT_OUT] if optional else [UP, *self.data[:1], *out]
+            likely = (
+                [LEFT_OUT]
+                if optional
+                else [UP, *self.data[:1], *out, *[*stored(self.trial, self.slot)][:1]]
+            )
             likely += [own] * bool(self.candidate.owner and not optional)
         if part == "label" and not self.is_loss:
             named = [*named, label]
@@ -181,9 +205,7 @@ class Wiring:
             *[LEFT_OUT] * optional,
         ]
         rest = [path for path in dict.fromkeys(others) if path not in likely]
-        if part == "upstream" and backward and not self.is_loss:
-            rest = [label]
-        elif named and part != "label":
+        if (part == "upstream" and backward and not self.is_loss) or (named and part != "label"):
             rest = []
         return [*((0, path) for path in likely), *((2 if likely else 1, path) for path in rest)]
 
@@ -196,8 +218,14 @@ class Wiring:
     ) -> tuple[Plan, Recipe]:
         """The plan with one more step, and the recipe with the settings that this needs."""
         plan, recipe = start or (self.plan, self.recipe)
-        for name, path in wires.items():
-            if (
+        wires = dict(wires)
+        for key, path in wires.items():
+            name = key.removeprefix("self.")
+            if path == LABEL:  # a layer that can also be the last one
+                shape = " ".join(map(str, np.shape(self._at(next(iter(self.results))))))
+                recipe = recipe.choosing((name,), inputs.labels(shape, False)[0])
+                wires[key] = ("in", name)
+            elif (
                 path == ("in", name)
                 and recipe.choices.get((name,), inputs.DEFAULT).kind == "default"
             ):
@@ -232,7 +260,9 @@ class Wiring:
             yield Guess(
                 plan, recipe, doubt + (len(free) > len(paths) and paths[0][0] == "self"), "layer"
             )
-            if class_axis(y) is not None:
+            if y.size > 1 and class_axis(y) is None and 0 < y.min() < y.max() < 1:
+                yield Guess(plan._replace(head="log-odds"), recipe, doubt + 3, "layer")
+            elif class_axis(y) is not None:
                 for head in ["logits", "first entry"][: 1 + (y.ndim == 1)]:
                     yield Guess(plan._replace(head=head), recipe, doubt + 3, "layer")
 
@@ -243,7 +273,12 @@ class Wiring:
         plan = plan._replace(outputs=(*self.scalars, *self.results)[:1])
         kind = recipe.choices[self.data[0][1:]].kind if self.data else ""
         link = {"shares": "softmax", "column shares": "softmax of each column", "unit": "sigmoid"}
-        for head in [""] if self.scalars else ["mean", "sum"]:
+        y, x = (
+            np.shape(self._at(plan.outputs[0])),
+            np.shape(self._at(self.data[0])) if self.data else (),
+        )
+        each = np.prod(y) in (np.prod(x), *x)  # a loss for each entry, or for each example
+        for head in [""] if self.scalars else ["mean", "sum"] * bool(each):
             yield Guess(plan._replace(head=head), recipe, doubt, "loss")
             if kind in link:
                 yield Guess(plan._replace(head=head, link=link[kind]), recipe, doubt + 3, "loss")
@@ -251,7 +286,7 @@ class Wiring:
     def _networks(self, doubt: int, wires: dict[str, Path]) -> Iterator[Guess]:
         """Backward is given targets. The loss is its own, one of the file's, or a usual one."""
         name = next((name for name, path in wires.items() if path == LABEL), "")
-        label = ("in", name) if name else self.labels[0]
+        label = ("in", name.removeprefix("self.")) if name else self.labels[0]
         leaves = [path for path, _ in walk(self.trial.store[self.slot], (self.slot,))]
         outs = list(dict.fromkeys([*[*self.results][:1], *[*self.results][-1:], *leaves[-1:]]))
         for out in outs:

@@ -30,9 +30,9 @@ FAULTS = """() => {
     const edge = document.querySelector("article").getBoundingClientRect().right + 8;  // the margin
     const scrolls = e => ["auto", "scroll"].includes(getComputedStyle(e).overflowX);
     for (const item of document.querySelectorAll("article :is(mjx-math, img, table, pre, code)")) {
-        let box = item;
-        while (box.tagName != "ARTICLE" && !scrolls(box)) box = box.parentElement;
-        const shown = box.tagName == "ARTICLE" ? item : box;
+        let shown = item;  // or the outermost box that scrolls it
+        for (let box = item; box.tagName != "ARTICLE"; box = box.parentElement)
+            if (scrolls(box)) shown = box;
         if (shown.getBoundingClientRect().right > edge)
             faults.push(`cut off: ${item.parentElement.textContent.slice(0, 60)}`);
     }

@@ -18,9 +18,10 @@ PAPERS = [
 ]
 TRANSFORMER = [
     "17  Your own training loop",
-    "Dropout, layer norm, sequences",
-    "Attention, and a transformer",
-    "What autograd does",
+    "18-19  Dropout, skips, layer norm",
+    "20-21  Embeddings and recurrence",
+    "22-23  Attention, and a transformer",
+    "24  What autograd does",
 ]
 STEP = 0.62
 

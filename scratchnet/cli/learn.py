@@ -73,7 +73,9 @@ def add_parser(commands: Any) -> None:
     action.add_argument("--seed", type=int, metavar="N", help="(default: a new one)")
     action = add(train, "train a real network on your own functions")
     action.epilog += " digits"
-    action.add_argument("network", choices=["digits", "warp", "bsconvnet"])
+    action.add_argument(
+        "network", choices=["digits", "warp", "bsconvnet", "convnet", "transformer"]
+    )
     action.add_argument("--steps", type=int, metavar="N", help="train for this many steps")
     action.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     add(notebooks, "write the lessons as Jupyter notebooks; none is replaced", inside=False)

@@ -15,7 +15,7 @@ from scratchnet.course.catalogue import EXERCISES
 from scratchnet.course.export import to_notebook
 
 LESSONS = [file for file in lesson.lesson_files() if file.name[0].isdigit()]
-NO_NEW_BACKWARD_PASS = {"06", "10", "12", "17"}
+NO_NEW_BACKWARD_PASS = {"06", "10", "12", "17", "24"}
 each = pytest.mark.parametrize("file", LESSONS, ids=lambda file: file.stem)
 
 

@@ -57,6 +57,20 @@ TERMS = {
         "{d}[..., None] * {b}[:, None]",
         "({d}[..., None] * {a}).sum(1)",
     ],
+    "{a} + np.tanh({a})": ["{d} * (2 - np.tanh({a})**2)"],
+    "{a} - {a}.mean(axis=1, keepdims=True)": ["{d} - {d}.mean(axis=1, keepdims=True)"],
+    "{a} / np.sqrt(({a}**2).mean(axis=1, keepdims=True) + 0.1)": [
+        "({d} - {y} * ({d} * {y}).mean(axis=1, keepdims=True))"
+        " / np.sqrt(({a}**2).mean(axis=1, keepdims=True) + 0.1)"
+    ],
+    "{a}[np.array([[1, 0], [1, 1]])]": ["np.eye(len({a}))[[1, 0, 1, 1]].T @ {d}.reshape(4, -1)"],
+    "np.cumsum({a}, axis=1)": ["np.cumsum({d}[:, ::-1], axis=1)[:, ::-1]"],
+    "np.tril({a})": ["np.tril({d})"],
+    "{a} @ {a}.T": ["({d} + {d}.T) @ {a}"],
+    "softmax({a}) @ {b}": [
+        "softmax({a}) * ({d} @ {b}.T - ({d} * {y}).sum(axis=1, keepdims=True))",
+        "softmax({a}).T @ {d}",
+    ],
 }
 FIT = "\ndef fit(gradient, value):\n    return gradient.reshape(-1, *value.shape).sum(0)\n"
 
@@ -159,7 +173,7 @@ def test_the_command_makes_new_ones_and_replaces_none(workspace, inline, answer,
     status, text = learn("practice", "--level", 2, "--seed", 5)
     assert status == 0 and "PASS" in text and workspace.path(practice).read_text() == code
     assert "no solution" in learn("solution", practice.name)[1]
-    assert "level from 1 to 4" in learn("practice", "--level", 9)[1]
+    assert "level from 1 to 5" in learn("practice", "--level", 9)[1]
 
 
 def test_a_seed_gives_what_it_has_always_given():

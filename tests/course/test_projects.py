@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from scratchnet import data, fit, models, ops
+from scratchnet import data, fit, layers, models, ops
 from scratchnet.course.catalogue import EXERCISES
-from scratchnet.course.projects import PROJECTS, bsconvnet, digits, run, warp
+from scratchnet.course.projects import PROJECTS, bsconvnet, digits, run, transformer, warp
 from scratchnet.course.projects.answers import Answers
 from scratchnet.data.warp import warp_task
 from scratchnet.errors import DivergedError
@@ -75,7 +75,7 @@ def test_an_error_in_training_points_at_the_students_line(inline, answers, learn
 
 def built(project, functions):
     """The arguments of `fit` for one step, and the function that scores the model."""
-    arguments, finish = project.build(functions, lambda step: 0.01, np.random.default_rng(0))
+    arguments, finish, _ = project.build(functions, lambda step: 0.01, np.random.default_rng(0))
     return {**arguments, "steps": 1, "batch_size": 8}, finish
 
 
@@ -150,3 +150,45 @@ def test_a_short_run_learns(answers, monkeypatch, name, steps, figure, low, high
     with answers(name) as functions:
         score, _ = run(name, functions, steps, 0)
     assert low < float(re.search(figure, score)[1]) < high, score
+
+
+def test_the_convnet_learns_in_the_students_own_loop(answers):
+    with answers("convnet") as functions:
+        assert library_calls(run, "convnet", functions, 1, 0) == set()
+        score, _ = run("convnet", functions, 50, 0)
+    assert float(re.search(r"([\d.]+)%", score)[1]) > 70
+    with answers("convnet", train_loop=("rate * velocities[k]", "0")) as functions:
+        score, _ = run("convnet", functions, 50, 0)
+    assert float(re.search(r"([\d.]+)%", score)[1]) < 30
+
+
+def test_the_transformer_has_the_librarys_gradients(answers):
+    size, tokens = transformer.SIZE, np.random.default_rng(0).integers(0, 10, (3, 7))
+    stack = [layers.Embedding(10, size), layers.Positions(2 * transformer.LENGTH - 1, size)]
+    for _ in range(transformer.BLOCKS):
+        up, down = layers.Dense(size, transformer.HIDDEN), layers.Dense(transformer.HIDDEN, size)
+        stack += [
+            layers.Residual(layers.LayerNorm(size), layers.Attention(size, transformer.HEADS)),
+            layers.Residual(layers.LayerNorm(size), up, layers.ReLU(), down),
+        ]
+    theirs = layers.Sequential(*stack, layers.LayerNorm(size), layers.Dense(size, 10))
+    names = [name for name in theirs.params if not re.search(r"(query|key|value|out)\.b", name)]
+    with answers("transformer") as functions:
+        ours = transformer.Transformer(functions, np.random.default_rng(0))
+        theirs.params.update(zip(names, ours.params.values(), strict=True))
+        (y, cache), (expected, their_cache) = ours.forward(tokens), theirs.forward(tokens)
+        grads, wanted = ours.backward(y, cache)[1], theirs.backward(y, their_cache)[1]
+    np.testing.assert_allclose(y, expected, atol=1e-4)
+    for name, grad in zip(names, grads.values(), strict=True):
+        np.testing.assert_allclose(grad, wanted[name], atol=1e-3, err_msg=name)
+
+
+def test_the_transformer_learns_to_sort_unseen_lists_without_the_library(answers, monkeypatch):
+    for name, value in {"LENGTH": 4, "TRAIN_CASES": 5000, "TEST_CASES": 200}.items():
+        monkeypatch.setattr(transformer, name, value)
+    train, test = transformer.questions(np.random.default_rng(0))
+    assert not set(map(tuple, train)) & set(map(tuple, test))
+    with answers("transformer") as functions:
+        assert library_calls(run, "transformer", functions, 1, 0) == set()
+        score, _ = run("transformer", functions, 200, 0)
+    assert float(re.search(r"([\d.]+)%", score)[1]) > 60, score

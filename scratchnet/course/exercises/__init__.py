@@ -36,4 +36,12 @@ LESSONS = {
     "14_bsconvnet": "bs_conv2d bs_max_pool count_parameters max_plus_conv1d",
     "15_making_it_fast": "split_first_layer skip_zeros backend_neutral pair_scores",
     "16_learning_the_controls": "signal_gradient controller_backward linear_shift",
+    "17_training_loop": "starting_weights train_loop convnet",
+    "18_dropout": "dropout channel_dropout noisy_dense",
+    "19_residuals_layer_norm": "layer_norm residual_block highway",
+    "20_embeddings": "embedding next_token_cases interpolated_table",
+    "21_recurrent_networks": "rnn_step rnn clip_gradients lstm_step",
+    "22_attention": "one_head attention distance_attention",
+    "23_transformer": "transformer_block generate rotary",
+    "24_autograd": "unbroadcast needed_gradients recompute",
 }

@@ -98,4 +98,14 @@ LEVELS = {
         Step("{a}.mean(axis=1)", 3, MEAN),
         Step("{a}.sum(axis=0)", 3, SUM),
     ]),
+    5: Level(22, 11, [
+        Step("{a} + np.tanh({a})", 0, f"A residual connection. {TWICE}"),
+        Step("{a} - {a}.mean(axis=1, keepdims=True)", 2, TWICE),
+        Step("{a} / np.sqrt(({a}**2).mean(axis=1, keepdims=True) + 0.1)", 2, TWICE),
+        Step("{a}[np.array([[1, 0], [1, 1]])]", 2, f"An embedding. {SCATTER}"),
+        Step("np.cumsum({a}, axis=1)", 2, "Each step reaches every later one. Go back in time."),
+        Step("np.tril({a})", 2, "A mask. The gradient goes back through the same one."),
+        Step("{a} @ {a}.T", 2, f"Queries and keys at once. {TWICE}"),
+        Step("softmax({a}) @ {b}", 2, "Stages 1 and 2 of lesson 22.", lambda a: (a[1], 0)),
+    ]),
 }  # fmt: skip

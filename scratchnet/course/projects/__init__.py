@@ -66,6 +66,22 @@ PROJECTS = {
         " running_statistics adam_step with_negation bs_dense project fold_weights bs_conv2d"
         " bs_max_pool",
     ),
+    "convnet": Project(
+        steps=600,
+        batch=32,
+        lr=0.05,
+        warmup=0.1,
+        exercises="dense relu softmax_cross_entropy im2col col2im conv2d max_pool starting_weights"
+        " train_loop convnet",
+    ),
+    "transformer": Project(
+        steps=2000,
+        batch=32,
+        lr=0.2,
+        warmup=0.1,
+        exercises="dense relu softmax_cross_entropy momentum_step layer_norm embedding"
+        " clip_gradients attention transformer_block generate",
+    ),
 }
 
 
@@ -74,6 +90,7 @@ class Training(NamedTuple):
 
     arguments: Mapping[str, Any]  # of `fit`: model, inputs, targets, loss, optimizer and any more
     finish: Callable[[list[float]], tuple[str, "Figure"]]  # each step's loss -> score, picture
+    loop: Callable[..., object] = fit  # or one that is called in the same way
 
 
 def train_project(progress: Progress, name: str, steps: int | None, seed: int) -> tuple[str, Path]:
@@ -120,7 +137,7 @@ def run(name: str, answers: Answers, steps: int, seed: int) -> tuple[str, "Figur
 
     plan: dict[str, Any] = {"steps": steps, "batch_size": project.batch, "seed": seed, "rng": rng}
     try:
-        fit(**training.arguments, **plan, report_every=1, on_report=each_step, mpi=False)
+        training.loop(**training.arguments, **plan, report_every=1, on_report=each_step, mpi=False)
     except DivergedError as error:
         raise DivergedError(
             f"The loss or a weight became NaN or infinite at step {len(losses) + 1}. Training is in"

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from scratchnet.backend import Array
 
-COLUMNS = 8
+COLUMNS, LINES = 8, 6
 
 
 def guesses(title: str, losses: list[float], images: Array, labels: Array, read: Array) -> Figure:
@@ -33,7 +33,21 @@ def warps(title: str, losses: list[float], images: Array, targets: Array, drawn:
     return figure
 
 
-def _page(title: str, losses: list[float], loss: str, rows: list[str]) -> tuple[Figure, Any]:
+def sortings(title: str, losses: list[float], questions: Array, written: Array) -> Figure:
+    """The first lists that were sorted correctly, and the first that were not."""
+    figure, axes = _page(title, losses, "cross-entropy", ["right", "wrong"], columns=1)
+    right = (written == np.sort(questions, axis=1)).all(axis=1)
+    for panel, cases in zip(axes[:, 0], [right, ~right], strict=True):
+        pairs = list(zip(questions[cases], written[cases], strict=True))[:LINES]
+        lines = [" ".join(map(str, [*question, " -> ", *answer])) for question, answer in pairs]
+        text = "\n".join(lines) or "none"
+        panel.text(0.5, 0.5, text, family="monospace", size=11, ha="center", va="center")
+    return figure
+
+
+def _page(
+    title: str, losses: list[float], loss: str, rows: list[str], columns: int = COLUMNS
+) -> tuple[Figure, Any]:
     figure = Figure(figsize=(11, 4), layout="constrained")
     figure.suptitle(title.partition("\n")[0])
     grid = figure.add_gridspec(1, 2, width_ratios=[1, 2])
@@ -44,7 +58,9 @@ def _page(title: str, losses: list[float], loss: str, rows: list[str]) -> tuple[
     smooth = np.convolve(losses, np.ones(window) / window, "valid")
     curve.plot(steps[window // 2 :][: len(smooth)], smooth, color="C0")
     curve.set(xlabel="step", ylabel=f"{loss} of the training batch", yscale="log")
-    axes = right.subplots(len(rows), COLUMNS, subplot_kw={"xticks": [], "yticks": []})
+    axes = right.subplots(
+        len(rows), columns, squeeze=False, subplot_kw={"xticks": [], "yticks": []}
+    )
     for panel, name in zip(axes[:, 0], rows, strict=True):
         panel.set_ylabel(name)
     return figure, axes

@@ -46,10 +46,11 @@ def local_start(
     """
     axes, f = p_in.shape[1], len(beta[-1])
     standardise_inputs(omega, [p_out, p_in])
+    beta[-2] *= RANDOM_SHARE if len(beta) > 2 else 0  # zero would hold back only hidden layers
     standardise_inputs(beta, [p_out])
-    beta[-2] *= RANDOM_SHARE
     if p_out.shape[1] != axes or len(omega) < 6 or len(omega[1]) < 2 * axes:
-        omega[-2] /= _gain(omega, p_in, p_out, f)
+        gain = _gain(omega, p_in, p_out, f)
+        omega[-2:] = [array / gain for array in omega[-2:]]
         return
 
     _wire_bump(omega, p_in, p_out)

@@ -112,3 +112,9 @@ def test_the_blur_start_of_any_cwnl(name):
     assert weights.sum(axis=0).mean() == pytest.approx(1, abs=0.25)
     with pytest.raises(InputError, match="in one space"):
         blur_start(CWNL(grid(2, 2), grid(2)), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("hidden", [(), (8,)])
+def test_an_omega_with_no_room_for_the_bump_still_lets_no_signal_grow(hidden):
+    layer = CWNL(1000 + grid(6, 6), omega_hidden=hidden, beta_hidden=(), rng=0, dtype="float64")
+    assert np.linalg.norm(layer.predict(np.eye(36)), 2) == pytest.approx(1)

@@ -50,7 +50,7 @@ def test_the_bsconvnet_answers_as_the_weights_that_were_scored(backend):
 
 @pytest.mark.skipif("CIFAR10" not in os.environ, reason="set CIFAR10 to the data's folder")
 def test_the_bsconvnet_scores_76_percent():
-    test = data.load(os.environ["CIFAR10"]).test
+    test = data.load("cifar10", os.environ["CIFAR10"]).test
     guesses = scratchnet.pretrained("bsconvnet").predict(test.images).argmax(axis=1)
     assert (guesses == test.labels).mean() > 0.75
 

@@ -39,6 +39,7 @@ def report(grades: Grades) -> str:
         kinds=KINDS,
         merged=merged,
         anchor=lambda row: anchors[id(row)],
+        ids=any(row.id != row.student for row in grades.rows),
         namesakes=Counter(row.student for row in grades.rows),
     )
 

@@ -41,7 +41,7 @@ def copy_notes(sizes: dict[str, int]) -> list[str]:
     """The reasons for review, given `copied_size` for each of a student's answers."""
     least = 1 if sum(sizes.values()) >= SUSPICIOUS_TOTAL else SUSPICIOUS_SIZE
     names = [name for name, size in sizes.items() if size >= least]
-    sentence = "the code is the same as the course's solution or the library's, which are public."
+    sentence = "a function is the same as the course's solution or the library's, which are public."
     return [f"{', '.join(names)}: {sentence}"] if names else []
 
 

@@ -159,7 +159,7 @@ def test_the_librarys_source_pasted_needs_a_person(tmp_path):
     assert main(["grade", str(tmp_path / "class"), *options]) == 0
     found = students(tmp_path / "out")
     assert any(
-        r.startswith("softmax_cross_entropy: the code is") for r in found["pasted"]["review"]
+        r.startswith("softmax_cross_entropy: a function is") for r in found["pasted"]["review"]
     )
     assert not found["own"]["review"]
 

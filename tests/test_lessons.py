@@ -9,13 +9,9 @@ from matplotlib import pyplot as plt
 
 ROOT = Path(__file__).parents[1]
 LESSONS = sorted(ROOT.glob("lessons/??_*.md"))
-PAGES = [
-    ROOT / "README.md",
-    *(
-        ROOT / f"docs/{name}.md"
-        for name in ("library", "cwnl", "bsconvnet", "training", "data", "checking")
-    ),
-]
+MANUAL = "library cwnl bsconvnet training data checking gradients"
+PAGES = [ROOT / "README.md", *(ROOT / f"docs/{name}.md" for name in MANUAL.split())]
+PAGES = [page for page in PAGES if "```python" in page.read_text("utf-8")]
 BRIEF = ("05", "09", "10", "13")
 """The lessons that are run on the stand-in too, unless all are asked for."""
 

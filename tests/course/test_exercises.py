@@ -1,4 +1,4 @@
-"""Every starter fails, every solution passes, and the files are well formed."""
+"""The exercises' files are well formed. test_magics.py checks every starter and solution."""
 
 import ast
 import re
@@ -25,15 +25,6 @@ def solved(name):
     namespace = {}
     exec(EXERCISES[name].solution, namespace)
     return namespace
-
-
-@each
-def test_the_starter_fails_and_the_solution_passes(exercise, judge):
-    expected = "fail" if exercise.name == "find_the_bug" else "missing"
-    assert judge(exercise.name, exercise.starter).verdict == expected
-    result = judge(exercise.name, exercise.solution)
-    assert result.verdict == "pass", result
-    assert len(result.reports) == len(exercise.stages)
 
 
 @each

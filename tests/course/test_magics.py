@@ -135,10 +135,13 @@ def test_learn_speaks_the_notebooks_language(workspace, shell, capsys):
 
 @pytest.mark.parametrize("exercise", EXERCISES.values(), ids=EXERCISES)
 def test_the_starter_fails_and_the_solution_passes_in_a_cell(exercise, bare_workspace, run):
-    assert "Hint 1" in run(exercise.starter, exercise.name)[0]
+    page, _ = run(exercise.starter, exercise.name)
+    assert (">fail<" if exercise.name == "find_the_bug" else "Not written yet") in page
     assert bare_workspace.untouched(exercise)
     page, _ = run(exercise.solution, exercise.name)
-    assert ">pass<" in page and "Hint" not in page and "asks for" not in page
+    assert (
+        ">pass<" in page and "Hint" not in page and "rules" not in page and "asks for" not in page
+    )
 
 
 def test_run_all_in_a_real_kernel(workspace, answer, learn):

@@ -66,9 +66,7 @@ def add_parser(commands: Any) -> None:
     action = add(practice, "make up a new forward pass for you to differentiate")
     action.description += " Given the level and the seed of one that you have begun, check it."
     action.epilog += " --level 2"
-    about = (
-        "1 after lesson 1, 2 after lesson 4, 3 after 9, 4 after 13 (default: the highest reached)"
-    )
+    about = "1 to 5, which follow lessons 1, 4, 9, 13 and 22 (default: the highest reached)"
     action.add_argument("--level", type=int, metavar="N", help=about)
     action.add_argument("--seed", type=int, metavar="N", help="(default: a new one)")
     action = add(train, "train a real network on your own functions")

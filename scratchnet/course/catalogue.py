@@ -30,8 +30,7 @@ class Exercise:
 
     @property
     def route(self) -> int:
-        """0 before the course forks, and then 1 or 2."""
-        return sum(self.lesson_number >= first for first in exercises.ROUTES)
+        return route_of(self.lesson_number)
 
     @property
     def file(self) -> str:
@@ -103,6 +102,11 @@ EXERCISES = {
     for name in names.split()
 }
 """By name, in the order of the course."""
+
+
+def route_of(lesson: int) -> int:
+    """0 before the course forks, and then 1 or 2."""
+    return sum(lesson >= first for first in exercises.ROUTES)
 
 
 def exercise_named(name: str) -> Exercise:

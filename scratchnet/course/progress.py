@@ -16,7 +16,7 @@ from time import sleep
 
 from tqdm import tqdm
 
-from scratchnet.course.catalogue import EXERCISES, Exercise
+from scratchnet.course.catalogue import EXERCISES, Exercise, route_of
 from scratchnet.course.practice import Practice
 from scratchnet.course.practice.steps import LEVELS
 from scratchnet.course.review import Review, review_of
@@ -70,8 +70,12 @@ class Progress:
         """
         if level is None:
             passed = [e.lesson_number for e, found in self.verdicts().items() if found == "pass"]
-            reached = max(passed, default=1)
-            level = max(number for number, about in LEVELS.items() if about.lesson <= reached)
+            level = max(
+                number
+                for number, about in LEVELS.items()
+                for reached in [1, *passed]
+                if about.lesson <= reached and route_of(about.lesson) in (0, route_of(reached))
+            )
         if seed is None:
             unused = (Practice.make(level, random.randrange(10**5)) for _ in itertools.count())
             practice = next(p for p in unused if not self.workspace.path(p).exists())

@@ -53,7 +53,10 @@ def review_of(exercise: Exercise, path: Path, result: FileReport, limits: Limits
                 "fail": slips.explain_wrong_values,
                 "error": slips.explain_crash,
             }.get(result.verdict)
-            return replace(review, remarks=explain(trial) if explain else [])
+            remarks = explain(trial) if explain else []
+            for shown in filter(None, (finding.source for finding in result.diagnosis)):
+                remarks = [remark.removesuffix(f"\n    {shown.strip()}") for remark in remarks]
+            return replace(review, remarks=remarks)
     except (StudentError, InputError, OSError, SyntaxError) as error:
         if result.verdict != "pass":
             return review  # the report says what is wrong with the file

@@ -168,6 +168,8 @@ def test_the_command_makes_new_ones_and_replaces_none(workspace, inline, answer,
     assert len(list(workspace.root.glob("practice/level1_*.py"))) == 2
     answer("relu")
     assert "level2_seed5" in learn("practice", "--seed", 5)[1]
+    answer("dropout")  # level 4 belongs to the other route
+    assert "level3_seed5" in learn("practice", "--seed", 5)[1]
     practice = Practice.make(2, 5)
     workspace.path(practice).write_text(code := solved(practice))
     status, text = learn("practice", "--level", 2, "--seed", 5)

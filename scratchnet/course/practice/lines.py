@@ -28,7 +28,7 @@ def line_by_line(trial: Trial, forward: Forward, whole: Report) -> tuple[Report,
         elif whole:
             rows.append(Argument(wanted, "skipped", "not the whole gradient, but no harm is done"))
         elif fault:
-            rows.append(Argument(wanted, "fail", f"mend {fault.argument} first"))
+            rows.append(Argument(wanted, "fail", f"look at {fault.argument} first"))
         elif (finding := _fault(forward, name, yours)).kind == "missing_term" and not finished:
             rows.append(Argument(wanted, "skipped", "right so far, with a term still to add"))
         else:

@@ -9,8 +9,9 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,11 +22,27 @@ Result = TypeVar("Result")
 
 _one_caller = threading.Lock()  # the BLAS thread count is shared by the whole process
 _scratch = threading.local()
+_most = contextvars.ContextVar("most_threads", default=0)  # 0 is no limit
 
 
 def thread_count() -> int:
     """As many threads as BLAS would use, so OMP_NUM_THREADS and threadpoolctl both apply."""
-    return min((lib.num_threads for lib in _blas().lib_controllers), default=os.cpu_count() or 1)
+    counts = [lib.num_threads for lib in _blas().lib_controllers]
+    if not counts:  # Apple's Accelerate cannot be asked, so read the variable as OpenBLAS does
+        asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        counts = [os.cpu_count() or 1, int(asked) if asked.isdecimal() else 0]
+    return min(count for count in [*counts, _most.get()] if count)
+
+
+@contextmanager
+def at_most(threads: int) -> Iterator[None]:
+    """Use no more threads than this inside the block, whether or not BLAS can be told so."""
+    token = _most.set(min(threads, thread_count()))
+    try:
+        with _blas().limit(limits=_most.get()):
+            yield
+    finally:
+        _most.reset(token)
 
 
 def on_every_core(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:

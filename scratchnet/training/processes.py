@@ -15,11 +15,10 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from scratchnet.backend import Array, array_module, backend_of, choose_gpu, to_backend, to_host
 from scratchnet.errors import BackendError, InputError, ScratchnetError
-from scratchnet.fast.threads import thread_count
+from scratchnet.fast.threads import at_most
 from scratchnet.layers import Layer
 from scratchnet.layers.base import Grads
 from scratchnet.training.batches import Batch
@@ -78,7 +77,7 @@ class MPIProcesses(OneProcess):
         try:
             choose_gpu(self.machine.rank)
             cores = max((os.cpu_count() or 1) // self.machine.size, 1)
-            with threadpool_limits(min(cores, thread_count())):
+            with at_most(cores):
                 yield
         except KeyboardInterrupt as interrupt:
             self._abort(130, f"interrupted. {interrupt}")

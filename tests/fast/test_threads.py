@@ -1,9 +1,40 @@
-import pytest
+import threading
 
-from scratchnet.fast.threads import on_every_core
+import pytest
+from threadpoolctl import ThreadpoolController
+
+from scratchnet.fast.threads import at_most, on_every_core, thread_count
 
 
 def test_an_error_in_any_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         on_every_core(lambda k: 1 / k, range(-20, 20))
     assert on_every_core(abs, range(-3, 1)) == [3, 2, 1, 0]
+
+
+@pytest.fixture
+def accelerate(monkeypatch):
+    """Eight cores, and a BLAS that threadpoolctl does not find."""
+    nothing = ThreadpoolController().select(user_api=[])
+    monkeypatch.setattr("scratchnet.fast.threads._blas", lambda: nothing)
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
+
+
+@pytest.mark.parametrize(
+    ("value", "count"), [("1", 1), (" 3", 3), ("4,2", 4), ("64", 8), ("", 8), ("0", 8), ("-1", 8)]
+)
+def test_omp_num_threads_applies_where_no_blas_is_found(accelerate, monkeypatch, value, count):
+    monkeypatch.setenv("OMP_NUM_THREADS", value)
+    assert thread_count() == count
+
+
+def test_a_limit_applies_where_no_blas_is_found(accelerate, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    with at_most(6):
+        assert thread_count() == 4
+    with at_most(1):
+        assert thread_count() == 1
+        assert set(on_every_core(lambda _: threading.get_ident(), range(50))) == {
+            threading.get_ident()
+        }
+    assert thread_count() == 4

@@ -1,14 +1,15 @@
 """Fixtures for every test: the two backends, Hypothesis's settings, and no network."""
 
 import functools
-import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import scratchnet
+from scratchnet.backend import gpu_name
+from scratchnet.course.standin import installed
+from scratchnet.errors import BackendError
 from tests.offline import offline
-from tests.standin import cupy as standin_cupy
 
 settings.register_profile(
     "quick",
@@ -26,53 +27,72 @@ settings.load_profile("quick")
 
 
 @functools.cache
-def has_gpu():
+def why_no_cupy():
+    """None if real CuPy works here. It is first asked at the start, before any stand-in is in."""
     try:
-        import cupy
-    except ImportError:
-        return False
-    return cupy is not standin_cupy and cupy.cuda.is_available()
+        gpu_name()
+    except BackendError as error:
+        return str(error)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--gpu", action="store_true", help="run only the CuPy tests, on a real GPU")
+    parser.addoption("--gpu", action="store_true", help="run only the CuPy tests, on real CuPy")
     parser.addoption("--all-lessons", action="store_true", help="run every lesson on CuPy too")
 
 
 def pytest_configure(config):
-    if config.option.gpu and not has_gpu():
-        raise pytest.UsageError("--gpu needs CuPy and a GPU. See: scratchnet doctor")
+    if why_no_cupy() and config.option.gpu:
+        raise pytest.UsageError(f"--gpu cannot run. {why_no_cupy()}")
 
 
 def pytest_collection_modifyitems(config, items):
     def on_cupy(item):
-        return hasattr(item, "callspec") and item.callspec.params.get("backend") == "cupy"
+        chosen = hasattr(item, "callspec") and item.callspec.params.get("backend") == "cupy"
+        return chosen or "real_cupy" in item.fixturenames
 
     if config.option.gpu:
         items[:] = filter(on_cupy, items)
 
 
 def pytest_sessionstart(session):
-    """Say what "cupy" means in this run. pytest_report_header would be hidden by -q."""
-    meaning = "real CuPy on a GPU" if has_gpu() else "the strict stand-in (no GPU found)"
+    """Say what "cupy" means in this run. pytest_report_header would be hidden by -q.
+
+    A driver may be simulated, so this gives the device's own name and does not say what it is.
+    """
+    meaning = "the strict stand-in (scratchnet doctor says why not CuPy)"
+    if not why_no_cupy():
+        import cupy
+
+        meaning = f"CuPy {cupy.__version__}, on a device named {gpu_name()!r}"
     if reporter := session.config.pluginmanager.get_plugin("terminalreporter"):
         reporter.write_line(f"cupy backend: {meaning}")
 
 
 @pytest.fixture
-def standin(monkeypatch):
-    """The stand-in, installed as `cupy`, with fresh `.counts`. The test sets the backend."""
-    monkeypatch.setitem(sys.modules, "cupy", standin_cupy)
-    standin_cupy.counts.reset()
+def real_cupy():
+    """CuPy itself. The test is skipped where that does not work."""
+    if why_no_cupy():
+        pytest.skip("needs a working CuPy")
+    import cupy
+
+    return cupy
+
+
+@pytest.fixture
+def standin():
+    """The strict stand-in, installed as `cupy`, with fresh `.counts`. The test sets the backend."""
     before = scratchnet.get_backend()
-    yield standin_cupy
+    with installed(strict=True) as cupy:
+        gpu_name()  # so that the first, trial computation is not counted
+        cupy.counts.reset()
+        yield cupy
     scratchnet.set_backend(before)
 
 
 @pytest.fixture(params=["numpy", "cupy"])
 def backend(request):
     """Run the test once on each backend. Yields the backend's name."""
-    if request.param == "cupy" and not has_gpu():
+    if request.param == "cupy" and why_no_cupy():
         request.getfixturevalue("standin")
     before = scratchnet.get_backend()
     scratchnet.set_backend(request.param)

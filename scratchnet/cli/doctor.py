@@ -56,7 +56,8 @@ def _threads() -> Iterator[tuple[str, str]]:
 def _backends() -> Iterator[tuple[str, str]]:
     yield "numpy", "ready"
     try:
-        yield "cupy", f"ready, on {gpu_name()}"
+        device = gpu_name()
+        yield "cupy", f"{sys.modules['cupy'].__version__}, ready, on {device}"
     except ScratchnetError as error:
         yield "cupy", str(error)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from scratchnet.cli.main import main
-from tests.conftest import has_gpu
+from tests.conftest import why_no_cupy
 
 COMMANDS = """check, grade, train, predict, reproduce, explore, doctor, data, data download,
 data info, learn, learn init, learn status, learn check, learn hint, learn solution, learn reset,
@@ -39,7 +39,7 @@ def test_doctor_says_how_to_get_what_is_missing(monkeypatch, tmp_path, capsys):
     (tmp_path / "cifar10/cifar-10-binary.tar.gz").write_text("<html>Not found</html>")
     assert main(["doctor"]) == 0
     out = capsys.readouterr().out
-    for advice in "cupy-cuda12x", "scratchnet data download mnist", "cifar-10-binary.tar.gz":
+    for advice in "cupy-cuda13x", "scratchnet data download mnist", "cifar-10-binary.tar.gz":
         assert advice in out
 
 
@@ -50,10 +50,10 @@ def test_doctor_names_the_card(standin, capsys):
 @pytest.mark.parametrize("backend", ["cupy"], indirect=True)
 @pytest.mark.parametrize(("reduction", "status"), [("sum", 0), ("mean", 1)])
 def test_check_hands_the_code_gpu_arrays(backend, reduction, status, tmp_path, monkeypatch, capsys):
-    if not has_gpu():  # the student's process needs the stand-in too
-        shim = "import sys\nfrom tests.standin import cupy\nsys.modules['cupy'] = cupy\n"
+    if why_no_cupy():  # the student's process needs the stand-in too
         (tmp_path / "sitecustomize.py").write_text(
-            f"import sys\nsys.path.append({str(Path(__file__).parents[2])!r})\n{shim}"
+            f"import sys\nsys.path.append({str(Path(__file__).parents[2])!r})\n"
+            "from scratchnet.course.standin import cupy\nsys.modules['cupy'] = cupy\n"
         )
         monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     (tmp_path / "answer.py").write_text(ANSWER.format(reduction))

@@ -67,6 +67,20 @@ WRONG = [
     ("skip_zeros", "x != 0", "x == x", "only 3 are not 0"),
     ("backend_neutral", "xp.zeros", "np.zeros", "array_module"),
     ("backend_neutral", "xp.arange", "np.arange", "array_module"),
+    ("backend_neutral", "xp.arange(logits.shape[1])", "[0, 1, 2, 3]", "got a list"),
+    (
+        "backend_neutral",
+        "xp.arange(logits.shape[1])",
+        "xp.array(range(labels.max() + 2))",
+        "integer",
+    ),
+    ("backend_neutral", "logits.shape[1]", "int(labels.max(initial=3)) + 1", "initial"),
+    (
+        "backend_neutral",
+        "labels[:, None]",
+        "xp.abs(labels, out=labels, where=True)[:, None]",
+        "where",
+    ),
     ("backend_neutral", ", dtype=x.dtype", "", "'float32', got 'float64'"),
     ("signal_gradient", " + through_beta", "", "also enter beta"),
     ("controller_backward", "dx_cwnl + dx_controller", "dx_cwnl", "FAIL"),
@@ -184,8 +198,8 @@ def skip_zeros(weights_at, x, p_in):
     return z
 """,
     "backend_neutral": """
-def zero_pad(x, p):
-    return array_module(x).pad(x, ((0, 0), (0, 0), (p, p), (p, p)))
+def zero_pad(x, p):  # NumPy hands this call to CuPy
+    return np.pad(x, ((0, 0), (0, 0), (p, p), (p, p)))
 def one_hot(labels, logits):
     xp = array_module(labels)
     hot = xp.zeros_like(logits)

@@ -238,3 +238,30 @@ def test_without_fork_the_program_is_run_again_from_the_top(tmp_path, monkeypatc
         loader.close()
     assert [a.name for a in step.report.arguments if a.verdict == "fail"] == ["a"]
     assert step.report.diagnosis[0].line == 13
+
+
+def test_a_term_of_the_loss_that_the_step_leaves_out(check):
+    result = check(
+        LOOP, "** 2)\n    u", "** 2) + 0.1 * np.abs(B).sum()\n    loss = fallo * 1\n    u"
+    )
+    assert verdicts(result) == {"A": "pass", "a": "pass", "B": "fail", "b": "pass"}
+
+
+def test_a_bias_that_a_normalisation_cancels_is_no_obstacle(check):
+    code = LOOP.replace("np.tanh(X @ A + a)", "np.tanh(X @ A + a - (X @ A + a).mean(0))")
+    code = code.replace("    pendientes", "    v = v - v.mean(0)\n    pendientes")
+    assert verdicts(check(code)) == dict.fromkeys("ABb", "pass")
+
+
+def test_a_program_that_kills_its_process_still_has_its_functions_checked(check):
+    relu = "def relu_forward(x): return x * (x > 0), x\ndef relu_backward(d, x): return d * (x > 0)"
+    result = check(relu + "\nif __name__ == '__main__':\n    import os; os._exit(0)")
+    assert [report.verdict for report in result.reports] == ["pass", "inconclusive"]
+
+
+def test_a_state_that_is_handed_from_step_to_step_is_no_parameter(check):
+    code = LOOP.replace("for paso", "m = np.random.randn(7, 5)\nfor paso")
+    code = code.replace(
+        "    h = np.tanh(X @ A + a)", "    m = 0.8 * m + X @ A + a\n    h = np.tanh(m)"
+    )
+    assert verdicts(check(code)) == dict.fromkeys("AaBb", "pass")

@@ -17,6 +17,7 @@ from scratchnet.gradcheck.student.programs.step import ROUNDING, Arrays, Point, 
 TIGHT = 2e-5  # of a typical slope: twenty times the error of measuring one
 GUARDED = 1e-3  # what a guard such as log(p + 1e-5) may cost, in every parameter alike
 TINY = 1e-150
+UNMEASURABLE = 0.05  # an allowance this large would let a mistake through
 FOLLOWS = 0.9  # the share of an array's weight that has the sign of the step
 
 
@@ -173,7 +174,7 @@ def _fit(
         claim = next((c for c in closest if (name in right) == agree(k, np.array(factor))[c]), 0)
         at = claim, np.argmax(differences[claim] / allowed[claim])
         found.differences[name], found.tolerances[name] = float(differences[at]), float(allowed[at])
-    return found
+    return found._replace(right=[name for name in right if found.tolerances[name] < UNMEASURABLE])
 
 
 def _values_of_shape(shape: tuple[int, ...], points: list[Point]) -> np.ndarray:

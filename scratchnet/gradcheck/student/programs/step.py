@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.student.lines.recording import direction
+from scratchnet.gradcheck.student.lines.recording import Nudge, direction
 from scratchnet.gradcheck.student.programs.losses import USUAL, Key
 from scratchnet.gradcheck.student.programs.replay import Plan, Replay, Result
 
@@ -21,6 +21,7 @@ POINTS = 3  # a factor that is the same at three points is a constant, not a los
 MOST_VARIABLES = 150  # each costs seven replays
 KEPT_NUDGE = 0.3  # what is left of a nudge to a parameter; a hidden state forgets far more
 SHRINKS = (1.0, 0.3, 0.1, 0.01, 0.001)  # of the starting weights, until nothing saturates
+IDLE = 1e-5  # of the largest move: what Adam makes of rounding noise
 ROUNDING = 4e-16
 
 Arrays = dict[str, np.ndarray]
@@ -122,7 +123,21 @@ def measure(replay: Replay, first: Result, moves: Moves, whole: bool) -> Step | 
     step = Step(replay, moves, watch, parameters, [])
     for seed in range(POINTS):
         step.points.append(_point(step, {name: start[name] for name in parameters}, seed, shrinks))
-    return step
+    return _without_idle(step)
+
+
+def _without_idle(step: Step) -> Step | None:
+    """A bias just before a batch norm has no gradient and gets none: it moves by noise alone."""
+    sizes = np.array([[np.abs(p.moves[n]).max() for n in step.parameters] for p in step.points])
+    keep = (sizes > IDLE * sizes.max()).any(axis=0)
+    for point in step.points:
+        for key in (key for key in point.slopes if key[1] != "own"):
+            keep |= np.abs(point.slopes[key]) > 10 * point.errors[key]
+    for point in step.points:
+        for table in point.slopes, point.errors:
+            table.update({key: row[keep] for key, row in table.items()})
+    step.parameters = [name for name, kept in zip(step.parameters, keep, strict=True) if kept]
+    return step if step.parameters else None
 
 
 def _could_be_parameter(first: Result, name: str, moves: Moves) -> bool:
@@ -165,7 +180,8 @@ def _parameters(
         kept = kept.reshape(array.shape) if kept.size == array.size else kept
         if not _broadcasts(array.shape, kept.shape):
             continue
-        if not abs(np.mean(kept * nudge)) > KEPT_NUDGE * np.mean(nudge**2):
+        share = abs(np.mean(kept * nudge)) / np.mean(nudge**2)
+        if share < KEPT_NUDGE or (share < 0.95 and _is_state(replay, start, watch, base, name)):
             continue
         others = result.after.keys() & base.after.keys() - {name}
         others = {n for n in others if not np.array_equal(result.after[n], base.after[n])}
@@ -189,6 +205,18 @@ def _parameters(
             found |= {name for name in group if values[name].any() and name in driven}
     idle = [name for name in lasting if name not in found and np.ptp(values[name]) > 0]
     return [name for name in start if name in found], idle
+
+
+def _is_state(replay: Replay, start: Arrays, watch: list[str], base: Result, name: str) -> bool:
+    """A recurrent network's state is handed on too, but the gradients are computed from it."""
+    size = float(np.abs(base.after[name]).sum())
+    event = next((event for event, value in base.values.items() if value == size), None)
+    if event is None or base.after[name].size == 1:
+        return False
+    after = replay(Plan(start, watch, change=Nudge(*event, 1e-3))).after
+    arrays = [other for other in start if other != name and start[other].size > 1]
+    changed = [n for n in arrays if not np.array_equal(after.get(n, []), base.after.get(n, []))]
+    return 2 * len(changed) > len(arrays) > 0
 
 
 def _other(side: str) -> str:

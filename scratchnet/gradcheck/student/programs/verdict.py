@@ -20,7 +20,6 @@ LOSS_NAME = r"loss|cost|objective|err|mse|entropy|nll|^[JLE](?:_\w+)?$"
 """Only this tells a wrong step from a loop that is no training at all, if nothing else does."""
 
 ALIKE = 2e-2  # two numbers this close are the same loss, guards and all
-UNMEASURABLE = 0.05  # an allowance this large would let a mistake through
 
 
 def judge_step(step: Step, name: str, locate: bool) -> Report | None:
@@ -41,6 +40,8 @@ def judge_step(step: Step, name: str, locate: bool) -> Report | None:
         report.diagnosis = _diagnosis(step, chosen, fits, arguments)
         if locate:
             report.diagnosis[0] = _located(step, chosen, meant, report)
+    elif report.verdict == "inconclusive":
+        raise NotMeasured("its loss is too noisy to differentiate, as in float32 or when saturated")
     else:
         report.cautions = _cautions(chosen)
     return report
@@ -84,13 +85,32 @@ def _choose(step: Step, fits: list[Fit]) -> tuple[Fit | None, list[Key]]:
         for fit in fits
         if not is_usual(fit.loss)
         and (len(fit.right) > 1 or (len(fit.right) == len(step.parameters) and not fit.allowance))
-        and max(fit.tolerances[name] for name in fit.right) < UNMEASURABLE
         and (fit.factor > 0 or not usual)
     ]
     if alike:
         exact = [f for f in others if len(f.right) == len(step.parameters) and not f.allowance]
-        return max(alike + exact, key=_merit), [fit.loss for fit in alike + exact]
-    return max(plain + others, key=_merit, default=None), [fit.loss for fit in plain]
+        plain, others = alike + exact, []
+    best = max(plain + others, key=_merit, default=None)
+    if best and len(best.right) == len(step.parameters) and (best in alike or best in usual):
+        # The file's loss may have a further term, which the step leaves out.
+        for fit in sorted(named, key=_merit, reverse=True):
+            some = 0 < len(fit.right) < len(best.right) and not fit.allowance
+            if some and agreement.unlikeness(step, fit.loss, best.loss) > agreement.GUARDED:
+                return fit, [fit.loss]
+    return best and _with_rival(best, named), [fit.loss for fit in plain]
+
+
+def _with_rival(fit: Fit, named: list[Fit]) -> Fit:
+    """In a GAN, each half of the parameters follows a loss of its own."""
+    rest = set(fit.differences) - set(fit.right)
+    for rival in named:
+        if set(rival.right) == rest and len(rest) > 1 < len(fit.right) and rival.factor > 0:
+            return fit._replace(
+                right=list(fit.differences),
+                differences=fit.differences | {name: rival.differences[name] for name in rest},
+                tolerances=fit.tolerances | {name: rival.tolerances[name] for name in rest},
+            )
+    return fit
 
 
 def _merit(fit: Fit) -> tuple[int, bool, bool, bool, float]:
@@ -124,11 +144,11 @@ def _argument(step: Step, fit: Fit, name: str) -> Argument:
     if name in fit.right and climbs:
         return Argument(name, "fail", "moves uphill")
     figures = fit.differences[name], fit.tolerances[name]
-    if name not in fit.right:
-        return Argument(name, "fail", "", *figures)
-    if fit.tolerances[name] > UNMEASURABLE:
+    if name in fit.right:
+        return Argument(name, "pass", "", *figures)
+    if fit.tolerances[name] >= agreement.UNMEASURABLE and figures[0] <= figures[1]:
         return Argument(name, "inconclusive", "the loss is too noisy to differentiate")
-    return Argument(name, "pass", "", *figures)
+    return Argument(name, "fail", "", *figures)
 
 
 def _diagnosis(step: Step, fit: Fit, fits: list[Fit], arguments: list[Argument]) -> list[Finding]:

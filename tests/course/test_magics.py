@@ -133,6 +133,18 @@ def test_learn_speaks_the_notebooks_language(workspace, shell, capsys):
         shell.run_line_magic("learn", "check --watch")
 
 
+def test_practice_adds_a_cell_and_train_shows_its_picture(workspace, shell, answer, run):
+    shell.run_line_magic("learn", "practice --level 1 --seed 3")
+    first, _, body = shell.rl_next_input.partition("\n")
+    assert first == "%%exercise level1_seed3" and "Not written yet" in run(body, "level1_seed3")[0]
+    for name in "dense", "relu", "softmax_cross_entropy", "momentum_step", "two_layer":
+        answer(name)
+    with capture_output() as shown:
+        shell.run_line_magic("learn", "train digits --steps 5")
+    (picture,) = shown.outputs
+    assert picture.data["text/html"].startswith('<img alt="The results of training')
+
+
 @pytest.mark.parametrize("exercise", EXERCISES.values(), ids=EXERCISES)
 def test_the_starter_fails_and_the_solution_passes_in_a_cell(exercise, bare_workspace, run):
     page, _ = run(exercise.starter, exercise.name)

@@ -39,8 +39,8 @@ def rnn_backward(dy: Array, cache: Any) -> tuple[Array, Array, Array, Array, Arr
 
 HINTS = [
     "Keep every state in a list that begins with h0. Step t reads entry t, and writes entry t + 1.",
-    "Go back from the last step, carrying dh, which starts at zero. Each state was used twice:"
-    " as an output, and by the next step.",
+    "Go back from the last step, carrying dh, the lesson's r, which starts at zero. Each state was"
+    " used twice: as an output, and by the next step.",
     "At step t, dz = (dy[:, t] + dh) * (1 - h[t + 1]**2). Set dx[:, t] and dh from it, and add to"
     " dwx, dwh and db. The dh that is left at the end is dh0.",
 ]

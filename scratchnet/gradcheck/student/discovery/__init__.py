@@ -53,7 +53,8 @@ def discover(
         """Whether it cannot be judged alone, and is part of something else or no gradient."""
         if _stands(found) or found.name != candidate.name:
             return False
-        no_gradient = candidate.doubtful and found.status != "missing"
+        unnamed = any(not v.gradient for r in found.readings for v in r.plan.variables if v.source)
+        no_gradient = candidate.doubtful and found.status != "missing" and not unnamed
         return no_gradient or candidate.owner in bases or found.functions[0].__code__ in checked
 
     return _agreeing([found for candidate, found in pairs if not is_helper(candidate, found)])

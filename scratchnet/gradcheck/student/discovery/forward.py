@@ -70,7 +70,7 @@ class Forward:
         if narrow == "single" and self._ran:
             layouts = [a for a in layouts if a.data and re.search(a.hint, self.title)]
         elif narrow and self._ran:
-            layouts = self._ran[:2]
+            layouts = [*self._ran[:2], *(a for a in self._ran[2:] if a.single)][:4]
         for _, alike in itertools.groupby(layouts, lambda layout: len(layout.data.split())):
             tables = {a: self._table(a) for a in alike}
             first = {

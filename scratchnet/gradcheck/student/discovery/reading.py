@@ -8,8 +8,8 @@ from scratchnet.gradcheck.student.discovery import inputs, matching, names
 from scratchnet.gradcheck.student.discovery import plan as plans
 from scratchnet.gradcheck.student.discovery.forward import Forward
 from scratchnet.gradcheck.student.discovery.inputs import Choice, Recipe
-from scratchnet.gradcheck.student.discovery.matching import Probe, Reading
-from scratchnet.gradcheck.student.discovery.names import role, says
+from scratchnet.gradcheck.student.discovery.matching import Probe, Reading, is_learned
+from scratchnet.gradcheck.student.discovery.names import is_gradient, role, says
 from scratchnet.gradcheck.student.discovery.plan import Path, Plan, fetch, walk
 from scratchnet.gradcheck.student.discovery.survey import mentions
 from scratchnet.gradcheck.student.discovery.trials import Trial, fingerprint
@@ -55,10 +55,11 @@ class Reader:
                     r.plan.head not in IMPLIED for r in confirmed
                 ):
                     continue  # the file's own loss has the last word
-                if (reading := self._assess(guess)) and not _is_far_fetched(reading):
+                reading = self._assess(guess)
+                if reading and not _is_far_fetched(reading) and not _disputes(reading, tried):
                     tried.append(reading)
-                    if reading.right:
-                        break
+                if reading and reading.right:
+                    break
             if tried:
                 best = max(tried, key=credit)
                 self._readings[key] = max([best, *self._reshaped(best)], key=credit)
@@ -147,7 +148,9 @@ class Reader:
             return "it was not right with the parts of the file that were given to it"
         if reading.evidence:
             return ""
-        if guess.form == "network" and plan.outputs[0][0] != "backward":
+        if self.candidate.doubtful and not any(is_gradient(f.claim.name) for f in fits.values()):
+            return "it is not clear that what it returns beside the loss is a gradient"
+        if guess.form == "network" and (guess.doubt or any(map(is_learned, reading.unclaimed))):
             return "it is not clear which loss it differentiates"
         if guess.doubt > 1 or not (reading.shaped or guess.form == "layer"):
             return "it is not clear what its arguments stand for"
@@ -173,8 +176,19 @@ def _is_far_fetched(reading: Reading) -> bool:
     plan = reading.plan
     if reading.right or not (plan.link or plan.head not in ("", "sum", "mean")):
         return False
-    learns = any(map(matching.is_learned, plan.variables))
+    learns = any(map(is_learned, plan.variables))
     return not ((learns and (reading.evidence or plan.head in IMPLIED)) or reading.trial.error)
+
+
+def _disputes(reading: Reading, tried: list[Reading]) -> bool:
+    """Whether backward is right for a usual loss, but the file has another. That casts doubt."""
+    if not (reading.right and reading.plan.head in IMPLIED):
+        return False
+    own = [r for r in tried if r.shaped and r.plan.outputs[0][0] == "loss"]
+    for other in own:
+        loss = other.plan.steps[-2].callee
+        other.doubt = f"it is the gradient of the {reading.plan.head}, and not of {loss}"
+    return any(not says(r.plan.steps[-2].callee, "error|mae") for r in own)
 
 
 def _loss(trial: Trial, slot: str) -> Path | None:
@@ -183,7 +197,7 @@ def _loss(trial: Trial, slot: str) -> Path | None:
         path: f"{path[-1]}_{trial.name(slot, value)}"
         for path, value in walk(trial.store[slot], (slot,))
         if np.size(value) == 1 and len(path) <= 2
-        if not names.is_gradient([trial.name(slot, value).replace("err", ""), *path[1:]])
+        if not is_gradient([trial.name(slot, value).replace("err", ""), *path[1:]])
     }
     return min(numbers, key=lambda path: not says(numbers[path], names.LOSS + "|j"), default=None)
 

@@ -204,10 +204,10 @@ def _kind(callee: str, functions: Mapping[str, FunctionType]) -> str:
     if says(short, names.TRAIN):
         taught = any(names.role(word) in ("label", "rate") for word in mentions(function))
         return "training" if taught and calculates(function) else ""
-    if has_loss and [name for name in gradients if name not in ("dim", "data", "diff", "dist")]:
-        return "both"
     steps = [step.opname for step in dis.get_instructions(code)]
     several = ("BUILD_TUPLE", "RETURN_VALUE") in itertools.pairwise(steps)
+    if has_loss and [name for name in gradients if name not in ("dim", "data", "diff", "dist")]:
+        return "both" if several else "maybe both"
     return "maybe both" if several and says(short, names.LOSS) else ""
 
 

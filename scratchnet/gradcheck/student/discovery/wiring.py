@@ -289,6 +289,7 @@ class Wiring:
         label = ("in", name.removeprefix("self.")) if name else self.labels[0]
         leaves = [path for path, _ in walk(self.trial.store[self.slot], (self.slot,))]
         outs = list(dict.fromkeys([*[*self.results][:1], *[*self.results][-1:], *leaves[-1:]]))
+        implied = []
         for out in outs:
             shape = " ".join(map(str, np.shape(self._at(out))))
             columns = np.shape(self._at(out))[-1:] in ((self.recipe.sizes["N"],), (1,))
@@ -300,13 +301,12 @@ class Wiring:
                 yield Guess(plan._replace(outputs=(("backward",),)), recipe, doubt, "network")
                 for loss in self.candidate.losses:
                     for more, ways in self._wirings(loss, backward=False)[:3]:
-                        both = self._with("loss", loss, _told(ways, label), start)
-                        scored = both[0]._replace(outputs=(("loss",),))
-                        yield Guess(scored, both[1], doubt + more, "network")
-                for head in IMPLIED:
-                    yield Guess(
-                        plan._replace(outputs=(out,), head=head), recipe, doubt + 1, "network"
-                    )
+                        scored, told = self._with("loss", loss, _told(ways, label), start)
+                        yield Guess(
+                            scored._replace(outputs=(("loss",),)), told, doubt + more, "network"
+                        )
+                implied += [(plan._replace(outputs=(out,), head=head), recipe) for head in IMPLIED]
+        yield from (Guess(plan, recipe, doubt + 1, "network") for plan, recipe in implied)
 
 
 def _told(wires: dict[str, Path], label: Path) -> dict[str, Path]:

@@ -24,6 +24,7 @@ from scratchnet.gradcheck.student.discovery import inputs, survey
 from scratchnet.gradcheck.student.discovery.forward import Call
 from scratchnet.gradcheck.student.discovery.found import Found, bare, from_example, from_search
 from scratchnet.gradcheck.student.discovery.inputs import Choice, Recipe
+from scratchnet.gradcheck.student.discovery.matching import AVERAGED
 from scratchnet.gradcheck.student.discovery.names import LOSS, says
 from scratchnet.gradcheck.student.discovery.plan import pair_from
 from scratchnet.gradcheck.student.discovery.search import Search
@@ -57,7 +58,11 @@ def discover(
         no_gradient = candidate.doubtful and found.status != "missing" and not unnamed
         return no_gradient or candidate.owner in bases or found.functions[0].__code__ in checked
 
-    return _agreeing([found for candidate, found in pairs if not is_helper(candidate, found)])
+    kept = [found for candidate, found in pairs if not is_helper(candidate, found)]
+    if any(AVERAGED in found.cautions for found in kept):
+        for found in kept:
+            _allow_sum(found)
+    return _agreeing(kept)
 
 
 def discover_object(layer: Any, given: Sequence[Any], constants: Sequence[Any] = ()) -> Found:
@@ -94,6 +99,18 @@ def _searched(candidate: Candidate, namespace: Namespace, calls: Sequence[Call])
 
 def _stands(found: Found) -> bool:
     return found.status == "error" or (found.status == "ready" and found.certain)
+
+
+def _allow_sum(found: Found) -> None:
+    """Where the layers divide by the number of examples, a loss's gradient need not."""
+    for reading in found.readings:
+        variable = reading.plan.variables[0]
+        ratio = reading.fits[variable.name].ratio if variable.name in reading.fits else 1
+        sizes = [n for n in variable.value.shape if n > 1 and np.isclose(n, ratio)]
+        if reading.guess.form == "loss" and len(reading.fits) == 1 and sizes:
+            variables = variable._replace(factor=sizes[0]), *reading.plan.variables[1:]
+            reading.plan = reading.plan._replace(variables=variables)
+            found.cautions = ["It leaves the division by the number of examples to the layers."]
 
 
 def _agreeing(all_found: list[Found]) -> list[Found]:

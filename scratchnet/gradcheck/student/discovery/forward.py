@@ -42,6 +42,10 @@ class Call(NamedTuple):
     kwargs: dict[str, Any]
 
 
+class NoLoss(Exception):
+    """A backward pass that was tried as its own forward pass ran, and gave no single number."""
+
+
 class Forward:
     """One of the functions that may be a candidate's forward pass."""
 
@@ -70,14 +74,14 @@ class Forward:
         if narrow == "single" and self._ran:
             layouts = [a for a in layouts if a.data and re.search(a.hint, self.title)]
         elif narrow and self._ran:
-            layouts = [*self._ran[:2], *(a for a in self._ran[2:] if a.single)][:4]
+            layouts = self._ran[:2] + [a for a in self._ran[2:] if a.single and narrow == "square"]
         for _, alike in itertools.groupby(layouts, lambda layout: len(layout.data.split())):
             tables = {a: self._table(a) for a in alike}
             first = {
                 a: self.start(self._first(t, sizes | NARROW[narrow])) for a, t in tables.items()
             }
             for layout in sorted(first, key=lambda a: bool(first[a].error)):
-                mend = self.mending or (bool(narrow) and len(layout.data.split()) < 3)
+                mend = self.mending or len(layout.data.split()) < 3
                 for recipe in self._mended(tables[layout], layout, sizes | NARROW[narrow], mend):
                     self._ran += [layout] * (layout not in self._ran)
                     yield recipe
@@ -138,6 +142,8 @@ class Forward:
             empty = [k for k in attributes_read(self.function) if _is_empty(getattr(holder, k, 0))]
             if empty and says(empty[0], names.LAYERS):
                 trial.error = AttributeError("it holds no layers", name=empty[0], obj=holder)
+            elif self._alone and not any(np.size(value) == 1 for value in found):
+                trial.error = NoLoss()
             elif not found:
                 trial.error = ValueError("it gives no array of floats")
             elif not all(np.isfinite(value).all() for value in found):
@@ -196,7 +202,9 @@ class Forward:
             add(p.name, p, choices, part in OVERRIDDEN)
         needed = parameters(self._init)
         for p, part in zip(needed, inputs.size_roles([p.name for p in needed]), strict=True):
-            part = "window" if part in SIZE_ROLES[:3] and "pool" in self.title else part
+            part = (
+                "window" if part in (*SIZE_ROLES[:3], "weight") and "pool" in self.title else part
+            )
             choices = self._offers.choices(p.name, part, layout)
             if part in SIZE_ROLES and re.search("^[xy]$|train|data|label|target", p.name.lower()):
                 choices = [*self._offers.choices(p.name, role(p.name), layout), *choices]
@@ -229,6 +237,9 @@ def _input_roles(arguments: list[str]) -> list[str]:
         vague += [k for k, part in enumerate(roles) if part in ("unknown", "upstream")]
         for k in vague[:1]:
             roles[k] = "data"
+    for k, name in enumerate(arguments):
+        if roles[k] == "data" and "data" in roles[:k] and says(name, "prev"):  # (xt, a_prev)
+            roles[k] = "state"
     return roles
 
 

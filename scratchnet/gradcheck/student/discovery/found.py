@@ -10,6 +10,7 @@ import numpy as np
 
 from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.student.discovery import inputs, matching, survey
+from scratchnet.gradcheck.student.discovery.forward import NoLoss
 from scratchnet.gradcheck.student.discovery.matching import Reading
 from scratchnet.gradcheck.student.discovery.plan import SETTING_UP, as_data, fetch, pair_from
 from scratchnet.gradcheck.student.discovery.search import Search
@@ -120,7 +121,8 @@ def from_search(search: Search, vary: bool = True) -> list[Found]:
         if other.trial.error and part in ("stride", "pad"):
             reason = f"{backward} fails on {_described(other)}."
             return [replace(found, status="error", reason=reason, error=other.trial.error)]
-        if other.right or (other.fits and not other.doubt):
+        confirmed = part != "option" and other.plan.steps[-1:] == best.plan.steps[-1:]
+        if other.right or (other.fits and (confirmed or not other.doubt)):
             found.readings.append(other)
         elif part != "axes":
             gaps.append(
@@ -156,10 +158,9 @@ def _unread(search: Search) -> Found:
         return found.unchecked(f"its forward pass cannot run: {error}. Add what is lacking.")
     elif best:
         return found.unchecked(f"{backward} gives no gradient. Add a return of its gradients.")
-    elif error and candidate.forwards != [candidate.backward]:
-        because = f"no inputs were found that its forward pass accepts ({error!s:.200})"
-    elif error:
-        because = f"no inputs were found that it accepts ({error!s:.200})"
+    elif error and not isinstance(error, NoLoss):
+        what = "it" if candidate.forwards[0] == candidate.backward else "its forward pass"
+        because = f"no inputs were found that {what} accepts ({error!s:.200})"
     else:
         return found.unchecked(f"no forward pass or loss was found for {backward}. Add one.")
     return found.unchecked(f"{because}. {_advice(candidate)}")

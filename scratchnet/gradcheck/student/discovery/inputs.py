@@ -150,7 +150,13 @@ def options(part: str, layout: Layout) -> list[Choice]:
         "label": targets,
         "index": [*_each("index", "<M|N<M"), *tokens],
         "mask": _each("mask", f"{x[:-2]}|{x}"),
-        "weight": [*weights, *flat, Choice("dict"), *_each("layers", layout.weight)],
+        "weight": [
+            *weights,
+            *flat,
+            Choice("dict"),
+            *_each("layers", layout.weight),
+            *_each("size", "K"),
+        ],
         "bias": [*biases, *_each("layers", layout.bias), *_each("real", x), *_values(True)],
         "state": _each("real", f"{layout.state}|M 1|N J|J 1|J"),
         "scale": [*_each("real", f"{layout.scale}|1 C 1 1|1 D"), *numbers],
@@ -194,25 +200,27 @@ def options(part: str, layout: Layout) -> list[Choice]:
 
 def shape_of(pattern: str, sizes: dict[str, int]) -> tuple[int, ...]:
     """(12, 9) for "4M D+M", if M is 3 and D is 6."""
-    return tuple(
-        sum(
-            math.prod(int(f) if f.isdigit() else sizes[f] for f in re.findall(r"\d+|\w", term))
-            for term in axis.split("+")
-        )
-        for axis in pattern.split()
-    )
+    return _shape(pattern, tuple(sizes.items()))
 
 
-def _fans(name: str, recipe: Recipe) -> dict[str, int]:
-    """The sizes i and o. W2 of three layers joins the two hidden ones, and Wh joins h to itself."""
-    numbered = [key[-1] for key in recipe.choices if role(key[-1]) in ("weight", "bias")]
+@lru_cache(4096)
+def _shape(pattern: str, letters: tuple[tuple[str, int], ...]) -> tuple[int, ...]:
+    def size(term: str) -> int:
+        return math.prod(int(dict(letters).get(f, f)) for f in re.findall(r"\d+|\w", term))
+
+    return tuple(sum(map(size, axis.split("+"))) for axis in pattern.split())
+
+
+@lru_cache(1024)
+def _fans(name: str, keys: tuple[Key, ...]) -> str:
+    """The letters for i and o. Of three layers W2 joins the hidden ones; Wh joins h to itself."""
+    numbered = [key[-1] for key in keys if role(key[-1]) in ("weight", "bias")]
     numbers = sorted({other[-1] for other in numbered if other[-1].isdigit()})
-    fans = "MM" if re.fullmatch(r"w_?(h|hh|aa|y|ya|hy|rec)", snake(name)) else "DM"
     if name in numbered and name[-1] in numbers:
-        fans = ("D" + ("JL" * 5)[: len(numbers) - 1] + "M")[numbers.index(name[-1]) :]
-    elif any("hid" in other for other in numbered):
-        fans = "DJ" if "hid" in name and "out" not in name else "JM"
-    return {"i": recipe.sizes[fans[0]], "o": recipe.sizes[fans[1]]}
+        return ("D" + ("JL" * 5)[: len(numbers) - 1] + "M")[numbers.index(name[-1]) :][:2]
+    if any("hid" in other for other in numbered):
+        return "DJ" if "hid" in name and "out" not in name else "JM"
+    return "MM" if re.fullmatch(r"w_?(h|hh|aa|y|ya|hy|rec)", snake(name)) else "DM"
 
 
 def draw(recipe: Recipe, namespace: Namespace, seed: int) -> dict[str, Any]:
@@ -220,7 +228,8 @@ def draw(recipe: Recipe, namespace: Namespace, seed: int) -> dict[str, Any]:
     inputs: dict[str, Any] = {}
     for key, choice in recipe.choices.items():
         if choice.kind != "default":
-            sizes = recipe.sizes | _fans(key[-1], recipe)
+            fan_in, fan_out = map(recipe.sizes.__getitem__, _fans(key[-1], tuple(recipe.choices)))
+            sizes = recipe.sizes | {"i": fan_in, "o": fan_out}
             value = _value(choice, sizes, (seed, *key[-1].encode()), namespace)
             (inputs if len(key) == 1 else inputs.setdefault(key[0], {}))[key[-1]] = value
     return inputs

@@ -26,6 +26,10 @@ STEP, CLOSE = 1e-6, 1e-4
 COARSE_STEP, COARSE_CLOSE = 3e-3, 3e-2  # for float32
 NEGLIGIBLE = 1e-8  # a slope below this is rounding
 STATISTICS = r"running|moving|run|mean|var(iance)?|mu|std|mask|eps\w*"
+AVERAGED = (
+    "The parameters' gradients are divided by the number of examples, and the input's is not."
+    " That is right only if the loss's gradient is not divided by it too."
+)
 
 
 class Probe(NamedTuple):
@@ -66,6 +70,7 @@ class Reading:
     unclaimed: list[Variable] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     doubt: str = ""  # why a wrong gradient may be a wrong reading
+    disputed: bool = False  # it is right for a usual loss, though not for the file's
     unequal: bool = False  # backward crashes, but not if all sizes are equal
 
     @property
@@ -304,24 +309,25 @@ def settle(reading: Reading, dy: np.ndarray, own_object: bool, trains: bool) -> 
     learned = [n for n in fits if is_parameter(by_name[n].paths) or by_name[n].paths[0][0] != "in"]
     updates = [name for name in learned if fits[name].claim.update]
     implied = plan.head in IMPLIED
+    one_target = any(role(name) == "label" and np.size(v) == 1 for name, v in plan.inputs.items())
     factors = dict.fromkeys(fits, 1.0)
     for group in updates, [name for name in learned if name not in updates]:
         ratios = [fits[name].ratio for name in group if 0 < fits[name].ratio < math.inf]
         if not ratios:
             continue
         common = _simple(max(ratios, key=lambda r: sum(_same(r, other) for other in ratios)))
+        if one_target and not _is_round(max(ratios)):  # there, any two losses differ by a factor
+            reading.doubt = "it is not clear which loss it differentiates" * implied
+            continue
         batches = dy.shape[-1:] + dy.shape[:1] * own_object
-        averaged = form == "layer" and all(_same(fits[name].ratio, common) for name in group)
+        averaged = form == "layer" and _same(fits[group[0]].ratio, common)
         if group is updates or implied:
             factors |= dict.fromkeys(group, common)
         elif (
             averaged and dy.ndim > 1 and common != 1 and any(_same(1 / n, common) for n in batches)
         ):
             factors |= dict.fromkeys(group, common)
-            reading.cautions.append(
-                "The parameters' gradients are divided by the number of examples, and the input's"
-                " is not. That is right only if the loss's gradient is not divided by it too."
-            )
+            reading.cautions.append(AVERAGED)
         elif trains and common != 1 and plan.outputs[0][0] != "backward" and form != "layer":
             factors |= dict.fromkeys(group, common)
             reading.cautions.append(
@@ -355,6 +361,11 @@ def settle(reading: Reading, dy: np.ndarray, own_object: bool, trains: bool) -> 
 
 def _same(a: float, b: float) -> bool:
     return abs(a - b) <= 10 * CLOSE * abs(b)
+
+
+def _is_round(factor: float) -> bool:
+    """Whether a measured factor, or its inverse, is one that a person would write."""
+    return any(math.isclose(f, float(f"{f:.3g}"), rel_tol=1e-6) for f in (factor, 1 / factor))
 
 
 def _simple(factor: float) -> float:

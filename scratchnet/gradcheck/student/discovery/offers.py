@@ -10,6 +10,7 @@ from scratchnet.gradcheck.student.discovery.names import role, says
 from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace, parameters
 
 MOST_WORDS = 6
+OPTIMISERS = "adam|velocity|momentum|rms[a-z]*|optimi[a-z]*"
 MAKERS = "init[a-z]*|inicializa[a-z]*|create|build|make|setup"
 NOT_FOR_TRAINING = "test|eval[a-z]*|infer[a-z]*|predict|constant|running"
 NOT_STACKABLE = inputs.IMAGES + "|softmax|drop|embed|rnn|lstm|gru|input"
@@ -30,7 +31,7 @@ class Offers:
             Choice("made", callee)
             for callee in self.candidate.functions
             if part in ("parameters", "weight") and len(name) > 2
-            if "." not in callee and says(callee, MAKERS)
+            if "." not in callee and says(callee, MAKERS) and not says(callee, OPTIMISERS)
         ]
         usual = inputs.options(part, layout)
         if name.startswith("self.") and says(name, names.LAYERS):

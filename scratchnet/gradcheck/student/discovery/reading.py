@@ -22,7 +22,15 @@ def credit(reading: Reading) -> tuple[Any, ...]:
     """Sorts readings from the least credible to the most."""
     agreeing = len(reading.fits) - len(reading.wrong)
     named = not reading.guess.doubt
-    return reading.right, reading.evidence, agreeing, named, bool(reading.fits), reading.shaped
+    return (
+        reading.right,
+        reading.evidence,
+        reading.disputed,
+        agreeing,
+        named,
+        bool(reading.fits),
+        reading.shaped,
+    )
 
 
 class Reader:
@@ -117,7 +125,7 @@ class Reader:
             }
             reading.fits = matching.assign(guess.form, table, list(plan.variables))
             matching.settle(reading, upstream[0], bool(self.candidate.owner), self._trains)
-            reading.doubt = self._doubt(reading, upstream) if reading.wrong else ""
+            reading.doubt = reading.doubt or self._doubt(reading, upstream) if reading.wrong else ""
         return reading
 
     def _probed(self, plan: Plan, start: Trial) -> list[Probe]:
@@ -148,13 +156,19 @@ class Reader:
             return "it was not right with the parts of the file that were given to it"
         if reading.evidence:
             return ""
+        rivals = [f for f in self.candidate.forwards if says(f, names.LOSS)]
+        if len(rivals) > 1 and self.forward.callee in rivals:
+            return "it is not clear which loss it differentiates"
         if self.candidate.doubtful and not any(is_gradient(f.claim.name) for f in fits.values()):
             return "it is not clear that what it returns beside the loss is a gradient"
         if guess.form == "network" and (guess.doubt or any(map(is_learned, reading.unclaimed))):
             return "it is not clear which loss it differentiates"
         if guess.doubt > 1 or not (reading.shaped or guess.form == "layer"):
             return "it is not clear what its arguments stand for"
-        if guess.form == "slope" and (len(plan.variables) > 1 or not reading.shaped):
+        if guess.form == "loss" and plan.variables[0].value.ndim > 2:
+            return "its forward pass refuses a plain batch"
+        several = len(plan.steps[-1].args) > 1 and not self.candidate.flag
+        if guess.form == "slope" and (len(plan.variables) > 1 or several):
             return "it is not clear what it is the derivative of"
         return ""
 
@@ -187,6 +201,7 @@ def _disputes(reading: Reading, tried: list[Reading]) -> bool:
     own = [r for r in tried if r.shaped and r.plan.outputs[0][0] == "loss"]
     for other in own:
         loss = other.plan.steps[-2].callee
+        other.disputed = True
         other.doubt = f"it is the gradient of the {reading.plan.head}, and not of {loss}"
     return any(not says(r.plan.steps[-2].callee, "error|mae") for r in own)
 

@@ -95,7 +95,9 @@ class Search:
         """Whether special inputs may speak for code that is not right on general ones."""
         forward, form = self._reader.forward, reading.guess.form
         learns = any(is_parameter(variable.paths) for variable in reading.plan.variables)
-        if narrow == "recorded":
+        if narrow == "recorded" or (
+            wide.fits and wide.doubt and not wide.evidence and narrow != "square"
+        ):
             return True
         if narrow == "square":
             same = wide.plan.steps == reading.plan.steps

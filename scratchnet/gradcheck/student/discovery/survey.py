@@ -172,6 +172,8 @@ def _candidates(owner: str, functions: Mapping[str, FunctionType]) -> Iterator[C
         forwards = {"both": [callee, *forwards], "flag": [callee], "maybe both": [callee]}.get(
             kind, forwards
         )
+        if kind == "both" and says(short, names.LOSS):
+            forwards = [callee]
         if kind == "training" or (kind == "backward" and not forwards):
             forwards.append(callee)
         name = re.sub(rf"(^|_)({names.BACKWARD})(?=_|$)", "", short).strip("_")

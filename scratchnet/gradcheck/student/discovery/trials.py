@@ -154,7 +154,7 @@ def climb(
             continue
         best = recipe, trial
         for other in _changes(recipe, trial, options) if mend else ():
-            result = attempt(other)
+            other, result = climb(other, attempt, options, mend=False)
             if not result.error:
                 return other, result
             if result.progress() > best[1].progress():

@@ -241,8 +241,18 @@ PRODUCT = """
         x, w = cache
         return dy * w / np.cosh(x) ** 2, dy * np.tanh(x)
 """
+COLUMN_LOSS = """
+    def column_loss(scores, labels):
+        p = np.exp(scores) / np.exp(scores).sum(axis=0)
+        return -(labels * np.log(p)).sum() / scores.shape[1]
+
+    def column_loss_grad(scores, labels):
+        p = np.exp(scores) / np.exp(scores).sum(axis=0)
+        return (p - labels) / scores.shape[1]
+"""
 
 MISTAKES = {
+    "sum for a mean": (COLUMN_LOSS, "(p - labels) / scores.shape[1]", "p - labels"),
     "flat dx": (AFFINE, "(g @ w.T).reshape(x.shape)", "g @ w.T"),
     "no sum over the batch": (AFFINE, "g.sum(axis=0)", "g"),
     "gamma is 1 at the start": (STORED, "dy * self.gain", "dy"),
@@ -318,6 +328,29 @@ def test_an_update_that_is_not_linear_is_not_failed():
     assert verdicts(edited(source, "lr * dy.sum(axis=0)", "lr * np.sign(dy.sum(axis=0))")) == {
         "Layer": "inconclusive"
     }
+
+
+def test_a_loss_may_leave_the_division_to_layers_that_make_it():
+    assert set(verdicts(COLUMNS + edited(*MISTAKES["sum for a mean"])).values()) == {"pass"}
+
+
+def test_a_gradient_of_another_loss_than_the_files_does_not_pass():
+    own = """
+        def loss(self, x, y):
+            return ((self.predict(x) - y) ** 4).sum()
+    """
+    (found,) = discover(load(NETWORK + own))
+    assert verdict_of(found) == "inconclusive"
+    assert "squared error" in found.reason
+
+
+def test_what_a_loss_returns_beside_it_need_not_be_a_gradient():
+    source = """
+    def softmax_loss(scores, y):
+        probs = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
+        return -np.log(probs[np.arange(len(y)), y]).mean(), probs
+    """
+    assert verdicts(source) == {}
 
 
 def test_a_container_in_the_wrong_order_does_not_pass():
@@ -446,3 +479,19 @@ def test_one_object_is_checked_on_copies():
     assert not hasattr(layer, "x")
     wrong = load(edited(*MISTAKES["update uphill"]))["Layer"](3, 2)
     assert verdict_of(discover_object(wrong, (x,))) == "fail"
+
+
+def test_one_example_with_one_output_does_not_confuse_the_loss():
+    source = """
+    class Neuron:
+        def __init__(self):
+            self.w = np.zeros(6)
+
+        def forward(self, x):
+            return 1 / (1 + np.exp(-np.vdot(self.w, x)))
+
+        def backward(self, x, y):
+            self.w -= 0.1 * (self.forward(x) - y) * x
+    """
+    (found,) = discover(load(source))
+    assert {judge("", found.pair(0, seed)).verdict for seed in range(3)} == {"pass"}

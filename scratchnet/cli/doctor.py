@@ -20,7 +20,7 @@ from scratchnet.data.fetch import cache_folder
 from scratchnet.errors import ScratchnetError
 from scratchnet.fast.threads import thread_count
 
-EXTRAS = {"notebooks": ("jupytext", "jupyterlab"), "mpi": ("mpi4py",)}
+EXTRAS = {"notebooks": ("jupyterlab",), "mpi": ("mpi4py",)}
 
 
 def add_parser(commands: Any) -> None:

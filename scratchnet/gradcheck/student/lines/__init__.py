@@ -12,6 +12,7 @@ from dataclasses import replace
 from itertools import islice
 
 from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.student.inline import is_update
 from scratchnet.gradcheck.student.lines.departure import Suspects, computes, find_suspects
 from scratchnet.gradcheck.student.lines.edits import as_written, edits_of
 from scratchnet.gradcheck.student.lines.recording import Edit, Experiment
@@ -78,7 +79,9 @@ def _guesses(suspects: Suspects, experiment: Experiment) -> Iterator[Edit | None
 
 def _departure(suspects: Suspects, sites: list[int]) -> int | None:
     """The first value that should be a true gradient and is not, if that is plain."""
-    lines = {(TRACER.sites[site].label, TRACER.sites[site].node.lineno) for site in sites}
-    if len(lines) == 1:
-        return sites[0]
+    sites = [site for site in sites if site in suspects.widest] or sites
+    # An update only applies what the lines before it have worked out.
+    working = [site for site in sites if not is_update(TRACER.sites[site].statement)] or sites
+    if len({TRACER.sites[site].statement for site in working}) == 1:
+        return working[0]
     return next((site for site in sites if site in suspects.meant), None)

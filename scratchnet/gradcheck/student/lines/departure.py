@@ -31,6 +31,7 @@ class Suspects(NamedTuple):
 
     unproven: list[int]  # they reach a wrong gradient, and nothing that is right
     others: list[int]  # they reach a wrong gradient, and also something that is right
+    widest: set[int]  # of the unproven, those that reach the most wrong gradients
     meant: set[int]  # they are named as the gradient of a forward value, but are not
     right: list[str]  # the names of the values that are true gradients
 
@@ -78,6 +79,7 @@ def find_suspects(experiment: Experiment, verdicts: Mapping[str, str]) -> Suspec
     return Suspects(
         unproven,
         [*_indices(unproven, base), *(site for site in reaching if site not in unproven)],
+        {site for site in unproven if moved[site] & wrong == widest},
         {site for site in named if not any(fed(site, other) for other in unproven)},
         [name for name in dict.fromkeys(names) if name and not re.search(r"[:(<{,]", name)],
     )

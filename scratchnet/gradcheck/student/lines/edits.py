@@ -60,8 +60,11 @@ def edits_of(number: int, round_: int) -> Iterator[Edit]:
         if part not in templates:
             templates[part] = ast.unparse(_replaced(site.node, part, ast.Name(HOLE))), _text(part)
         whole, own = templates[part]
-        expression = whole.replace(HOLE, f"({text.replace(SELF, own)})")
-        yield Edit(number, expression, reshapes=round_ == 0 or ".sum(" in text)
+        new = f"({text.replace(SELF, own)})"
+        # The same slip may stand twice, as in sigmoid(y) * (1 - sigmoid(y)).
+        everywhere = re.sub(rf"(?<![\w.]){re.escape(own[1:-1])}(?![\w.(\[])", HOLE, whole)
+        for template in dict.fromkeys([whole, everywhere]):
+            yield Edit(number, template.replace(HOLE, new), reshapes=round_ == 0 or ".sum(" in text)
 
 
 def as_written(edit: Edit) -> str:

@@ -25,10 +25,10 @@ from typing import Any, NamedTuple, NoReturn
 
 from scratchnet.gradcheck.report import Report, not_checked
 from scratchnet.gradcheck.student.discovery import Call, Found
+from scratchnet.gradcheck.student.inline import inline_backward_passes, transposed_product
 from scratchnet.gradcheck.student.lines import work
 from scratchnet.gradcheck.student.loading import Loader, Patience
 from scratchnet.gradcheck.student.programs import replay as replays
-from scratchnet.gradcheck.student.programs.inline import inline_backward_passes, transposed_product
 from scratchnet.gradcheck.student.programs.replay import Plan, Replay, Result, Resume, Stretch
 from scratchnet.gradcheck.student.programs.step import NotMeasured, by_name, by_update, measure
 from scratchnet.gradcheck.student.programs.variables import roots_of

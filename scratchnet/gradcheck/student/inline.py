@@ -19,7 +19,7 @@ def inline_backward_passes(tree: ast.Module) -> Iterator[tuple[ast.AST, list[ast
     for scope in [*functions, *loops, tree]:
         own = list(_statements(scope, scope is not tree))
         gradients = [node for node in own if _is_gradient(node)]
-        updates = [node for node in own if _is_update(node)]
+        updates = [node for node in own if is_update(node)]
         products = [node for node in updates if re.search(TRANSPOSED, ast.unparse(node))]
         if products or (gradients and updates) or (scope not in functions and len(gradients) > 1):
             yield scope, sorted(gradients + products, key=lambda node: node.lineno)
@@ -52,7 +52,7 @@ def _is_gradient(node: ast.AST) -> bool:
     return bool(re.search(GRADIENT, target) and product and not plumbing and not _has_rate(node))
 
 
-def _is_update(node: ast.AST) -> bool:
+def is_update(node: ast.AST) -> bool:
     """w -= rate * ..., or w = w - rate * ..., or w += x.T @ ... in a name that is no gradient."""
     if isinstance(node, ast.AugAssign):
         target = ast.unparse(node.target).rpartition(".")[2]

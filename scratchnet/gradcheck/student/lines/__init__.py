@@ -49,7 +49,7 @@ def blame(
             break
     open_sites = [site for site in suspects.unproven if computes(site)]
     if not open_sites and not suspects.right:  # a line may be wrong by doing nothing: return dy
-        open_sites = suspects.unproven
+        open_sites = [s for s in suspects.unproven if TRACER.sites[s].name] or suspects.unproven
     site = edit.site if edit else _departure(suspects, open_sites)
     if site is None:
         lines = sorted({TRACER.sites[site].node.lineno for site in open_sites})

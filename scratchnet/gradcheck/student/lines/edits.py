@@ -143,6 +143,7 @@ def _call_details(call: ast.Call) -> Iterator[Change]:
                 yield call, f"{ast.unparse(call.func)}({arguments})"
     if name in ("dot", "matmul", "outer") and len(call.args) == 2:
         yield call, f"{ast.unparse(call.func)}({_text(call.args[1])}, {_text(call.args[0])})"
+    yield from ((call, _text(part)) for part in _parts(call) if _is_variable(part))
     if method or call.args:
         yield call, _text(call.func.value if method else call.args[0])  # type: ignore[attr-defined]
 

@@ -92,14 +92,11 @@ class FileReport:
     def _by_urgency(self) -> list[Report]:
         """Wrong gradients come before code that does not run, and that before the rest."""
 
-        def urgency(report: Report) -> tuple[bool, ...]:
+        def urgency(report: Report) -> tuple[int, ...]:
             first = report.diagnosis[0] if report.diagnosis else Finding("", "")
-            return (
-                report.verdict != "fail",
-                report.verdict != "error",
-                not first.fix,
-                not first.line,
-            )
+            right = sum(argument.verdict == "pass" for argument in report.arguments)
+            kind = report.verdict != "fail", report.verdict != "error"
+            return *kind, not first.fix, not first.line, -right  # the narrowest evidence first
 
         return sorted(self.reports, key=urgency)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.judge import judge
-from scratchnet.gradcheck.report import Argument, Finding, Report, Verdict, worst
+from scratchnet.gradcheck.report import Argument, Finding, Report, worst
 from scratchnet.gradcheck.student.answers import (
     OTHER_VALUES,
     Answer,
@@ -134,8 +134,10 @@ def _unjudged(sighting: Sighting) -> Report:
         return Report(sighting.name, "inconclusive", diagnosis=[finding])
     raised = received(sighting.error or "")
     message = f"{sighting.reason} {raised.message}".strip()
-    verdict: Verdict = "missing" if sighting.status == "missing" else "error"
-    return failure(sighting.name, StudentError(message, verdict, at=raised))
+    if sighting.status == "missing":
+        return failure(sighting.name, StudentError(message, "missing", at=raised))
+    # It runs on some sizes, and not on others that forward accepts: a wrong gradient.
+    return Report(sighting.name, "fail", [], [replace(raised, kind="shape", message=message)])
 
 
 def _stopped(name: str, because: str, error: StudentError) -> Report:

@@ -103,7 +103,7 @@ def _details(node: ast.expr, site: Site) -> Iterator[Change]:
             left, right = _text(part.left), _text(part.right)
             swapped = [f"{left} {sign} {right}" for sign in SWAPS.get(type(part.op), "").split()]
             turned = [f"{right} {TURNED[type(part.op)]} {left}"] if type(part.op) in TURNED else []
-            yield from ((part, text) for text in (*swapped, left, right, *turned))
+            yield from ((part, text) for text in (left, right, *swapped, *turned))
         elif isinstance(part, ast.Compare):
             yield part, _text(part.left)
             for sign in SWAPS.get(type(part.ops[0]), "").split():

@@ -36,6 +36,14 @@ def is_numeric(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
+def is_mask(value: np.ndarray) -> bool:
+    """Two values, such as 0 and 1, in any pattern but that of a weight matrix's usual start."""
+    if value.ndim == 2 and np.array_equal(value, np.eye(*value.shape)):
+        return False
+    distinct = np.unique(value).tolist()
+    return distinct in ([0, 1], [-1, 1]) or (distinct[1:] == [0] and distinct[0] <= -1e4)
+
+
 def is_nested(value: Any) -> bool:
     """Whether `value` is a list, a tuple or a dict with something inside that has a gradient."""
     if not isinstance(value, list | tuple | dict):

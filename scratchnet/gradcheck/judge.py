@@ -61,14 +61,12 @@ def _judge(name: str, pair: Pair, truth: Pair, slack: float, strict: bool, expla
     # This first call is in the arguments' own dtype, where an overflow comes sooner.
     as_given = pair.gradients(NO_INPUTS, np.random.default_rng(0).uniform(1, 2, (1, size)))[0]
     # With a reference, the problem says what needs a gradient, not the answer.
-    reasons = behaviour.reasons_to_skip(
-        leaves, as_given if pair is truth else [ABSENT] * len(leaves)
-    )
+    offered = as_given if pair is truth else [ABSENT] * len(leaves)
+    reasons = behaviour.reasons_to_skip(leaves, offered)
     subject = _subject(pair, truth, leaves, reasons)
-    lacking = (
-        [v for v in subject.variables if behaviour.is_missing(as_given[v.index])] if subject else []
-    )
-    if subject and (unused := [v for v in lacking if behaviour.is_unused(subject, v)]):
+    if subject and (
+        unused := [v for v in _lacking(subject, as_given) if behaviour.is_unused(subject, v)]
+    ):
         for variable in unused:
             reasons[variable.index] = behaviour.UNUSED
         subject = _subject(pair, truth, leaves, reasons)
@@ -76,11 +74,21 @@ def _judge(name: str, pair: Pair, truth: Pair, slack: float, strict: bool, expla
         message = "Not checked, because no argument gets a gradient. Pass arrays of floats."
         return unchecked(name, leaves, "inconclusive", Finding("not_checked", message))
     subject.slack = slack
+    report = _judge_gradients(name, subject, as_given, reasons, strict, explain)
+    if pair is truth and (lacking := _lacking(subject, as_given)):
+        report.diagnosis.append(_how_to_declare(lacking))
+    return report
 
-    other = subject.x * subject.rng.uniform(0.5, 1, subject.x.size)
-    for variable in subject.variables:
-        other[variable.part] = subject.rng.permutation(other[variable.part])
-    seen = pair.observe(subject.x, other, subject.dy)
+
+def _judge_gradients(
+    name: str,
+    subject: Subject,
+    as_given: list[Any],
+    reasons: list[str | None],
+    strict: bool,
+    explain: bool,
+) -> Report:
+    seen = subject.pair.observe(subject.x, subject.scrambled(), subject.dy)
     faults = [
         *behaviour.form_faults(subject, as_given),
         *behaviour.state_faults(subject, seen, reasons),
@@ -101,12 +109,14 @@ def _judge(name: str, pair: Pair, truth: Pair, slack: float, strict: bool, expla
             mistakes.append(fault)
     arguments = _arguments(comparison, reasons, misshapen, mistakes)
     report.verdict = worst(argument.verdict for argument in arguments)
-    report.arguments = _without_settings_inside(leaves, arguments)
+    report.arguments = _without_settings_inside(subject.leaves, arguments)
     gradients = [(variable, seen["first"][variable.index]) for variable in misshapen]
     report.diagnosis = diagnose(comparison, gradients, mistakes, explain)
-    if pair is truth and (lacking := [v for v in lacking if reasons[v.index] is None]):
-        report.diagnosis.append(_how_to_declare(lacking))
     return report
+
+
+def _lacking(subject: Subject, gradients: list[Any]) -> list[Variable]:
+    return [v for v in subject.variables if behaviour.is_missing(gradients[v.index])]
 
 
 def _compare(

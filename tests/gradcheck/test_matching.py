@@ -122,3 +122,11 @@ def test_running_statistics_need_no_gradient(mode):
         return dy - training * dy.mean(0)
 
     assert_gradients(check_gradients(forward, backward, (X, {"running_mean": np.zeros(3), **mode})))
+
+
+def test_weights_beside_a_setting_still_need_their_gradient():
+    def forward(x, layer):
+        return x @ layer["w"], layer["w"]
+
+    report = check_gradients(forward, lambda dy, w: dy @ w.T, (X, {"w": W, "activation": "none"}))
+    assert verdicts(report)["layer['w']"] == "fail"

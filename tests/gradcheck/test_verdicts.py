@@ -327,3 +327,13 @@ def test_float32_in_a_term_that_is_mostly_saturated_is_noticed(size):
 
     assert_gradients(elementwise(f, lambda x: 2 - np.tanh(x) ** 2, 20 * normal(size)))
     assert elementwise(f, np.ones_like, 20 * normal(size)).verdict == "fail"
+
+
+def test_one_hot_targets_are_not_moved_off_their_zeros():
+    def loss(z, t):
+        log_p = z - np.logaddexp.reduce(z, axis=1, keepdims=True)
+        return -(t * log_p).sum(), np.exp(log_p) - t, -log_p
+
+    assert (
+        verdicts(check_gradients(loss, None, (normal(3, 4), np.eye(4)[[2, 0, 3]]))) == ["pass"] * 2
+    )

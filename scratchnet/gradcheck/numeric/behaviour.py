@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.arguments import Leaf
+from scratchnet.gradcheck.arguments import Leaf, is_mask
 from scratchnet.gradcheck.matching import ABSENT, DATA
 from scratchnet.gradcheck.numeric.subject import Subject, Variable, fits
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.words import listed, place
 
 SETTING, UNUSED = "a setting", "the output does not depend on it"
+MODES = "train", "test", "eval"
 
 STALE = (
     "the same forward and backward calls are made again. Is there an array that outlives the call,"
@@ -46,11 +47,11 @@ def is_missing(gradient: Any) -> bool:
 
 def reasons_to_skip(leaves: list[Leaf], gradients: list[Any]) -> list[str | None]:
     """For each leaf, why it needs no gradient, or None if it must have one."""
-    # A dict with words in it, such as {"mode": "train"}, and no gradients, holds settings.
-    worded = {leaf.path[0] for leaf in leaves if isinstance(leaf.value, str)}
+    # A dict such as {"mode": "test", "running_mean": ...} holds settings, if it gets no gradient.
+    modal = {a.path[0] for a in leaves if isinstance(a.value, str) and a.value in MODES}
     answered = {a.path[0] for a, g in zip(leaves, gradients, strict=True) if not is_missing(g)}
     return [
-        SETTING if leaf.path[0] in worded - answered else _reason_to_skip(leaf, gradient)
+        SETTING if leaf.path[0] in modal - answered else _reason_to_skip(leaf, gradient)
         for leaf, gradient in zip(leaves, gradients, strict=True)
     ]
 
@@ -67,7 +68,7 @@ def _reason_to_skip(leaf: Leaf, gradient: Any) -> str | None:
         return None if given else "integers" if leaf.value.ndim else SETTING
     if isinstance(gradient, str) and gradient == DATA:
         return "data: it is given no gradient"
-    if gradient is None and leaf.path[0] > 0 and len(leaf.path) == 1 and _is_mask(leaf.value):
+    if gradient is None and leaf.path[0] > 0 and len(leaf.path) == 1 and is_mask(leaf.value):
         return "labels or a mask"
     return None
 
@@ -79,14 +80,6 @@ def is_unused(subject: Subject, variable: Variable) -> bool:
     moved = points.copy()
     moved[:, variable.part] += rng.uniform(0.5, 2, (3, variable.size))
     return np.array_equal(subject.outputs(points), subject.outputs(moved), equal_nan=True)
-
-
-def _is_mask(value: np.ndarray) -> bool:
-    """Two values, such as 0 and 1, in any pattern but that of a weight matrix's usual start."""
-    if value.ndim == 2 and np.array_equal(value, np.eye(*value.shape)):
-        return False
-    distinct = np.unique(value).tolist()
-    return distinct in ([0, 1], [-1, 1]) or (distinct[1:] == [0] and distinct[0] <= -1e4)
 
 
 def form_faults(subject: Subject, gradients: list[Any]) -> Iterator[Fault]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.arguments import Leaf
+from scratchnet.gradcheck.arguments import Leaf, is_mask
 from scratchnet.gradcheck.numeric.noise import Noise, measure_noise, sizes
 from scratchnet.gradcheck.numeric.slopes import Point
 from scratchnet.gradcheck.pair import Pair
@@ -148,22 +148,32 @@ class Subject:
                 return x
         return None
 
+    def scrambled(self) -> np.ndarray:
+        """Other inputs, of about the same sizes."""
+        x = self.x * self.rng.uniform(0.5, 1, self.x.size)
+        for variable in self.variables:
+            x[variable.part] = self.rng.permutation(x[variable.part])
+        return x
+
     def off_special_values(self) -> "Subject | None":
         """A copy in which zeros, and arrays of ones, have ordinary values. None if there are none.
 
         A bias of 0 hides a wrong penalty on it, and a scale of 1 hides a forgotten factor.
         """
-        shift = np.zeros(self.x.size)
+        shift, signs = np.zeros(self.x.size), self.rng.choice([-1, 1], self.x.size)
         for variable in self.variables:
             x = self.x[variable.part]
-            special = (x == 0) | (x == 1).all()
-            size = np.median(sizes(x))
-            shift[variable.part] = special * size * self.rng.uniform(0.2, 0.7, x.size)
-        if shift.any():
-            for signs in self.rng.choice([-1, 1], shift.size), 1:
-                other = self.changed(x=self.x + signs * shift)
-                if np.isfinite(other.y).all():
-                    return other
+            # One-hot rows must add up to 1, and a ReLU's output must not turn negative.
+            special = ((x == 0) | (x == 1).all()) & (not is_mask(x))
+            shift[variable.part] = (
+                special * np.median(sizes(x)) * self.rng.uniform(0.2, 0.7, x.size)
+            )
+            if x.min() == 0 < x.max():
+                signs[variable.part] = 1
+        for move in (signs * shift, shift) if shift.any() else ():
+            other = self.changed(x=self.x + move)
+            if np.isfinite(other.y).all():
+                return other
         return None
 
     def tied_direction(self, x: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The course of one check: behaviour first, then derivatives, then the diagnosis."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -177,7 +178,7 @@ def _arguments(
     return arguments
 
 
-def _without_settings_inside(leaves: list[Leaf], arguments: list[Argument]) -> list[Argument]:
+def _without_settings_inside(leaves: Sequence[Leaf], arguments: list[Argument]) -> list[Argument]:
     """A dict of settings, or a tuple of sizes, gets one line and not one for each item."""
     shown = []
     for _, group in groupby(zip(leaves, arguments, strict=True), lambda both: both[0].path[0]):

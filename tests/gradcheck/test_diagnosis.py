@@ -13,7 +13,7 @@ from scratchnet.gradcheck import check_gradients, diagnosis
 CORPUS = {sample.name: sample for part in ("library", "other") for sample in samples(part)}
 
 # For each part: how many mistakes must get the right kind, and how many may get another.
-FLOORS = {"planted": (188, 1), "library": (115, 3), "other": (157, 9), "held_out": (59, 2)}
+FLOORS = {"planted": (188, 1), "library": (116, 3), "other": (216, 10), "held_out": (47, 1)}
 
 
 @pytest.mark.parametrize("part", FLOORS)

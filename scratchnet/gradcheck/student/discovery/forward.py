@@ -61,6 +61,7 @@ class Forward:
         self._init: Any = init if isinstance(init, FunctionType) else lambda: None
         self._offers = offers.Offers(candidate, self.function, bench.namespace)
         backward = candidate.functions[candidate.backward]
+        self._read = attributes_read(self.function) + attributes_read(backward)
         self._alone = callee == candidate.backward and not candidate.flag
         partners = {name.split(".")[-1] for name in [*candidate.forwards, *candidate.losses]}
         self._replays = self._alone or bool(partners & set(backward.__code__.co_names))
@@ -139,7 +140,7 @@ class Forward:
         if not trial.error:
             found = [fetch(trial.store, path) for path in results(trial, plan.steps[-1].slot)]
             holder = trial.store["self"]
-            empty = [k for k in attributes_read(self.function) if _is_empty(getattr(holder, k, 0))]
+            empty = [k for k in self._read if _is_empty(getattr(holder, k, 0))]
             if empty and says(empty[0], names.LAYERS):
                 trial.error = AttributeError("it holds no layers", name=empty[0], obj=holder)
             elif self._alone and not any(np.size(value) == 1 for value in found):

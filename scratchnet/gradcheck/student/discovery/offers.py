@@ -36,7 +36,8 @@ class Offers:
         usual = inputs.options(part, layout)
         if name.startswith("self.") and says(name, names.LAYERS):
             return self.parts(name)
-        return [*words, *makers, *usual[:1], *self.parts(name), *usual[1:]]
+        first = usual[: role(name) != "unknown"]
+        return [*words, *makers, *first, *self.parts(name), *usual[len(first) :]]
 
     def setups(self) -> list[Choice]:
         """Methods that may have to make the parameters before the forward pass can run."""

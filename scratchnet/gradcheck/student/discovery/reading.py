@@ -78,14 +78,11 @@ class Reader:
 
         Not so for the data or a bias, where a wrong shape is the usual mistake.
         """
-        for variable in reading.plan.variables[1:]:
+        for k, variable in enumerate(reading.plan.variables):
             fit, (root, *key) = reading.fits.get(variable.name), variable.paths[0]
-            if (
-                fit
-                and not fit.shaped
-                and root == "in"
-                and role(str(key[-1])) not in ("bias", "scale")
-            ):
+            part = role(str(key[-1]))
+            kept = part in ("bias", "scale") or (k == 0 and part != "state")
+            if fit and not fit.shaped and root == "in" and not kept:
                 shape = np.shape(fetch(reading.trial.store, fit.claim.path))
                 choice = Choice("real", " ".join(map(str, shape)))
                 recipe = reading.guess.recipe.choosing(tuple(key), choice)

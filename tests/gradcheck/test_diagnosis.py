@@ -32,6 +32,7 @@ SAYINGS = {
     "named_factor": ("batch_norm.3", "dx lacks the factor gamma"),
     "constant_factor": ("variance.0", "Does forward divide by N - 1"),
     "wrong_axis": ("square_dense.4", "db is summed over axis 1"),
+    "factor_on_the_wrong_side": ("late_scale_layer_norm.0", "multiplied by g at the end"),
     "transposed": ("square_dense.2", "dw is the true gradient transposed"),
     "skipped_zeros": ("skipping_dense.0", "An entry that is zero still has a gradient"),
     "wrong_variable": ("sigmoid.1", "f'(f(x))"),

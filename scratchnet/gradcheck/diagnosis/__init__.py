@@ -35,6 +35,7 @@ RULES: list[Callable[[Case], Iterator[Guess]]] = [
     factors.named_factor,
     factors.constant_factor,
     shapes.wrong_axis,
+    factors.factor_on_the_wrong_side,
     order.transposed,
     branches.skipped_zeros,
     branches.wrong_variable,

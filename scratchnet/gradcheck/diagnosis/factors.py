@@ -94,6 +94,21 @@ def exchanged_factor(case: Case) -> Iterator[Guess]:
             )
 
 
+def factor_on_the_wrong_side(case: Case) -> Iterator[Guess]:
+    """A scale of the output is applied to the result. In a norm, that looks like a transpose."""
+    n = len(case.shape)
+    laid = {(q.name, q.axes): q.values for q in case.quantities if q.name in case.arrays and q.axes}
+    for (name, axes), inputs in laid.items() if case.shape == case.y_shape else ():
+        outputs = laid.get((name, tuple(k + n for k in axes)))
+        if outputs is not None:
+            yield Guess(
+                "missing_factor",
+                f"{case.d} is multiplied by {name} at the end. Forward multiplies by it last, so"
+                f" backward must multiply {case.subject.dy_name} by it first, before any sum.",
+                (case.tensor(case.true) * inputs / outputs).reshape(case.true.shape),
+            )
+
+
 def bare_factor(case: Case) -> Iterator[Guess]:
     """Backward weights the upstream gradient with one of the arrays, or with nothing."""
     reach, dy = case.links | case.claimed_links, case.subject.dy_name

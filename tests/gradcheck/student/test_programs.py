@@ -265,3 +265,8 @@ def test_a_state_that_is_handed_from_step_to_step_is_no_parameter(check):
         "    h = np.tanh(X @ A + a)", "    m = 0.8 * m + X @ A + a\n    h = np.tanh(m)"
     )
     assert verdicts(check(code)) == dict.fromkeys("AaBb", "pass")
+
+
+def test_a_first_iteration_that_also_tests_for_long_is_passed_over(check):
+    slow = "    while paso == 1:\n        pass\n    h = np.tanh"
+    assert verdicts(check(LOOP, "    h = np.tanh", slow)) == dict.fromkeys("AaBb", "pass")

@@ -59,22 +59,33 @@ class Watcher(Patience):
         self.entries: Counter[int] = Counter()
         self.misses: Counter[int] = Counter()
         self.training: set[int] = set()
+        self.slow: set[int] = set()
 
     def call(self, frame: FrameType) -> None:
         if frame.f_code not in self.calls:
             self.calls[frame.f_code] = dict(frame.f_locals)
 
     def loop(self, site: int, iteration: int, frame: FrameType) -> bool:
-        if iteration == 0 and not self.ending:
+        # A first iteration often draws or tests as well, so a slow one gets a second chance.
+        again = iteration == 1 and site in self.slow
+        if (iteration == 0 or again) and not self.ending:
             self.entries[site] += 1
-            if self.misses[site] < TRIES and self.inspect_loop(site, frame):
+            found = self.misses[site] < TRIES and self.inspect_loop(site, frame)
+            if found:
+                self.slow.clear()
                 # This iteration runs, so that its calls are noted. Then the training is over.
                 self.running.add(site)
                 self.training.add(site)
                 self.end_loops()
                 self.deadline += replays.LONGEST
                 return False
+        if iteration:
+            self.slow.discard(site)
         return super().loop(site, iteration, frame)
+
+    def end_loops(self) -> None:
+        super().end_loops()
+        self.ending -= self.slow
 
     def inspect_loop(self, site: int, frame: FrameType) -> bool:
         """Whether the iteration that is about to begin is a training step."""
@@ -95,6 +106,8 @@ class Watcher(Patience):
         start = time.process_time()
         first = replay(Plan())
         sites = frozenset(first.visited)
+        if not first.complete and site is not None and hasattr(os, "fork"):
+            self.slow = self.slow & self.running or {site}  # the outermost alone
         if not first.complete or (site is None and time.process_time() - start > QUICK):
             return False
         if work() - self.start > BUDGET or any(sites <= step.sites for step in self.steps):

@@ -74,6 +74,10 @@ class Pair:
         """The arguments, taken apart."""
         return self._leaves
 
+    def on_a_gpu(self) -> bool:
+        """Whether any argument is a CuPy array."""
+        return any(backend_of(value) == "cupy" for value in self._originals)
+
     def upstream_name(self) -> str:
         """What backward calls its upstream gradient."""
         return self._upstream

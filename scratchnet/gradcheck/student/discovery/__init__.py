@@ -126,7 +126,14 @@ def _agreeing(all_found: list[Found]) -> list[Found]:
         link = reading.plan.link.partition(" ")[0]
         whole = [f.name for f, r in read if link and link in f.name.lower() and not r.plan.head]
         softmax = reading.plan.head == "logits" and (fused or not separate)
-        if reading.plan.head in ("logits", "log-odds") and not (softmax or fused):
+        unpaired = reading.plan.head in ("logits", "log-odds") and not (softmax or fused)
+        if unpaired and not separate and any(says(name, LOSS) for name in found.namespace):
+            other = found.unchecked(
+                "it hands its gradient straight on, which is right only if the loss's gradient is"
+                " for the logits. Add a training step that shows how the two are used."
+            )
+            all_found = [other if each is found else each for each in all_found]
+        elif unpaired:
             reading.plan, found.notes = reading.plan._replace(head=""), []
         elif whole and whole != [found.name]:
             because = f"its gradient is for the values before the {link}, but {whole[0]} also"

@@ -45,6 +45,8 @@ def locate(finding: Finding, pair: Pair, verdicts: Mapping[str, str]) -> Finding
 
     An edit is offered only if the pair then passes its whole check, and agrees at other inputs too.
     """
+    if pair.on_a_gpu():  # its values could be neither recorded nor nudged
+        return finding
     leaves = pair.leaves()
     active = [k for k, leaf in enumerate(leaves) if verdicts.get(leaf.name) in ("pass", "fail")]
     try:

@@ -1,6 +1,7 @@
 """Fixtures for every test: the two backends, Hypothesis's settings, and no network."""
 
 import functools
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -41,6 +42,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    if getattr(config.option, "numprocesses", None):  # the workers share the cores already
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
     if why_no_cupy() and config.option.gpu:
         raise pytest.UsageError(f"--gpu cannot run. {why_no_cupy()}")
 

@@ -30,9 +30,9 @@ def notebook_start(model: Sequential, rng: np.random.Generator) -> None:
     equal_kernels(model)
 
     # The notebook adds 0.5 after every batch norm. Without weight decay, that is a start for beta.
-    for layer, following in itertools.pairwise(model.layers):
-        if isinstance(layer, BatchNorm) and not isinstance(following, Shift):
-            layer.params["beta"][...] = SHIFT
+    for norm, following in itertools.pairwise(model.layers):
+        if isinstance(norm, BatchNorm) and not isinstance(following, Shift):
+            norm.params["beta"][...] = SHIFT
 
 
 def equal_kernels(model: Sequential) -> None:

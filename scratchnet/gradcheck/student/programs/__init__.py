@@ -179,7 +179,7 @@ class Watcher(Patience):
         if not (places or found or self.steps):
             trees = [(piece.label, self.loader.trees[piece.label]) for piece in self.loader.pieces]
             marks = [(label, tree, transposed_product(tree)) for label, tree in trees]
-            places = [(label, tree, mark) for label, tree, mark in marks if mark][:1]
+            places.extend([(label, tree, mark) for label, tree, mark in marks if mark][:1])
         return [self._not_run(*each) for each in places]
 
     def _not_run(self, label: str, scope: ast.AST, statement: ast.stmt) -> Report:

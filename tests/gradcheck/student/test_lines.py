@@ -78,3 +78,10 @@ def test_the_edit_is_shown_only_when_asked_for_and_changes_no_file(tmp_path, cap
     main(["check", str(path), "--show-fix"])
     assert "dpicked = dz @ w.T" in capsys.readouterr().out
     assert path.read_text() == code
+
+
+def test_no_edit_calls_a_function_that_does_more_than_compute(tmp_path):
+    mark = tmp_path / "touched"
+    code = LAYER.replace("dy * slope(y)", "dy * np.exp(-(y**2)) / np.cosh(y)")
+    first_finding(tmp_path, f"{code}def dump(y):\n    return open({str(mark)!r}, 'w').close()\n")
+    assert not mark.exists()

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import TypeGuard
 
+import numpy as np
+
 from scratchnet.gradcheck.student.lines.recording import Edit
 from scratchnet.gradcheck.student.tracing import TRACER, Site
 
@@ -40,6 +42,8 @@ RENAMES = {
 }
 SLOPES = ["{0} * (1 - {0})", "(1 - {0} ** 2)", "({0} > 0)", "(1 - {0})"]
 HALF_OR_TWICE = ["2 * §", "§ / 2"]
+PLAIN_STATEMENTS = ast.Assign | ast.Return | ast.If | ast.Expr
+ARITHMETIC = {"where", "clip", "sum", "mean", "max", "min", "dot", "astype", "ones_like", "array"}
 MODULES = {"np", "numpy", "xp", "math", "self", "signal", "cls"}
 
 HOLE, SELF = "__hole__", "§"
@@ -210,12 +214,31 @@ def _variables(site: Site) -> list[str]:
 
 @lru_cache(16)
 def _functions(site: Site) -> list[str]:
-    """The functions that the line's class or its file defines."""
-    defined = [n.name for n in ast.walk(site.owner) if isinstance(n, ast.FunctionDef)]
-    methods = [f"self.{name}" for name in defined] if isinstance(site.owner, ast.ClassDef) else []
-    scopes = (other.scope for other in TRACER.sites if isinstance(other.owner, ast.Module))
-    plain = [scope.name for scope in scopes if isinstance(scope, ast.FunctionDef)]
-    return [name for name in dict.fromkeys(methods + plain) if "__" not in name]
+    """The formulas that the line's class or its file defines. An edit may call nothing else."""
+    methods = [node for node in ast.walk(site.owner) if isinstance(node, ast.FunctionDef)]
+    methods = methods if isinstance(site.owner, ast.ClassDef) else []
+    scopes = dict.fromkeys(s.scope for s in TRACER.sites if isinstance(s.owner, ast.Module))
+    plain = [scope for scope in scopes if isinstance(scope, ast.FunctionDef)]
+    defined = [(f"self.{f.name}", f) for f in methods] + [(f.name, f) for f in plain]
+    formulas: list[str] = []
+    for _ in range(3):  # a slope may call its activation, and that a helper
+        others = {name for name, function in defined if not _is_formula(function, formulas)}
+        formulas = [name for name in dict(defined) if name not in others]
+    return formulas
+
+
+def _is_formula(function: ast.FunctionDef, formulas: list[str]) -> bool:
+    """Whether it only computes a value: no loops, no stores into objects, no unknown calls."""
+    for node in (node for statement in function.body for node in ast.walk(statement)):
+        if isinstance(node, ast.stmt) and not isinstance(node, PLAIN_STATEMENTS):
+            return False
+        if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
+            return False
+        if isinstance(node, ast.Call) and ast.unparse(node.func) not in formulas:
+            name = getattr(node.func, "attr", getattr(node.func, "id", ""))
+            if name not in ARITHMETIC and not isinstance(vars(np).get(name), np.ufunc):
+                return False
+    return True
 
 
 def _nearest_first(name: str, names: list[str]) -> list[str]:

@@ -17,7 +17,7 @@ from scratchnet.layers.sequential import Numbered
 from scratchnet.training.archive import PathLike, check_finite, open_archive, write_archive
 from scratchnet.training.difference import first_difference
 
-PRETRAINED = ("bsconvnet", "cwnl")
+PRETRAINED = ("bsconvnet", "cwnl", "cwnl-paper")
 
 _BUILT_IN = {
     name: value

@@ -66,6 +66,13 @@ def test_the_cwnl_warps_unseen_digits(backend):
     assert model.drawing_at(4, 5).predict(*cases[:2]).shape == (16, 1, 4, 5)
 
 
+def test_the_cwnl_that_rprop_trained_warps_unseen_digits(backend):
+    cases = warp_cases(data.load("digits").test.images[:16], 1)
+    logits = to_host(scratchnet.pretrained("cwnl-paper").infer(*map(to_backend, cases[:2])))
+    excess = ops.binary_cross_entropy(logits, cases.targets)[0] - entropy_floor(cases.targets)
+    assert 0.02 < excess < 0.04  # the published figure, on 1,000 digits, is 0.0318
+
+
 def test_training_the_head_leaves_the_frozen_body_as_it_was(backend):
     model, x = scratchnet.pretrained("bsconvnet"), scenes()
     optimizer = optim.SGD(model, 0.01, momentum=0.9, weight_decay=0.1)

@@ -18,7 +18,7 @@ from scratchnet.gradcheck.student.answers import (
     with_line,
     worst_report,
 )
-from scratchnet.gradcheck.student.discovery.names import BACKWARD, FORWARD, SLOPE, says
+from scratchnet.gradcheck.student.discovery.names import BACKWARD, FORWARD, LOSS, SLOPE, says
 from scratchnet.gradcheck.student.library import library_name, library_problem
 from scratchnet.gradcheck.student.problem import Problem, pair_names
 from scratchnet.gradcheck.student.process import StudentError, StudentProcess, received
@@ -41,14 +41,33 @@ def check_all(process: StudentProcess) -> list[Report]:
     # A failed definition explains why its other half has no partner.
     broken = _failed_definitions(process)
     sightings = [s for s in sightings if s.name not in broken]
+    # What a step has vouched for need not also be callable by itself.
+    alone = [s for s in sightings if not s.trained or (s.status == "ready" and s.certain)]
+    checked = {sighting.number: check_found(process, sighting) for sighting in alone}
     reports = list(steps)
-    for sighting in sightings:
-        # What a step has vouched for need not also be callable by itself.
-        if not sighting.trained or (sighting.status == "ready" and sighting.certain):
-            report = check_found(process, sighting)
-            reports += [report] * (not sighting.trained or report.verdict != "inconclusive")
+    for sighting in alone:
+        report = checked[sighting.number]
+        wholes = [
+            *steps * sighting.trained,
+            *(checked[k] for k in sighting.part_of if k in checked),
+        ]
+        if wholes and all(wholes) and says(sighting.name, LOSS):
+            report = _with_factor_excused(report)
+        reports += [report] * (not sighting.trained or report.verdict != "inconclusive")
     lone = {} if steps else _lone_forward_passes(process, sightings)
     return reports + list((lone | broken).values())
+
+
+def _with_factor_excused(report: Report) -> Report:
+    """A loss's gradient that is off by a constant only rescales a step that has passed."""
+    if report.verdict != "fail" or {f.kind for f in report.diagnosis} != {"constant_factor"}:
+        return report
+    cautions = [
+        replace(f, kind="scaled", message=f"{f.message} The network's step is right all the same.")
+        for f in report.diagnosis
+    ]
+    arguments = [replace(a, verdict="pass") if a.verdict == "fail" else a for a in report.arguments]
+    return replace(report, verdict="pass", arguments=arguments, diagnosis=[], cautions=cautions)
 
 
 def _received_report(sent: dict[str, Any]) -> Report:

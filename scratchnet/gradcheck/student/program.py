@@ -60,6 +60,7 @@ class Sighting(NamedTuple):
     cautions: list[str]
     error: dict[str, Any] | None  # the fields of a `Finding`
     trained: bool  # a training step that was checked goes through it
+    part_of: list[int]  # the numbers of the others whose check runs it
 
 
 class Program:
@@ -117,10 +118,14 @@ class Program:
         self.found = discover(vars(self.module), *seen)
         sightings = []
         for number, found in enumerate(self.found):
-            fields = {key: getattr(found, key) for key in Sighting._fields[1:-2]}
+            fields = {key: getattr(found, key) for key in Sighting._fields[1:-3]}
             error = asdict(self.explain(found.error)) if found.error else None
             trained = bool(self.watcher and self.watcher.has_checked(found.functions[0]))
-            sightings.append(Sighting(number, error=error, trained=trained, **fields))
+            code = found.functions[0].__code__
+            users = [k for k, f in enumerate(self.found) if k != number and code in f.reached]
+            sightings.append(
+                Sighting(number, **fields, error=error, trained=trained, part_of=users)
+            )
         return sightings
 
     def steps(self) -> list[dict[str, Any]]:

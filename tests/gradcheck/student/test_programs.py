@@ -270,3 +270,34 @@ def test_a_state_that_is_handed_from_step_to_step_is_no_parameter(check):
 def test_a_first_iteration_that_also_tests_for_long_is_passed_over(check):
     slow = "    while paso == 1:\n        pass\n    h = np.tanh"
     assert verdicts(check(LOOP, "    h = np.tanh", slow)) == dict.fromkeys("AaBb", "pass")
+
+
+LOSS = """\
+import numpy as np
+class MSELoss:
+    def forward(self, y, t):
+        self.gap = y - t
+        return np.mean(self.gap**2)
+    def backward(self):
+        return self.gap
+"""
+
+
+def test_a_losss_constant_factor_is_excused_only_by_a_step_that_is_right(check):
+    assert check(LOSS).verdict == "fail"
+    code = LOOP.replace("np.mean((y - T) ** 2)", "(mse := MSELoss()).forward(y, T)")
+    result = check(LOSS + code, "u = (y - T)", "u = mse.backward()")
+    assert (result.verdict, result.reports[1].cautions[0].kind) == ("pass", "scaled")
+
+
+def test_a_loss_that_is_right_only_for_vectors_is_no_pass(check):
+    code = """
+import numpy as np
+class BCEWithLogitsLoss:
+    def forward(self, predictions, targets):
+        return np.mean(np.logaddexp(0, predictions) - targets * predictions)
+    def backward(self, predictions, targets):
+        return (1 / (1 + np.exp(-predictions)) - targets) / targets.size
+"""
+    assert check(code).verdict == "pass"
+    assert check(code, "targets.size", "len(targets)").verdict != "pass"

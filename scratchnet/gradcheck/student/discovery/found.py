@@ -12,6 +12,7 @@ from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.student.discovery import inputs, matching, survey
 from scratchnet.gradcheck.student.discovery.forward import NoLoss
 from scratchnet.gradcheck.student.discovery.matching import Reading
+from scratchnet.gradcheck.student.discovery.names import LOSS, says
 from scratchnet.gradcheck.student.discovery.plan import SETTING_UP, as_data, fetch, pair_from
 from scratchnet.gradcheck.student.discovery.search import Search
 from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace, parameters
@@ -116,7 +117,14 @@ def from_search(search: Search, vary: bool = True) -> list[Found]:
         candidate, namespace, [s.callee for s in best.plan.steps if s.slot not in SETTING_UP]
     )
     backward, gaps = search.backward.__name__, []
-    found.readings, found.notes = [best], [*search.notes, *_notes(best)]
+    found.readings, found.notes = [best], list(_notes(best))
+    if search.single and says(found.name, LOSS):  # dividing by len(y) for y.size looks just so
+        gaps.append(
+            f"{backward} is right for a vector, but not for the batch that its forward pass also"
+            " accepts. Mend that, or add a training step that shows how it is used."
+        )
+    elif search.single:
+        found.notes.append("It is right for one example at a time, not for a batch.")
     for part, other in search.variations() if best.right and vary else ():
         if other.trial.error and part in ("stride", "pad"):
             reason = f"{backward} fails on {_described(other)}."

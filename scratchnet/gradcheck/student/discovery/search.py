@@ -28,7 +28,7 @@ class Search:
         self.backward = candidate.functions[candidate.backward]
         self.readers = [Reader(Forward(candidate, f, self.bench)) for f in candidate.forwards]
         self.best: Reading | None = None
-        self.notes: list[str] = []
+        self.single = False  # it is right for one example, and not for a batch
         self._reader: Reader  # the one that found `best`
 
     def run(self, calls: Sequence[Call]) -> None:
@@ -88,7 +88,7 @@ class Search:
             self.best, self._reader = reading, reader
             reader.forward.mending = not self._is_sure()
         if reading.right and narrow == "single" and best:
-            self.notes.append("It is right for one example at a time, not for a batch.")
+            self.single = True
         return reading.right
 
     def _may_narrow(self, narrow: str, reading: Reading, wide: Reading) -> bool:

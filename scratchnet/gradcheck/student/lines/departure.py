@@ -66,7 +66,7 @@ def find_suspects(experiment: Experiment, verdicts: Mapping[str, str]) -> Suspec
     # A site in a loop may be right the first time round, when what it gets wrong is still zero.
     unproven = [site for site in reaching if not (moved[site] & right or reach[site] & set(true))]
     if widest := max((moved[site] & wrong for site in unproven), key=len, default=None):
-        unproven.sort(key=lambda site: (not computes(site), moved[site] & wrong != widest))
+        unproven.sort(key=lambda site: (_only_fetches(site), moved[site] & wrong != widest))
     # A slope such as ds = s * (1 - s) is named like a gradient, but carries none.
     carriers = {event[0] for site, _ in true for event in reach[site]} if true else set(unproven)
     named = [site for site in unproven if site in carriers and _is_named_for(site, unmatched)]
@@ -156,6 +156,11 @@ def computes(site: int) -> bool:
         name = getattr(node.func, "attr", getattr(node.func, "id", ""))
         return not name.startswith(("zeros", "empty", "copy", "append", "insert", "get"))
     return isinstance(node, ast.BinOp | ast.UnaryOp | ast.IfExp | ast.stmt)
+
+
+def _only_fetches(site: int) -> bool:
+    """As `x = cache[0]` does. `dz = dy` computes nothing either, but may lack a factor."""
+    return not computes(site) and not re.match(r"(self\.)?(d|grad)", TRACER.sites[site].name)
 
 
 def _size(array: np.ndarray) -> float:

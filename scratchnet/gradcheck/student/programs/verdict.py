@@ -93,8 +93,9 @@ def _choose(step: Step, fits: list[Fit]) -> tuple[Fit | None, list[Key]]:
     best = max(plain + others, key=_merit, default=None)
     if best and len(best.right) == len(step.parameters) and (best in alike or best in usual):
         # The file's loss may have a further term, which the step leaves out.
+        whole = {fit.loss[0] for fit in named if len(fit.right) == len(best.right)}
         for fit in sorted(named, key=_merit, reverse=True):
-            some = 0 < len(fit.right) < len(best.right) and not fit.allowance
+            some = fit.right and fit.loss[0] not in whole and not fit.allowance
             if some and agreement.unlikeness(step, fit.loss, best.loss) > agreement.GUARDED:
                 return fit, [fit.loss]
     return best and _with_rival(best, named), [fit.loss for fit in plain]

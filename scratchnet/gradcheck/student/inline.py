@@ -32,6 +32,11 @@ def transposed_product(tree: ast.Module) -> ast.stmt | None:
     return next((n for n in found if re.search(TRANSPOSED, ast.unparse(n))), None)
 
 
+def has_transposed_product(text: str) -> bool:
+    """The same for a text that need not be valid Python."""
+    return bool(re.search(TRANSPOSED, text, re.MULTILINE))
+
+
 def _statements(scope: ast.AST, into_loops: bool) -> Iterator[ast.stmt]:
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, ast.stmt) and not isinstance(node, ast.FunctionDef | ast.ClassDef):

@@ -88,6 +88,7 @@ class Loader:
         self.module = ModuleType("submission")
         self.failures: list[Failure] = []
         self.trees: dict[str, ast.Module] = {}  # of every piece that has run, by label
+        self.unreadable: list[tuple[Finding, str]] = []  # each syntax error, with its block
         self._compiled: dict[Piece, tuple[list[Statement], list[Failure]]] = {}
         self._importer = Importer(path, root or path.parent, self.pieces, self._run_pieces)
         sys.meta_path.insert(0, self._importer)
@@ -194,6 +195,7 @@ class Loader:
             for error, text in unreadable:
                 error.filename = label
                 failures.append(Failure(self.explain(error), names_in(text)))
+                self.unreadable.append((failures[-1].finding, text))
             self._compiled[piece] = list(_statements(self.trees[label], label)), failures
         return self._compiled[piece]
 

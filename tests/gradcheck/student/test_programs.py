@@ -301,3 +301,9 @@ class BCEWithLogitsLoss:
 """
     assert check(code).verdict == "pass"
     assert check(code, "targets.size", "len(targets)").verdict != "pass"
+
+
+def test_a_syntax_error_in_the_training_loop_is_an_error_beside_right_functions(check):
+    relu = "def relu_forward(x): return x * (x > 0), x\ndef relu_backward(d, x): return d * (x > 0)"
+    result = check(LOOP + relu, "(1 - h**2)", "(1 - h**)")
+    assert (result.verdict, result.diagnosis[0].line) == ("error", 12)

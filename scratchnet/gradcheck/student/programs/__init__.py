@@ -16,6 +16,7 @@ the loop is ended. This all happens in the student's process.
 import ast
 import gc
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -25,7 +26,11 @@ from typing import Any, NamedTuple, NoReturn
 
 from scratchnet.gradcheck.report import Report, not_checked
 from scratchnet.gradcheck.student.discovery import Call, Found
-from scratchnet.gradcheck.student.inline import inline_backward_passes, transposed_product
+from scratchnet.gradcheck.student.inline import (
+    has_transposed_product,
+    inline_backward_passes,
+    transposed_product,
+)
 from scratchnet.gradcheck.student.lines import work
 from scratchnet.gradcheck.student.loading import Loader, Patience
 from scratchnet.gradcheck.student.programs import replay as replays
@@ -180,7 +185,13 @@ class Watcher(Patience):
             trees = [(piece.label, self.loader.trees[piece.label]) for piece in self.loader.pieces]
             marks = [(label, tree, transposed_product(tree)) for label, tree in trees]
             places.extend([(label, tree, mark) for label, tree, mark in marks if mark][:1])
-        return [self._not_run(*each) for each in places]
+        reports = [self._not_run(*each) for each in places]
+        # A block with a syntax error may be the training loop. If nothing else is there, it is.
+        alone = not (reports or found or self.steps)
+        for error, text in self.loader.unreadable:
+            if not re.search(r"def \w*ward", text) and (alone or has_transposed_product(text)):
+                reports.append(Report("program", "error", diagnosis=[error]))
+        return reports
 
     def _not_run(self, label: str, scope: ast.AST, statement: ast.stmt) -> Report:
         name = getattr(scope, "name", "program" if isinstance(scope, ast.Module) else "loop")

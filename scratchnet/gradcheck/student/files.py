@@ -148,7 +148,7 @@ def _check_whatever_is_there(path: Place, limits: Limits | None, root: Place | N
     process = StudentProcess(path, limits, root)
     process.watched = True
     result = report_on(process, check_all)
-    if not process.functions and result.verdict == "error":
+    if not process.loaded:
         cause = result.diagnosis[0]
         plain = run_file(path, limits, [], check_all, root)
         if plain.verdict != "error":

@@ -100,7 +100,7 @@ class StudentProcess:
         self.notes: list[str] = []
         self.failures: list[Failure] = []
         self.printed = self.protection = ""
-        self.watched = False
+        self.watched = self.loaded = False
         self._process: subprocess.Popen[bytes] | None = None
         self._end = StudentError("The student's process is not running.")
         self._allowance: float | None = None  # processor time, granted with the next request
@@ -187,6 +187,7 @@ class StudentProcess:
     def _load(self, file: Path, root: Path) -> None:
         watched, self.watched = self.watched, False  # a restart needs only the definitions
         self._learn(self.request("load", str(file), str(root), watched))
+        self.loaded = True
 
     def _learn(self, loaded: dict[str, Any]) -> None:
         self.functions = {name: Signature(**f) for name, f in loaded["functions"].items()}

@@ -130,6 +130,8 @@ def _details(node: ast.expr, site: Site) -> Iterator[Change]:
         if isinstance(part, ast.Subscript) and getattr(part.value, "attr", "") == "shape":
             yield part, f"{_text(part.value.value)}.size"  # type: ignore[attr-defined]
     yield from ((node, text) for text in ("-§", *HALF_OR_TWICE, "§.T"))
+    for part in filter(_is_variable, _parts(node)):  # the output's own slope is often left out
+        yield from ((node, f"§ * {slope.format(_text(part))}") for slope in SLOPES[:2])
 
 
 def _call_details(call: ast.Call) -> Iterator[Change]:

@@ -209,14 +209,14 @@ def test_loops_that_train_nothing_are_left_to_run(check):
 import numpy as np
 data, centres, mean, total = np.random.randn(50, 2), np.random.randn(3, 2), np.ones(2), 0.0
 with open("rows.txt", "w") as file:
-    file.write("1.5\\n" * 5000)
+    file.write(("1.5".ljust(20_000) + "\\n") * 5)  # each row is longer than the buffer
 for row in open("rows.txt"):
     total += float(row)
 for x in data:
     mean += 0.1 * (x - mean)
     near = ((centres - x) ** 2).sum(1).argmin()
     centres[near] += 0.1 * (x - centres[near])
-assert total == 7500
+assert total == 7.5
 """
     result = check(others + LOOP)
     assert result.verdict == "pass"

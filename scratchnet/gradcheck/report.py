@@ -1,6 +1,5 @@
 """What a check found, as data, as text for a terminal and as HTML for a notebook."""
 
-import html
 import textwrap
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
@@ -246,16 +245,6 @@ def merged(reports: Iterable[Report]) -> list[Report]:
 def printable(text: str) -> str:
     """`text` without the control characters that a terminal would obey."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-
-
-def escape(text: str) -> str:
-    """`text` as HTML."""
-    return html.escape(printable(text))
-
-
-def badge(verdict: str) -> str:
-    """A verdict as coloured HTML."""
-    return f'<b style="color:{COLOURS.get(verdict, "#6e7781")}">{escape(verdict)}</b>'
 
 
 def _as_code(source: str) -> str:

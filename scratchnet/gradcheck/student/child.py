@@ -13,6 +13,7 @@ from typing import Any
 
 from scratchnet.backend import get_backend
 from scratchnet.gradcheck.student import wire
+from scratchnet.gradcheck.student.clock import processor_time
 from scratchnet.gradcheck.student.confinement import confine
 from scratchnet.gradcheck.student.program import Printed, Program
 
@@ -79,11 +80,6 @@ class Server:
             self.reply(status, asdict(self.program.locate(frames)))
         finally:
             os._exit(1)
-
-
-def processor_time() -> float:
-    """Seconds that this process and its finished children have worked, however busy the machine."""
-    return sum(os.times()[:4])
 
 
 def set_limit(name: str, value: int) -> None:

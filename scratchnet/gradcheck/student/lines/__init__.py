@@ -6,12 +6,12 @@ edits       guess at small edits of a suspect line
 pairs       do all this for a forward and backward pair; `programs` does it for a training step
 """
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
 from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.student.clock import processor_time
 from scratchnet.gradcheck.student.inline import is_update
 from scratchnet.gradcheck.student.lines.departure import Suspects, computes, find_suspects
 from scratchnet.gradcheck.student.lines.edits import as_written, edits_of
@@ -40,9 +40,9 @@ def blame(
     if suspects.right:
         are = "is a true gradient" if len(suspects.right) == 1 else "are true gradients"
         message += f" On the way, {listed(suspects.right)} {are}."
-    start, edit = work(), None
+    start, edit = processor_time(), None
     for tried, guess in enumerate(_guesses(suspects, experiment)):
-        if work() - start > (SEARCH if tried > FEWEST else 2 * SEARCH):
+        if processor_time() - start > (SEARCH if tried > FEWEST else 2 * SEARCH):
             break
         if guess and mends(guess):
             edit = guess
@@ -58,11 +58,6 @@ def blame(
     found = TRACER.sites[site]
     where = place(found.label, found.node.lineno)
     return replace(finding, message=message, fix=as_written(edit) if edit else None, **where)
-
-
-def work() -> float:
-    """Seconds of CPU so far, replays included."""
-    return sum(os.times()[:4])
 
 
 def _guesses(suspects: Suspects, experiment: Experiment) -> Iterator[Edit | None]:

@@ -25,13 +25,13 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple, NoReturn
 
 from scratchnet.gradcheck.report import Report, not_checked
+from scratchnet.gradcheck.student.clock import processor_time
 from scratchnet.gradcheck.student.discovery import Call, Found
 from scratchnet.gradcheck.student.inline import (
     has_transposed_product,
     inline_backward_passes,
     transposed_product,
 )
-from scratchnet.gradcheck.student.lines import work
 from scratchnet.gradcheck.student.loading import Loader, Patience
 from scratchnet.gradcheck.student.programs import replay as replays
 from scratchnet.gradcheck.student.programs.replay import Plan, Replay, Result, Resume, Stretch
@@ -42,7 +42,7 @@ from scratchnet.gradcheck.student.source import place
 from scratchnet.gradcheck.student.tracing import TRACER
 
 TRIES = 2  # a loop that was no training step this often is not looked at again
-BUDGET = 12.0  # seconds of CPU, after which steps are left unchecked, and reported as such
+BUDGET = 12.0  # seconds of CPU, after which later loops are not replayed
 QUICK = 0.3  # seconds of CPU. A program that takes longer is not replayed from its first line
 
 
@@ -58,7 +58,7 @@ class Watcher(Patience):
 
     def __init__(self, loader: Loader) -> None:
         super().__init__()
-        self.loader, self.start = loader, work()
+        self.loader, self.start = loader, processor_time()
         self.steps: list[Watched] = []
         self.calls: dict[CodeType, dict[str, Any]] = {}  # the arguments of each one's first call
         self.entries: Counter[int] = Counter()
@@ -115,7 +115,9 @@ class Watcher(Patience):
             self.slow = self.slow & self.running or {site}  # the outermost alone
         if not first.complete or (site is None and time.process_time() - start > QUICK):
             return False
-        if work() - self.start > BUDGET or any(sites <= step.sites for step in self.steps):
+        if processor_time() - self.start > BUDGET or any(
+            sites <= step.sites for step in self.steps
+        ):
             return site in self.training
         name, where = "program", {}
         if site is not None:
@@ -126,7 +128,11 @@ class Watcher(Patience):
         for moves in [by_update, by_name] if inline else [by_update]:
             try:
                 step = measure(replay, first, moves, whole=site is None)
-                report = judge_step(step, name, work() - self.start < BUDGET / 3) if step else None
+                report = (
+                    judge_step(step, name, processor_time() - self.start < BUDGET / 3)
+                    if step
+                    else None
+                )
             except NotMeasured as reason:
                 report = not_checked(name, str(reason))
                 report.diagnosis = [replace(report.diagnosis[0], **where)]

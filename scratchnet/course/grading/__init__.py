@@ -9,12 +9,16 @@
 Each submission is copied to a folder of its own and checked there.
 """
 
+import ast
 import os
+import threading
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -58,7 +62,7 @@ def grade(
         return check_submission(submission, check or Homework().check, limits)
 
     # The threads mostly wait for the students' processes.
-    with ThreadPool(jobs) as pool:
+    with _one_parser_at_a_time(), ThreadPool(jobs) as pool:
         hidden = None if progress else True  # None: unless there is no terminal
         done = pool.imap(work, submissions)
         results = list(tqdm(done, "grading", len(submissions), unit="student", disable=hidden))
@@ -136,3 +140,22 @@ def _doubts(rows: list[Row], chosen: bool) -> list[str]:
             " too, give your solution with --assignment."
         )
     return found
+
+
+@contextmanager
+def _one_parser_at_a_time() -> Iterator[None]:
+    """In Python 3.11, `ast.parse` in two threads at once can raise SystemError, and cost a mark.
+
+    `inspect`, `traceback` and NumPy call it too, so the lock goes on the function itself.
+    """
+    parse, lock = ast.parse, threading.RLock()
+
+    def locked(*args: Any, **options: Any) -> Any:
+        with lock:
+            return parse(*args, **options)
+
+    ast.parse = locked
+    try:
+        yield
+    finally:
+        ast.parse = parse

@@ -1,32 +1,36 @@
-"""Both networks on CuPy, beside PyTorch on the same card and beside NumPy.
+"""Every benchmark's network on CuPy, beside PyTorch on the same card.
 
-python -m benchmarks.gpu [--rounds 9]
+python -m benchmarks.gpu [--rounds 5]
 """
 
 import argparse
 import sys
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import torch
 
 import scratchnet
-from benchmarks import bsconvnet, cwnl
-from benchmarks.timing import race
+from benchmarks import bsconvnet, cwnl, networks
+from benchmarks.timing import Contenders, race
 from scratchnet.backend import gpu_name
 
+RACES = {
+    **{f"CWNL, {n} digits": partial(cwnl.contenders, n) for n in (16, 96)},
+    **{f"BSconvnet, batch {n:,}": partial(bsconvnet.contenders, n) for n in (128, 1000)},
+    **{str(f.__doc__): partial(networks.contenders, name) for name, f in networks.NETWORKS.items()},
+}
 
-def compare(device: str, cases: int, batch: int, rounds: int) -> None:
-    for title, contenders, size in (
-        (f"CWNL, {cases} digits", cwnl.contenders, cases),
-        (f"BSconvnet, batch of {batch}", bsconvnet.contenders, batch),
-    ):
+
+def compare(races: Mapping[str, Callable[..., Contenders]], device: str, rounds: int) -> None:
+    for title, contenders in races.items():
         print(f"\n{title}, on {gpu_name()}")
-        on_cpu = "scratchnet on numpy"
-        race({**contenders(size, "cupy", device), on_cpu: contenders(size)[on_cpu]}, rounds)
+        race(contenders("cupy", device), rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=5)
     rounds = parser.parse_args().rounds
     try:
         scratchnet.set_backend("cupy")
@@ -36,7 +40,7 @@ def main() -> None:
         sys.exit("This PyTorch finds no GPU. Install a CUDA build of it.")
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False  # CuPy computes in full float32
-    compare("cuda", cases=8, batch=128, rounds=rounds)
+    compare(RACES, "cuda", rounds)
 
 
 if __name__ == "__main__":

@@ -16,13 +16,16 @@ Contenders: TypeAlias = Mapping[str, Callable[[], object]]
 
 SIDE = 1500
 
+TURN = 0.1
+"""Seconds of timed calls. The last contender's threads get twice as long to fall asleep."""
+
 
 def race(contenders: Contenders, rounds: int, flops: float | None = None) -> None:
     """Print each one's median time, and its ratio to the first one's.
 
     They take turns, so that a change in the machine's speed affects all alike. Each turn is a
-    pause, for the last one's threads to fall asleep, an untimed call and a timed one. With `flops`,
-    a last line is the time that so many would take in one large float32 matrix product.
+    pause, an untimed call, and the mean time of the calls after it. With `flops`, a last line is
+    the time that so many would take in one large float32 matrix product.
     """
     print(
         f"{platform.machine()}, NumPy {np.__version__} on {thread_count()} threads,"
@@ -33,11 +36,13 @@ def race(contenders: Contenders, rounds: int, flops: float | None = None) -> Non
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
-            time.sleep(0.2)
+            time.sleep(2 * TURN)
             run()
-            start = _clock()
-            run()
-            seconds[name].append(_clock() - start)
+            start, calls = _clock(), 0
+            while not calls or time.perf_counter() < start + TURN:
+                run()
+                calls += 1
+            seconds[name].append((_clock() - start) / calls)
     if flops:
         products = seconds.pop(floor)
         rate = 2 * SIDE**3 / statistics.median(products) / 1e9
@@ -45,8 +50,8 @@ def race(contenders: Contenders, rounds: int, flops: float | None = None) -> Non
         seconds[title] = [each * flops / (2 * SIDE**3) for each in products]
     first = statistics.median(next(iter(seconds.values())))
     for name, times in seconds.items():
-        median, spread = statistics.median(times), f"{1e3 * min(times):.0f}-{1e3 * max(times):.0f}"
-        print(f"{name:<38}{1e3 * median:8.1f} ms  ({spread:>11})  {median / first:5.2f}x")
+        median, spread = statistics.median(times), f"{1e3 * min(times):.1f}-{1e3 * max(times):.1f}"
+        print(f"{name:<38}{1e3 * median:8.2f} ms  ({spread:>13})  {median / first:5.2f}x")
 
 
 def _clock() -> float:

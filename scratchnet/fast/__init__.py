@@ -15,6 +15,7 @@ from scratchnet.fast.cwnl import (
     cwnl_channels_forward,
     cwnl_forward,
 )
+from scratchnet.fast.dense import dense_backward, dense_forward
 from scratchnet.fast.pooling import (
     avg_pool_backward,
     avg_pool_forward,
@@ -41,6 +42,8 @@ __all__ = [
     "cwnl_channels_backward",
     "cwnl_channels_forward",
     "cwnl_forward",
+    "dense_backward",
+    "dense_forward",
     "max_pool_backward",
     "max_pool_forward",
     "relu_backward",

@@ -6,7 +6,7 @@ A GPU, and a batch too small to make its matrices wide, are better served by `wh
 from scratchnet import expect
 from scratchnet.backend import Array, backend_of
 from scratchnet.fast import whole
-from scratchnet.fast.correlate import correlate, kernel_gradient, spread
+from scratchnet.fast.correlate import correlate, gradients
 from scratchnet.fast.layout import cases_first, cases_last
 from scratchnet.ops import conv as plain
 from scratchnet.ops.conv import ConvCache
@@ -36,9 +36,7 @@ def conv2d_backward(
     if not suits(x):
         dx = whole.spread(dy, w, windows) if input_grad else None
         return dx, whole.kernel_gradient(x, dy, windows), dy.sum(axis=(2, 3)).sum(axis=0)
-    dy = cases_first(cases_last(dy))
-    dw, db = kernel_gradient(x, dy, windows)
-    return spread(dy, w, windows) if input_grad else None, dw, db
+    return gradients(windows, w if input_grad else None, x, dy)
 
 
 def conv_transpose2d_forward(
@@ -51,7 +49,7 @@ def conv_transpose2d_forward(
 ) -> tuple[Array, ConvCache]:
     """x (N, C, H, W), w (C, F, KH, KW), b (F,) -> y (N, F, OH, OW)."""
     windows = plain.conv_transpose_windows(x, w, b, stride, padding, output_padding)
-    y = (spread if suits(x) else whole.spread)(x, w, windows)
+    y = gradients(windows, w, None, x)[0] if suits(x) else whole.spread(x, w, windows)
     y += b[:, None, None]
     return y, ConvCache(x, w, windows)
 
@@ -67,7 +65,7 @@ def conv_transpose2d_backward(
         dx = whole.correlate(dy, w, windows) if input_grad else None
         return dx, whole.kernel_gradient(dy, x, windows), dy.sum(axis=(2, 3)).sum(axis=0)
     dy = cases_first(cases_last(dy))
-    dw, _ = kernel_gradient(dy, x, windows)
+    dw = gradients(windows, None, dy, x)[1]
     return correlate(dy, w, windows)[0] if input_grad else None, dw, dy.sum(axis=(0, 2, 3))
 
 

@@ -1,151 +1,166 @@
-"""The three products behind the tuned convolutions: `correlate` and its two gradients.
+"""The products behind the tuned convolutions: `correlate` and its gradients.
 
-With the cases innermost (see `layout.py`), the window of a (1, k) kernel already is a matrix, so
-one `matmul` over overlapping views convolves whole rows with no im2col copy. A tall kernel is
-handled by swapping H and W. Each core takes a few rows at a time.
+With the cases innermost (see `layout.py`), KW neighbours in a row already are one matrix. So only
+the KH rows under a kernel are copied, stacked as if they were channels, and one `matmul` over
+overlapping views convolves a whole row. That is KH copies of x, where im2col makes KH KW. If it
+saves copying, H and W swap roles. Each core takes a few rows at a time.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from scratchnet.backend import Array
 from scratchnet.fast import layout
-from scratchnet.fast.layout import cases_first, cases_last
+from scratchnet.fast.layout import cases_first, cases_last, meetings
 from scratchnet.fast.threads import blocks, on_every_core, scratch
+from scratchnet.ops import conv as plain
 from scratchnet.ops.windows import Axis, Windows
 
-Afterwards: TypeAlias = Callable[[Array], Any] | None
-
-
-class Slide(NamedTuple):
-    """On one axis, output i sees `kernel` pixels from `first + i * stride`. Outside is zero."""
-
-    kernel: int
-    stride: int
-    first: int
+Source: TypeAlias = Callable[..., object]
+"""(out, *blocks): fills a block of dy from blocks of other images. All are (rows, pixels, F N)."""
 
 
 def correlate(
-    x: Array, w: Array, windows: Windows, b: Array | None = None, then: Afterwards = None
+    x: Array,
+    w: Array,
+    windows: Windows,
+    b: Array | None = None,
+    then: Callable[[Array], Any] | None = None,
 ) -> tuple[Array, list[Any]]:
     """`ops.conv.correlate`, which adds the bias while each block is still in the cache.
 
     That is also when `then` gets the block, as (rows, pixels, F N). Its results come back with y.
     """
-    y = np.empty((windows.rows.out, windows.cols.out, len(w), len(x)), x.dtype)
-    results = _correlate_into(y, cases_last(x), w, *_slides(windows), b, then)
-    return cases_first(y), results
-
-
-def spread(dy: Array, w: Array, windows: Windows) -> Array:
-    """`ops.conv.spread`, as a correlation with the flipped kernel, so that no two writes overlap.
-
-    With stride s, only every s-th kernel entry reaches a given pixel. The pixels therefore fall
-    into s interleaved groups per axis, each with a small kernel of its own.
-    """
-    dx = np.empty((windows.rows.length, windows.cols.length, w.shape[1], len(dy)), dy.dtype)
-    dy = cases_last(dy)
-    for rows, row_taps, row_slide in _groups(windows.rows):
-        for cols, col_taps, col_slide in _groups(windows.cols):
-            flipped = w[:, :, row_taps, col_taps][:, :, ::-1, ::-1].transpose(1, 0, 2, 3)
-            if flipped.size:
-                _correlate_into(dx[rows, cols], dy, flipped, row_slide, col_slide)
-            else:  # the stride steps over these pixels
-                dx[rows, cols] = 0
-    return cases_first(dx)
-
-
-def kernel_gradient(x: Array, dy: Array, windows: Windows) -> tuple[Array, Array]:
-    """`ops.conv.kernel_gradient`, and with it the sum of each channel of dy."""
-    x, dy = cases_last(x), cases_last(dy)
-    down, across = _slides(windows)
-    tall = down.kernel > across.kernel
-    if tall:
-        x, dy, down, across = x.swapaxes(0, 1), dy.swapaxes(0, 1), across, down
-    out_h, out_w, f, n = dy.shape
-    depth, ones = down.kernel * across.kernel * x.shape[2], np.ones(n, x.dtype)
-
-    def block_gradient(rows: slice) -> tuple[Array, Array]:
-        cols = _columns(x, rows, out_w, down, across)
-        dw = scratch("products", (*cols.shape[:3], f), x.dtype)
-        np.matmul(cols, dy[rows].swapaxes(2, 3), out=dw)
-        return dw.sum(axis=(0, 1)), (dy[rows] @ ones).sum(axis=(0, 1))
-
-    pieces = _row_blocks(out_h, out_w * max(depth * f, down.kernel * x.shape[2] * n))
-    dws, dbs = zip(*on_every_core(block_gradient, pieces), strict=True)
-    dw = np.sum(dws, axis=0).reshape(down.kernel, across.kernel, -1, f).transpose(3, 2, 0, 1)
-    return np.ascontiguousarray(dw.swapaxes(2, 3) if tall else dw), np.sum(dbs, axis=0)
-
-
-def _correlate_into(
-    y: Array,
-    x: Array,
-    w: Array,
-    down: Slide,
-    across: Slide,
-    b: Array | None = None,
-    then: Afterwards = None,
-) -> list[Any]:
-    """Fill y (OH, OW, F, N) from x (H, W, C, N) and w (F, C, KH, KW)."""
-    if down.kernel > across.kernel:
-        y, x, w, down, across = y.swapaxes(0, 1), x.swapaxes(0, 1), w.swapaxes(2, 3), across, down
-    out_h, out_w, f, n = y.shape
-    matrix = np.ascontiguousarray(w.transpose(0, 2, 3, 1)).reshape(f, -1)
+    (down, across), turned = _orientation(windows)
+    (n, c), f = x.shape[:2], len(w)
+    y = np.empty((windows.rows.out, windows.cols.out, f, n), x.dtype)
+    x, out = turned(cases_last(x)), turned(y)
+    matrix = turned(cases_last(w)).transpose(3, 1, 0, 2).reshape(f, -1)  # (F, KW KH C)
     bias = None if b is None else np.repeat(b[:, None], n, axis=1)
 
     def fill(rows: slice) -> Any:
-        block = np.matmul(matrix, _columns(x, rows, out_w, down, across), out=y[rows])
+        stacked = _stack(x, rows, down, across.before, across.after)
+        columns = _slide(stacked, across.kernel, across.stride)
+        block = np.matmul(matrix, columns, out=out[rows])
         if bias is not None:
             block += bias
-        return then(block.reshape(-1, out_w, f * n)) if then else None
+        return then(block.reshape(-1, across.out, f * n)) if then else None
 
-    return on_every_core(fill, _row_blocks(out_h, out_w * max(f, down.kernel * x.shape[2]) * n))
-
-
-def _columns(x: Array, rows: slice, out_w: int, down: Slide, across: Slide) -> Array:
-    """The windows of some output rows, as (rows, OW, KH KW C, N). If KH is 1 they overlap."""
-    out_h, (h, w, c, n) = rows.stop - rows.start, x.shape
-    height = (out_h - 1) * down.stride + down.kernel
-    width = (out_w - 1) * across.stride + across.kernel
-    padded = scratch("padded", (height, width, c, n), x.dtype)
-    to_rows, from_rows = _overlap(down.first + rows.start * down.stride, height, h)
-    to_cols, from_cols = _overlap(across.first, width, w)
-    padded[: to_rows.start] = padded[to_rows.stop :] = 0
-    padded[:, : to_cols.start] = padded[:, to_cols.stop :] = 0
-    padded[to_rows, to_cols] = x[from_rows, from_cols]
-
-    row, col, channel, case = padded.strides
-    shape = (out_h, out_w, down.kernel, across.kernel * c, n)
-    view = as_strided(padded, shape, (row * down.stride, col * across.stride, row, channel, case))
-    return view.reshape(out_h, out_w, -1, n)
+    row_values = n * max(across.out * f, across.padded * down.kernel * c)
+    return cases_first(y), on_every_core(fill, blocks(down.out, layout.BLOCK_VALUES // row_values))
 
 
-def _overlap(first: int, count: int, length: int) -> tuple[slice, slice]:
-    """Of `count` places from `first`, those inside range(length): among them, and in the range."""
-    start, stop = max(first, 0), min(first + count, length)
-    if start >= stop:
-        return slice(0, 0), slice(0, 0)
-    return slice(start - first, stop - first), slice(start, stop)
+def gradients(
+    windows: Windows, w: Array | None, x: Array | None, *images: Array, source: Source = np.copyto
+) -> tuple[Any, Any, Array]:
+    """dx if w is given, dw if x is, and db. dy is the one of `images`, or is made from them.
+
+    An input pixel met the same few pixels of dy in both gradients, so one view of dy serves both.
+    """
+    (down, across), turned = _orientation(windows)
+    (n, f), dtype = images[0].shape[:2], images[0].dtype
+    c = next(array.shape[1] for array in (w, x) if array is not None)
+    depth, groups = down.kernel * c, _groups(across)
+    left = max(0, *(-first for _, _, first in groups))
+    right = max(0, (across.length - 1 + across.before) // across.stride + 1 - across.out)
+    wide = [turned(cases_last(each)).reshape(down.out, across.out, f * n) for each in images]
+    unstacked = down[1:] == (1, 1, 0, 0)  # each output row sees just the input row of its number
+    if w is not None:
+        dx = np.empty((windows.rows.length, windows.cols.length, c, n), dtype)
+        dstacked = turned(dx) if unstacked else np.empty((down.out, across.length, depth, n), dtype)
+        kernel = turned(cases_last(w)).transpose(0, 2, 1, 3)  # (KH, C, KW, F)
+        flipped = [kernel[:, :, taps].reshape(depth, len(taps) * f) for _, taps, _ in groups]
+    inputs = None if x is None else turned(cases_last(x))
+
+    def work(rows: slice) -> tuple[Array, Array]:
+        padded = scratch("dy", (rows.stop - rows.start, left + across.out + right, f, n), dtype)
+        padded[:, :left] = padded[:, left + across.out :] = 0
+        dy = padded[:, left : left + across.out].reshape(len(padded), across.out, f * n)
+        source(dy, *(each[rows] for each in wide))
+        dw = np.zeros((across.kernel, f, depth), dtype)
+        if inputs is not None:
+            stacked = inputs[rows] if unstacked else _stack(inputs, rows, down, 0, 0)
+        for k, (pixels, taps, first) in enumerate(groups):
+            count = len(range(across.length)[pixels])
+            met = _slide(padded, len(taps), 1, left + first, count)
+            if w is not None:
+                np.matmul(flipped[k], met, out=dstacked[rows, pixels])
+            if inputs is not None and taps:
+                products = scratch("products", (*met.shape[:3], depth), dtype)
+                np.matmul(met, stacked[:, pixels].swapaxes(2, 3), out=products)
+                total = np.ones(len(met) * count, dtype).dot(products.reshape(len(met) * count, -1))
+                dw[taps] = total.reshape(-1, f, depth)
+        return dw, (np.ones(across.out, dtype) @ dy).sum(axis=0)
+
+    row_values = across.padded * max(n * f, n * depth, across.kernel * f * depth)
+    dws, dbs = zip(
+        *on_every_core(work, blocks(down.out, layout.BLOCK_VALUES // row_values)), strict=True
+    )
+    if w is not None and not unstacked:
+        _unstack(dstacked, down, turned(dx))
+    db = sum(dbs).reshape(f, n).sum(axis=1)
+    dw = turned(sum(dws).reshape(across.kernel, f, down.kernel, c).transpose(2, 0, 3, 1))
+    dw = np.ascontiguousarray(cases_first(dw))
+    if x is not None and not (np.isfinite(dw).all() and np.isfinite(db).all()):
+        # 0 times infinity is NaN, and our zeros are not where the plain op has its own.
+        source(dy := np.empty(wide[0].shape, dtype), *wide)
+        dw = plain.kernel_gradient(
+            x, cases_first(turned(dy.reshape(-1, across.out, f, n))), windows
+        )
+    return None if w is None else cases_first(dx), None if x is None else dw, db
 
 
-def _groups(axis: Axis) -> list[tuple[slice, slice, Slide]]:
-    """For `spread`: each group's pixels, the kernel entries that reach them, and their slide."""
+def _orientation(windows: Windows) -> tuple[tuple[Axis, Axis], Callable[[Array], Array]]:
+    """The axis to stack and the one to slide along, and what puts an array's axes in that order."""
+    rows, cols = ((axis.kernel * axis.out / axis.length, -axis.kernel) for axis in windows)
+    if rows <= cols:
+        return (windows.rows, windows.cols), lambda array: array
+    return (windows.cols, windows.rows), lambda array: array.swapaxes(0, 1)
+
+
+def _stack(x: Array, rows: slice, down: Axis, left: int, right: int) -> Array:
+    """x (H, W, C, N) -> what these output rows see, with zeros around: (rows, width, KH C, N)."""
+    _, width, c, n = x.shape
+    shape = (rows.stop - rows.start, left + width + right, down.kernel, c, n)
+    stacked = scratch("stacked", shape, x.dtype)
+    stacked[:, :left] = stacked[:, left + width :] = 0
+    for k, (outputs, pixels) in enumerate(meetings(down, outputs=rows)):
+        start, stop = outputs.start - rows.start, outputs.stop - rows.start
+        stacked[:start, :, k] = stacked[stop:, :, k] = 0
+        stacked[start:stop, left : left + width, k] = x[pixels]
+    return stacked.reshape(*shape[:2], -1, n)
+
+
+def _unstack(dstacked: Array, down: Axis, dx: Array) -> None:
+    """The backward pass of `_stack`: fill dx (H, W, C, N) with the sum over each row's copies."""
+    copies = dstacked.reshape(*dstacked.shape[:2], down.kernel, *dx.shape[2:])
+
+    def fill(rows: slice) -> None:
+        dx[rows] = 0
+        for k, (outputs, pixels) in enumerate(meetings(down, pixels=rows)):
+            dx[pixels] += copies[outputs, :, k]
+
+    on_every_core(fill, blocks(len(dx), layout.BLOCK_VALUES // dx[0].size))
+
+
+def _slide(image: Array, size: int, stride: int, first: int = 0, count: int = 0) -> Array:
+    """Contiguous (H, W, C, N) -> overlapping views of `size` pixels each: (H, count, size C, N)."""
+    (height, width, c, n), (row, pixel) = image.shape, image.strides[:2]
+    shape = (height, count or (width - size) // stride + 1, size * c, n)
+    strides = (row, pixel * stride, n * image.itemsize, image.itemsize)
+    return np.ndarray(shape, image.dtype, image, first * pixel if size else 0, strides)
+
+
+def _groups(axis: Axis) -> list[tuple[slice, list[int], int]]:
+    """With stride s only every s-th kernel entry reaches a pixel, so the pixels fall into s groups.
+
+    For each: its pixels, its kernel entries flipped, and the first output that met its first pixel.
+    """
     groups = []
     for pixel in range(min(axis.stride, axis.length)):
         last_output, tap = divmod(pixel + axis.before, axis.stride)
-        taps = len(range(tap, axis.kernel, axis.stride))
-        slide = Slide(taps, 1, last_output - taps + 1)
-        groups.append((slice(pixel, None, axis.stride), slice(tap, None, axis.stride), slide))
+        taps = list(range(tap, axis.kernel, axis.stride))[::-1]
+        groups.append((slice(pixel, None, axis.stride), taps, last_output - len(taps) + 1))
     return groups
-
-
-def _slides(windows: Windows) -> tuple[Slide, Slide]:
-    down, across = (Slide(axis.kernel, axis.stride, -axis.before) for axis in windows)
-    return down, across
-
-
-def _row_blocks(rows: int, values_per_row: int) -> list[slice]:
-    return blocks(rows, layout.BLOCK_VALUES // values_per_row)

@@ -7,6 +7,9 @@ Callers still see the shape (N, C, H, W), through a transposed view that costs n
 import numpy as np
 
 from scratchnet.fast.threads import blocks
+from scratchnet.ops.windows import Axis
+
+ALL = slice(None)
 
 BLOCK_VALUES = 2**17
 """Values per piece of work: few enough to stay in the cache, many beside the cost of a call."""
@@ -46,3 +49,17 @@ def is_cases_last(x: object) -> bool:
         and x.size > 0
         and x.transpose(2, 3, 1, 0).flags.c_contiguous
     )
+
+
+def meetings(axis: Axis, outputs: slice = ALL, pixels: slice = ALL) -> list[tuple[slice, slice]]:
+    """For each kernel entry: of these outputs, those where it meets one of these pixels, and the
+    pixels that it meets. Padding is no pixel.
+    """
+    (low, high, _), (start, stop, _) = outputs.indices(axis.out), pixels.indices(axis.length)
+    found, step = [], axis.stride
+    for offset in range(-axis.before, axis.kernel - axis.before):  # output i meets i step + offset
+        first = min(max(low, -((offset - start) // step)), high)
+        end = max(min(high, -((offset - stop) // step)), first)
+        met = slice(first * step + offset, end * step + offset - step + 1, step)
+        found.append((slice(first, end), met if end > first else slice(0)))
+    return found

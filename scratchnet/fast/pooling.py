@@ -1,10 +1,11 @@
 """The tuned twins of `ops.pooling` and of BS max pooling, for a tuned convolution's images.
 
 No window is copied and no padding is made. Each kernel entry in turn is compared with the output
-through a strided view, and each core takes some of the channels.
+through a strided view, and each core takes a few rows at a time.
 """
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,62 +13,66 @@ import numpy as np
 from scratchnet import expect, ops
 from scratchnet.backend import Array
 from scratchnet.fast import layout
-from scratchnet.fast.layout import cases_first, cases_last, is_cases_last
+from scratchnet.fast.layout import cases_first, cases_last, is_cases_last, meetings
 from scratchnet.fast.threads import blocks, on_every_core
 from scratchnet.ops import pooling as plain
-from scratchnet.ops.windows import Axis, Padding, Size, Windows
+from scratchnet.ops.windows import Padding, Size, Windows
+
+Place = tuple[slice, slice]
 
 
 class MaxPoolCache(NamedTuple):
-    x: Array
-    y: Array  # a copy, because the caller may go on to write `y += skip`
-    windows: Windows
+    wins: list[Array]  # (KH KW, OH, OW, C, N): whether each entry is its window's maximum
+    windows: Windows  # and in BS pooling, a second array says so of the minimum
 
 
 def max_pool_forward(
     x: Array, size: Size = 2, stride: Size | None = None, padding: Padding = "valid"
 ) -> tuple[Array, MaxPoolCache | plain.MaxPoolCache]:
     """x (N, C, H, W) -> y (N, C, OH, OW)."""
-    if not is_cases_last(x):
-        return ops.max_pool_forward(x, size, stride, padding)
-    windows = plain.pool_windows(x, size, stride, padding)
-    y = cases_first(_reduce(np.maximum, -np.inf, cases_last(x), windows))
-    if not np.isfinite(y).all():  # a NaN equals no pixel, so the winner could not be found again
-        return ops.max_pool_forward(x, size, stride, padding)
-    return y, MaxPoolCache(x, y.copy(order="K"), windows)
+    if is_cases_last(x):
+        windows = plain.pool_windows(x, size, stride, padding)
+        y, wins = _extremes(np.maximum, -np.inf, cases_last(x), windows)
+        if np.isfinite(y).all():  # a NaN equals no pixel, so its window has no winner
+            return cases_first(y), MaxPoolCache([wins], windows)
+    return ops.max_pool_forward(x, size, stride, padding)
 
 
 def max_pool_backward(dy: Array, cache: MaxPoolCache | plain.MaxPoolCache) -> Array:
     """dy (N, C, OH, OW) -> dx (N, C, H, W)."""
     if isinstance(cache, plain.MaxPoolCache):
         return ops.max_pool_backward(dy, cache)
-    expect.like("dy", dy, cache.y)
-    return _send_to_winners(cache.x, [(cases_last(cache.y), cases_last(dy))], cache.windows)
+    (wins,), windows = cache
+    expect.shape("dy", dy, *cases_first(wins[0]).shape)
+    dy = cases_last(dy)
+    return _send_back(lambda k, outputs: dy[outputs] * wins[k][outputs], dy, windows)
 
 
 def bs_max_pool_forward(
     x: Array, size: Size = 2, stride: Size | None = None, padding: Padding = "valid"
 ) -> tuple[Array, MaxPoolCache | plain.MaxPoolCache]:
     """x (N, C, H, W) -> y (N, 2C, OH, OW). -x is never formed, since max(-x) = -min(x)."""
-    if not is_cases_last(x):
-        return ops.bs_max_pool_forward(x, size, stride, padding)
-    windows = plain.pool_windows(x, size, stride, padding)
-    largest = _reduce(np.maximum, -np.inf, cases_last(x), windows)
-    smallest = _reduce(np.minimum, np.inf, cases_last(x), windows)
-    y = cases_first(np.concatenate([largest, -smallest], axis=2))
-    if not np.isfinite(y).all():
-        return ops.bs_max_pool_forward(x, size, stride, padding)
-    return y, MaxPoolCache(x, y.copy(order="K"), windows)
+    if is_cases_last(x):
+        windows = plain.pool_windows(x, size, stride, padding)
+        largest, highest = _extremes(np.maximum, -np.inf, cases_last(x), windows)
+        smallest, lowest = _extremes(np.minimum, np.inf, cases_last(x), windows)
+        y = np.concatenate([largest, -smallest], axis=2)
+        if np.isfinite(y).all():
+            return cases_first(y), MaxPoolCache([highest, lowest], windows)
+    return ops.bs_max_pool_forward(x, size, stride, padding)
 
 
 def bs_max_pool_backward(dy: Array, cache: MaxPoolCache | plain.MaxPoolCache) -> Array:
     """dy (N, 2C, OH, OW) -> dx (N, C, H, W)."""
     if isinstance(cache, plain.MaxPoolCache):
         return ops.bs_max_pool_backward(dy, cache)
-    expect.like("dy", dy, cache.y)
-    y_plus, y_minus = np.split(cases_last(cache.y), 2, axis=2)
-    dy_plus, dy_minus = np.split(cases_last(dy), 2, axis=2)
-    return _send_to_winners(cache.x, [(y_plus, dy_plus), (-y_minus, -dy_minus)], cache.windows)
+    (highest, lowest), windows = cache
+    n, c, *image = cases_first(highest[0]).shape
+    expect.shape("dy", dy, n, 2 * c, *image)
+    plus, minus = np.split(cases_last(dy), 2, axis=2)
+    return _send_back(
+        lambda k, at: plus[at] * highest[k][at] - minus[at] * lowest[k][at], plus, windows
+    )
 
 
 def avg_pool_forward(
@@ -89,61 +94,56 @@ def avg_pool_backward(dy: Array, cache: plain.AvgPoolCache) -> Array:
     counts, windows, y_shape = cache
     expect.shape("dy", dy, *y_shape)
     share = cases_last(dy) / counts[:, :, None, None]
-    dx = np.zeros((windows.rows.length, windows.cols.length, *share.shape[2:]), dy.dtype)
-
-    def fill(channels: slice) -> None:
-        for outputs, pixels in _taps(windows, channels):
-            dx[pixels] += share[outputs]
-
-    on_every_core(fill, _channel_blocks(share))
-    return cases_first(dx)
+    return _send_back(lambda k, outputs: share[outputs], share, windows)
 
 
-def _reduce(combine: np.ufunc, start: float, x: Array, windows: Windows) -> Array:
-    """Combine the pixels of each window: (H, W, C, N) -> (OH, OW, C, N)."""
-    y = np.full((windows.rows.out, windows.cols.out, *x.shape[2:]), start, x.dtype)
+def _reduce(
+    combine: np.ufunc, start: float, x: Array, windows: Windows, wins: Array | None = None
+) -> Array:
+    """Combine the pixels of each window: (H, W, C, N) -> (OH, OW, C, N).
 
-    def fill(channels: slice) -> None:
-        for outputs, pixels in _taps(windows, channels):
+    In `wins`, mark the first pixel of each window that equals the result.
+    """
+    y = np.empty((windows.rows.out, windows.cols.out, *x.shape[2:]), x.dtype)
+    undecided = np.empty(y.shape, bool)
+
+    def fill(rows: slice) -> None:
+        taps = list(_taps(windows, outputs=rows))
+        y[rows], undecided[rows] = start, True
+        for _, outputs, pixels in taps:
             combine(y[outputs], x[pixels], out=y[outputs])
+        for k, outputs, pixels in taps if wins is not None else ():
+            won = np.equal(x[pixels], y[outputs], out=wins[k][outputs])
+            won &= undecided[outputs]
+            undecided[outputs] ^= won
 
-    on_every_core(fill, _channel_blocks(y))
+    on_every_core(fill, blocks(len(y), layout.BLOCK_VALUES // 4 // y[0].size))
     return y
 
 
-def _send_to_winners(x: Array, results: list[tuple[Array, Array]], windows: Windows) -> Array:
-    """For each (y, dy), add dy to the first pixel of each window that equals y."""
-    x = cases_last(x)
-    dx = np.zeros(x.shape, x.dtype)
-    unsent = np.ones((len(results), *results[0][0].shape), bool)
+def _extremes(combine: np.ufunc, start: float, x: Array, windows: Windows) -> tuple[Array, Array]:
+    down, across = windows
+    wins = np.empty((down.kernel * across.kernel, down.out, across.out, *x.shape[2:]), bool)
+    return _reduce(combine, start, x, windows, wins), wins
 
-    def fill(channels: slice) -> None:
-        for outputs, pixels in _taps(windows, channels):
-            for (y, dy), waiting in zip(results, unsent, strict=True):
-                wins = x[pixels] == y[outputs]
-                wins &= waiting[outputs]
-                waiting[outputs] ^= wins
-                dx[pixels] += dy[outputs] * wins
 
-    on_every_core(fill, _channel_blocks(results[0][0]))
+def _send_back(amount: Callable[[int, Place], Array], like: Array, windows: Windows) -> Array:
+    """Add up what each kernel entry's pixels get from their outputs. Returns dx (N, C, H, W)."""
+    expect.floats(dy=like)
+    dx = np.empty((windows.rows.length, windows.cols.length, *like.shape[2:]), like.dtype)
+
+    def fill(rows: slice) -> None:
+        dx[rows] = 0
+        for k, outputs, pixels in _taps(windows, pixels=rows):
+            dx[pixels] += amount(k, outputs)
+
+    on_every_core(fill, blocks(len(dx), layout.BLOCK_VALUES // dx[0].size))
     return cases_first(dx)
 
 
-def _taps(windows: Windows, channels: slice) -> Iterator[tuple[tuple[slice, ...], ...]]:
-    """For each kernel entry in order: the outputs where it meets a real pixel, and the pixels."""
-    for out_rows, rows in _axis_taps(windows.rows):
-        for out_cols, cols in _axis_taps(windows.cols):
-            yield (out_rows, out_cols, channels), (rows, cols, channels)
-
-
-def _axis_taps(axis: Axis) -> Iterator[tuple[slice, slice]]:
-    for k in range(axis.kernel):
-        pixels = range(-axis.before, axis.length + axis.after)[axis.tap(k)]
-        real = [i for i, pixel in enumerate(pixels) if 0 <= pixel < axis.length]
-        if real:
-            first, last = real[0], real[-1]
-            yield slice(first, last + 1), slice(pixels[first], pixels[last] + 1, axis.stride)
-
-
-def _channel_blocks(y: Array) -> list[slice]:
-    return blocks(y.shape[2], layout.BLOCK_VALUES // 2 // y[:, :, 0].size)
+def _taps(windows: Windows, **rows: slice) -> Iterator[tuple[int, Place, Place]]:
+    """Each kernel entry's number, the outputs where it meets a real pixel, and those pixels."""
+    entries = itertools.product(meetings(windows.rows, **rows), meetings(windows.cols))
+    for k, ((out_rows, in_rows), (out_cols, in_cols)) in enumerate(entries):
+        if out_rows.start < out_rows.stop:
+            yield k, (out_rows, out_cols), (in_rows, in_cols)

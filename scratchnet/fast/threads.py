@@ -10,8 +10,8 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +19,10 @@ from threadpoolctl import ThreadpoolController
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+
+BUFFER_VALUES = 1024
+"""NumPy copies rows that are shorter than its buffers into them, which can take longer than the
+arithmetic. Its usual 8,192 would catch most of ours."""
 
 _one_caller = threading.Lock()  # the BLAS thread count is shared by the whole process
 _scratch = threading.local()
@@ -45,6 +49,20 @@ def at_most(threads: int) -> Iterator[None]:
         _most.reset(token)
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[int]:
+    """Gives the `thread_count` from before. threadpoolctl's `limit` takes several times as long."""
+    with _one_caller:
+        threads, counts = thread_count(), [(b, b.num_threads) for b in _blas().lib_controllers]
+        try:
+            for blas, _ in counts:
+                blas.set_num_threads(1)
+            yield threads
+        finally:
+            for blas, count in counts:
+                blas.set_num_threads(count)
+
+
 def on_every_core(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
     """`[work(piece) for piece in pieces]`. The results do not depend on the number of threads."""
     results: list[Any] = [None] * len(pieces)
@@ -58,18 +76,19 @@ def on_every_core(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> l
                 return
             results[index] = work(piece)
 
-    with _one_caller:
-        others = min(thread_count(), len(pieces)) - 1
-        with _blas().limit(limits=1):
-            pool = _pool(os.getpid())
-            jobs = [pool.submit(contextvars.copy_context().run, take_pieces) for _ in range(others)]
-            try:
-                take_pieces()
-            finally:  # after an error or Ctrl-C, the others stop at the end of their piece
-                waiting.clear()
-                wait(jobs)
-    for job in jobs:
-        job.result()
+    done: SimpleQueue[BaseException | None] = SimpleQueue()
+    with one_blas_thread() as threads, np.errstate():  # which puts back the buffers' size too
+        np.setbufsize(BUFFER_VALUES)
+        others = range(min(threads, len(pieces)) - 1)
+        for number in others:
+            _helper(os.getpid(), number).put((contextvars.copy_context(), take_pieces, done))
+        try:
+            take_pieces()
+        finally:  # after an error or Ctrl-C, the others stop at the end of their piece
+            waiting.clear()
+            errors = [done.get() for _ in others]
+    for error in filter(None, errors):
+        raise error
     return results
 
 
@@ -97,6 +116,22 @@ def _blas() -> ThreadpoolController:
 
 
 @functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool per process, since a forked child inherits none of its parent's threads."""
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="scratchnet")
+def _helper(process: int, number: int) -> SimpleQueue[Any]:
+    """A thread's inbox. A forked child inherits no thread, so each process has its own.
+
+    A ThreadPoolExecutor takes 100 microseconds longer over each job, as long as a small product.
+    """
+    inbox: SimpleQueue[Any] = SimpleQueue()
+
+    def do(context: contextvars.Context, job: Callable[[], None], done: SimpleQueue[Any]) -> None:
+        try:
+            done.put(context.run(job))
+        except BaseException as error:
+            done.put(error)
+
+    def serve() -> None:
+        while True:
+            do(*inbox.get())
+
+    threading.Thread(target=serve, name="scratchnet", daemon=True).start()
+    return inbox

@@ -193,6 +193,8 @@ def belongs(grads: Mapping[str, Array], name: str, w: Array) -> bool:
 
 def not_frozen(params: Mapping[str, Array]) -> dict[str, Array]:
     """Those of these arrays that no frozen layer owns, under whatever names they are listed."""
+    if not _frozen_layers:
+        return dict(params)
     layers = [layer for layer in _frozen_layers.values() if layer.frozen]
     frozen = {id(w) for layer in layers for w in layer.own_params.values()}
     return {name: w for name, w in params.items() if id(w) not in frozen}

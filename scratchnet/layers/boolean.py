@@ -127,7 +127,7 @@ class BSMaxPool(Pool):
 
     def forward(self, x: Array) -> tuple[Array, Any]:
         plain = is_plain()
-        y, cache = (ops if plain else fast).bs_max_pool_forward(kept(x), **self.config)
+        y, cache = (ops if plain else fast).bs_max_pool_forward(x, **self.config)
         return y, (plain, cache)
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:

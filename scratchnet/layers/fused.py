@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, cast
 
 from scratchnet.backend import Array
 from scratchnet.fast import conv_block
+from scratchnet.fast.conv import suits
 from scratchnet.fast.conv_block import ConvBlockCache
 from scratchnet.layers.base import Grads, InputGrad, kept
 from scratchnet.layers.batch_norm import BatchNorm
@@ -23,8 +24,8 @@ class Replay(NamedTuple):
 class Fused(Sequential):
     """It gives the same numbers as a `Sequential`, under the same names, and sooner.
 
-    On the CPU, for 16 cases or more, `fast.conv_block` takes each "same" convolution of one row or
-    column together with the ReLU and the batch norm after it. `plain_ops()` turns that off.
+    On the CPU, for 16 cases or more, `fast.conv_block` takes each convolution together with the
+    ReLU and the batch norm after it. `plain_ops()` turns that off.
     """
 
     def forward(self, *inputs: Array) -> tuple[Array, Any]:
@@ -59,22 +60,21 @@ class Fused(Sequential):
 
     def _is_block(self, k: int, x: Array) -> bool:
         # Exact classes only: a subclass may compute something else.
-        kinds, config = [type(layer) for layer in self.layers[k : k + 3]], self.layers[k].config
+        kinds = [type(layer) for layer in self.layers[k : k + 3]]
         return (
             kinds in ([Conv2D, ReLU, BatchNorm], [BSConv2D, ReLU, BatchNorm])
-            and (config["stride"], config["padding"]) == (1, "same")
-            and conv_block.suits(x, next(iter(self.layers[k].params.values())))
+            and suits(x)
             and (self.layers[k + 2].training or is_evaluating())
         )
 
     def _block_forward(self, k: int, x: Array) -> tuple[Array, ConvBlockCache | None]:
         conv, norm = self.layers[k], cast(BatchNorm, self.layers[k + 2])
         w = conv.folded_weights() if isinstance(conv, BSConv2D) else conv.params["w"]
-        b, eps = conv.params["b"], norm.config["eps"]
+        options = {"stride": conv.config["stride"], "padding": conv.config["padding"]}
+        options |= {"b": conv.params["b"], "eps": norm.config["eps"], **norm.params}
         if is_evaluating():
-            y = conv_block.conv_block_inference(x, w, b, **norm.params, **norm.state, eps=eps)
-            return y, None
-        y, cache = conv_block.conv_block_forward(x, w, b, **norm.params, eps=eps)
+            return conv_block.conv_block_inference(x, w, **options, **norm.state), None
+        y, cache = conv_block.conv_block_forward(x, w, **options)
         norm.track(y, cache.mean, cache.var)
         return y, cache
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from scratchnet import fast, ops
 from scratchnet.backend import Array
-from scratchnet.layers.base import Grads, Layer, kept
+from scratchnet.layers.base import Grads, Layer
 from scratchnet.layers.modes import is_plain
 from scratchnet.ops.windows import Padding, Size
 
@@ -23,7 +23,7 @@ class MaxPool(Pool):
 
     def forward(self, x: Array) -> tuple[Array, Any]:
         plain = is_plain()
-        y, cache = (ops if plain else fast).max_pool_forward(kept(x), **self.config)
+        y, cache = (ops if plain else fast).max_pool_forward(x, **self.config)
         return y, (plain, cache)
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:

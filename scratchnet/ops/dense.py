@@ -13,10 +13,7 @@ class DenseCache(NamedTuple):
 
 def dense_forward(x: Array, w: Array, b: Array) -> tuple[Array, DenseCache]:
     """x (N, D), w (D, M), b (M,) -> y (N, M)."""
-    expect.floats(x=x, w=w, b=b)
-    expect.shape("w", w, "D", "M")
-    expect.shape("x", x, "N", w.shape[0])
-    expect.shape("b", b, w.shape[1])
+    check_dense(x, w, b)
     return x @ w + b, DenseCache(x, w)
 
 
@@ -29,3 +26,11 @@ def dense_backward(dy: Array, cache: DenseCache) -> tuple[Array, Array, Array]:
     dw = x.T @ dy  # dw[d, m] = sum_n x[n, d] dy[n, m]
     db = dy.sum(axis=0)  # db[m] = sum_n dy[n, m]
     return dx, dw, db
+
+
+def check_dense(x: Array, w: Array, b: Array) -> None:
+    """Refuse arguments that do not fit together."""
+    expect.floats(x=x, w=w, b=b)
+    expect.shape("w", w, "D", "M")
+    expect.shape("x", x, "N", w.shape[0])
+    expect.shape("b", b, w.shape[1])

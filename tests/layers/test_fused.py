@@ -11,7 +11,7 @@ from tests.twins import assert_same, upstream
 def test_a_classifier_does_what_its_layers_do_one_by_one(options):
     model = models.bsconvnet(image_shape=(2, 8, 4), dtype="float64", **options)
     x, results = upstream((16, 2, 8, 4), float), []
-    assert sum(isinstance(cache, ConvBlockCache) for cache in model.forward(x)[1].values()) == 8
+    assert sum(isinstance(cache, ConvBlockCache) for cache in model.forward(x)[1].values()) == 10
     for each in copy.deepcopy(model), layers.Sequential(*model.layers):
         y, cache = each.forward(x)
         dx, grads = each.backward(upstream(y.shape, float), cache)

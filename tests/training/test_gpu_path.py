@@ -1,6 +1,7 @@
 """What a training step asks of a GPU, counted on the stand-in, and that it ends as on the CPU."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 import pytest
@@ -92,9 +93,11 @@ def test_a_large_batch_is_convolved_in_parts(backend, monkeypatch):
 
 def test_the_gpu_benchmark_runs_on_the_stand_in(standin, capsys, monkeypatch):
     pytest.importorskip("torch")
-    from benchmarks import gpu
+    from benchmarks import bsconvnet, cwnl, gpu, networks
 
-    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    monkeypatch.setattr("benchmarks.timing.TURN", 0)
     scratchnet.set_backend("cupy")
-    gpu.compare("cpu", cases=1, batch=2, rounds=1)  # it raises if the two libraries disagree
-    assert capsys.readouterr().out.count("scratchnet on cupy") == 2
+    races = {name: partial(networks.contenders, name) for name in ("lenet", "transformer")}
+    races |= {"cwnl": partial(cwnl.contenders, 1), "bsconvnet": partial(bsconvnet.contenders, 8)}
+    gpu.compare(races, "cpu", rounds=1)  # it raises if the two libraries disagree
+    assert capsys.readouterr().out.count("scratchnet on cupy") == 4

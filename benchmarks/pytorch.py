@@ -1,0 +1,130 @@
+"""A scratchnet classifier's forward and backward pass, and the same pass in PyTorch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from benchmarks.timing import Contenders
+from scratchnet import layers, ops, to_backend, to_host
+
+
+class Twin:
+    """A model's layers in PyTorch. BS layers work on [x, -x] as in the paper, unless `folded`."""
+
+    def __init__(self, device: str, channels_last: bool = False, folded: bool = False) -> None:
+        self.device, self.channels_last, self.folded = device, channels_last, folded
+        self.params: list[Any] = []
+
+    def tensor(self, array: Any) -> Any:
+        t = torch.tensor(to_host(array), device=self.device)
+        last = self.channels_last and t.ndim == 4
+        return t.contiguous(memory_format=torch.channels_last) if last else t
+
+    def of(self, layer: layers.Layer) -> Callable[[Any], Any]:
+        """Every choice is made here, so that none is timed."""
+        config, own = layer.config, [self.tensor(p) for p in layer.own_params.values()]
+        if isinstance(layer, layers.Dense):
+            own[0] = own[0].T.contiguous()
+        self.params += [p.requires_grad_() for p in own]
+        match layer:
+            case layers.Residual():
+                branch = self._in_a_row(layer)
+                return lambda x: x + branch(x)
+            case layers.Sequential():
+                return self._in_a_row(layer)
+            case layers.Attention():
+                return self._attention(layer)
+            case layers.BSConv2D() | layers.BSDense():
+                return self._boolean(layer, *own)
+            case layers.Dense():
+                return lambda x: functional.linear(x, *own)
+            case layers.Conv2D():
+                return lambda x: functional.conv2d(x, *own, config["stride"], config["padding"])
+            case layers.BSMaxPool():
+                return lambda x: functional.max_pool2d(torch.cat([x, -x], dim=1), config["size"])
+            case layers.MaxPool():
+                return lambda x: functional.max_pool2d(x, config["size"])
+            case layers.BatchNorm():
+                running = [self.tensor(array) for array in layer.state.values()]
+                return lambda x: functional.batch_norm(x, *running, *own, training=True)
+            case layers.LayerNorm():
+                return lambda x: functional.layer_norm(x, own[0].shape, *own)
+            case layers.Embedding():
+                return lambda x: functional.embedding(x, *own)
+            case layers.Positions():
+                return lambda x: x + own[0]
+            case layers.ReLU():
+                return torch.relu_
+            case layers.Shift():
+                return lambda x: x + config["amount"]
+            case layers.Reshape():
+                return lambda x: x.flatten(1)
+            case layers.Standardise():
+                mean, std = (self.tensor(array)[:, None, None] for array in layer.state.values())
+                return lambda x: (x - mean) / std
+        raise NotImplementedError(layer)
+
+    def _in_a_row(self, model: layers.Sequential) -> Callable[[Any], Any]:
+        steps = [self.of(layer) for layer in model.layers]
+
+        def forward(x: Any) -> Any:
+            for step in steps:
+                x = step(x)
+            return x
+
+        return forward
+
+    def _attention(self, layer: layers.Attention) -> Callable[[Any], Any]:
+        *projections, out = (self.of(child) for child in layer.children.values())
+        heads, causal = layer.config["heads"], layer.config["causal"]
+
+        def forward(x: Any) -> Any:
+            q, k, v = (f(x).unflatten(2, (heads, -1)).transpose(1, 2) for f in projections)
+            y = functional.scaled_dot_product_attention(q, k, v, is_causal=causal)
+            return out(y.transpose(1, 2).flatten(2))
+
+        return forward
+
+    def _boolean(self, layer: Any, w: Any, b: Any) -> Callable[[Any], Any]:
+        dense = isinstance(layer, layers.BSDense)
+
+        def forward(x: Any) -> Any:
+            weights = torch.sub(*w.chunk(2, dim=layer.input_axis)) if self.folded else w
+            x = x if self.folded else torch.cat([x, -x], dim=1)
+            if dense:
+                return torch.addmm(b, x, weights)
+            return functional.conv2d(x, weights, b, padding=layer.config["padding"])
+
+        return forward
+
+
+def contenders(
+    model: layers.Layer, x: np.ndarray, labels: np.ndarray, twins: dict[str, Twin]
+) -> Contenders:
+    """Ours on the model's backend, then each twin. Their losses and gradients' sizes must agree."""
+    inputs, targets = (to_backend(array, model.backend) for array in (x, labels))
+
+    def ours() -> tuple[float, Any]:
+        y, cache = model.forward(inputs)
+        loss, dy = ops.softmax_cross_entropy(y, targets)
+        return float(loss), model.backward(dy, cache, input_grad=False)[1].values()
+
+    def theirs(twin: Twin) -> Callable[[], tuple[float, Any]]:
+        forward, inputs, targets = twin.of(model), twin.tensor(x), twin.tensor(labels.ravel())
+
+        def run() -> tuple[float, Any]:
+            loss = functional.cross_entropy(forward(inputs).flatten(0, -2), targets)
+            return float(loss.detach()), torch.autograd.grad(loss, twin.params)
+
+        return run
+
+    def summary(loss: float, grads: Any) -> tuple[float, float]:
+        return loss, sum(float((grad**2).sum()) for grad in grads) ** 0.5
+
+    others = {name: theirs(twin) for name, twin in twins.items()}
+    for run in others.values():
+        np.testing.assert_allclose(summary(*run()), summary(*ours()), rtol=0.02)
+    return {f"scratchnet on {model.backend}": ours, **others}

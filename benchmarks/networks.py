@@ -18,8 +18,10 @@ Network = tuple[list[layers.Layer], np.ndarray]
 
 
 def dense_layers(sizes: list[int], rng: np.random.Generator) -> list[layers.Layer]:
-    pairs = itertools.pairwise(sizes)
-    return [layer for pair in pairs for layer in (ReLU(), Dense(*pair, rng=rng))][1:]
+    stack: list[layers.Layer] = []
+    for n_in, n_out in itertools.pairwise(sizes):
+        stack += [Dense(n_in, n_out, rng=rng), ReLU()]
+    return stack[:-1]
 
 
 def dense(rng: np.random.Generator) -> Network:

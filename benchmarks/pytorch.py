@@ -48,8 +48,8 @@ class Twin:
             case layers.MaxPool():
                 return lambda x: functional.max_pool2d(x, config["size"])
             case layers.BatchNorm():
-                running = [self.tensor(array) for array in layer.state.values()]
-                return lambda x: functional.batch_norm(x, *running, *own, training=True)
+                mean, var = (self.tensor(array) for array in layer.state.values())
+                return lambda x: functional.batch_norm(x, mean, var, own[0], own[1], True)
             case layers.LayerNorm():
                 return lambda x: functional.layer_norm(x, own[0].shape, *own)
             case layers.Embedding():

@@ -8,10 +8,9 @@ from scratchnet.errors import InputError
 
 def shape(name: str, array: Array, *sizes: int | str) -> None:
     """Require one axis per entry of `sizes`. A number fixes the length; a letter allows any."""
-    fits = array.ndim == len(sizes) and all(
-        isinstance(size, str) or size == length
-        for size, length in zip(sizes, array.shape, strict=True)
-    )
+    fits = array.ndim == len(sizes)
+    for size, length in zip(sizes, array.shape, strict=False):
+        fits = fits and (size == length or isinstance(size, str))
     if not fits:
         wanted = ", ".join(map(str, sizes)) + ("," if len(sizes) == 1 else "")
         raise InputError(f"Expected {name} to have shape ({wanted}), got {array.shape}.")
@@ -33,7 +32,7 @@ def floats(**arrays: Array) -> None:
                 f"{first_name} is {first.dtype} but {name} is {array.dtype}."
                 " Convert one of them, or the whole model, with .astype(...)."
             )
-        if backend_of(array) != backend_of(first):
+        if type(array) is not type(first) and backend_of(array) != backend_of(first):
             raise InputError(
                 f"{first_name} is on the {backend_of(first)} backend but {name} is on"
                 f" {backend_of(array)}. Move an array with scratchnet.to_backend(...), or a model"

@@ -25,8 +25,16 @@ from scratchnet.fast.pooling import (
     max_pool_forward,
 )
 from scratchnet.fast.relu import relu_backward, relu_forward
+from scratchnet.fast.sequences import (
+    attention_backward,
+    attention_forward,
+    layer_norm_backward,
+    layer_norm_forward,
+)
 
 __all__ = [
+    "attention_backward",
+    "attention_forward",
     "avg_pool_backward",
     "avg_pool_forward",
     "batch_norm_backward",
@@ -44,6 +52,8 @@ __all__ = [
     "cwnl_forward",
     "dense_backward",
     "dense_forward",
+    "layer_norm_backward",
+    "layer_norm_forward",
     "max_pool_backward",
     "max_pool_forward",
     "relu_backward",

@@ -12,9 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from scratchnet.backend import Array
-from scratchnet.fast import layout
-from scratchnet.fast.layout import cases_first, cases_last, meetings
-from scratchnet.fast.threads import blocks, on_every_core, scratch
+from scratchnet.fast.layout import cases_first, cases_last, meetings, pieces
+from scratchnet.fast.threads import on_every_core, scratch
 from scratchnet.ops import conv as plain
 from scratchnet.ops.windows import Axis, Windows
 
@@ -49,7 +48,7 @@ def correlate(
         return then(block.reshape(-1, across.out, f * n)) if then else None
 
     row_values = n * max(across.out * f, across.padded * down.kernel * c)
-    return cases_first(y), on_every_core(fill, blocks(down.out, layout.BLOCK_VALUES // row_values))
+    return cases_first(y), on_every_core(fill, pieces(down.out, row_values))
 
 
 def gradients(
@@ -95,14 +94,12 @@ def gradients(
         return dw, (np.ones(across.out, dtype) @ dy).sum(axis=0)
 
     row_values = across.padded * max(n * f, n * depth, across.kernel * f * depth)
-    dws, dbs = zip(
-        *on_every_core(work, blocks(down.out, layout.BLOCK_VALUES // row_values)), strict=True
-    )
+    dws, dbs = zip(*on_every_core(work, pieces(down.out, row_values)), strict=True)
     if w is not None and not unstacked:
         _unstack(dstacked, down, turned(dx))
-    db = sum(dbs).reshape(f, n).sum(axis=1)
-    dw = turned(sum(dws).reshape(across.kernel, f, down.kernel, c).transpose(2, 0, 3, 1))
-    dw = np.ascontiguousarray(cases_first(dw))
+    db = np.sum(dbs, axis=0).reshape(f, n).sum(axis=1)
+    dw = sum(dws[1:], start=dws[0]).reshape(across.kernel, f, down.kernel, c)
+    dw = np.ascontiguousarray(cases_first(turned(dw.transpose(2, 0, 3, 1))))
     if x is not None and not (np.isfinite(dw).all() and np.isfinite(db).all()):
         # 0 times infinity is NaN, and our zeros are not where the plain op has its own.
         source(dy := np.empty(wide[0].shape, dtype), *wide)
@@ -142,7 +139,7 @@ def _unstack(dstacked: Array, down: Axis, dx: Array) -> None:
         for k, (outputs, pixels) in enumerate(meetings(down, pixels=rows)):
             dx[pixels] += copies[outputs, :, k]
 
-    on_every_core(fill, blocks(len(dx), layout.BLOCK_VALUES // dx[0].size))
+    on_every_core(fill, pieces(len(dx), dx[0].size))
 
 
 def _slide(image: Array, size: int, stride: int, first: int = 0, count: int = 0) -> Array:

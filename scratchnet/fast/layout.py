@@ -4,14 +4,15 @@ A pixel is then one contiguous (C, N) matrix, and k neighbours in a row are one 
 Callers still see the shape (N, C, H, W), through a transposed view that costs nothing.
 """
 
+import math
+
 import numpy as np
 
-from scratchnet.fast.threads import blocks
 from scratchnet.ops.windows import Axis
 
 ALL = slice(None)
 
-BLOCK_VALUES = 2**17
+BLOCK_VALUES = 2**19
 """Values per piece of work: few enough to stay in the cache, many beside the cost of a call."""
 
 
@@ -38,7 +39,14 @@ def from_pixel_rows(rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def row_blocks(rows: np.ndarray) -> list[slice]:
     """Cut the result of `pixel_rows` into pieces of work."""
-    return blocks(len(rows), BLOCK_VALUES // rows.shape[1])
+    return pieces(len(rows), rows.shape[1])
+
+
+def pieces(rows: int, values_per_row: int) -> list[slice]:
+    """Cut some rows into pieces of work: an even number, so that no core waits, unless tiny."""
+    values = rows * values_per_row
+    count = 1 if values < BLOCK_VALUES // 8 else min(2 * math.ceil(values / BLOCK_VALUES / 2), rows)
+    return [slice(k * rows // count, (k + 1) * rows // count) for k in range(count)]
 
 
 def is_cases_last(x: object) -> bool:

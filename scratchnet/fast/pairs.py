@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scratchnet.backend import Array, array_module
-from scratchnet.fast.threads import scratch
+from scratchnet.fast.threads import BUFFER_VALUES, scratch
 
 
 class PairNet(NamedTuple):
@@ -30,8 +30,7 @@ class PairNet(NamedTuple):
     a: Array  # (K, I): the outputs' term in the first layer, bias included
     w_source: Array  # (K, features)
     later: list[Array]  # the other layers, each (outputs, inputs + 1) with the bias last
-    a_sum: Array  # (K, 2, I): [a + 1, 1]
-    a_product: Array | None  # (K, 2, I): [0, exp(a)], or None if exp(a) exp(b) might overflow
+    exp_a: Array | None  # None if exp(a) exp(b) might overflow
     floor: float  # exp(z) for z below this is lost beside 1, and left alone would turn denormal
 
     @property
@@ -61,32 +60,25 @@ def prepare(subnet: Sequence[Array], p_out: Array, p_in: Array, s: Array) -> Pai
         for w, b in zip(subnet[2::2], subnet[3::2], strict=True)
     ]
     limits = np.finfo(a.dtype)
-    a_sum = xp.stack([a + 1, xp.ones_like(a)], axis=1)
-    a_product = None
+    exp_a = None
     if xp is np:  # on a GPU exp is cheap, and asking whether the product is safe would be a wait
         largest = np.concatenate([np.abs(p_in).max(axis=0), np.abs(s).max(axis=0)])
         if (np.abs(a).max(axis=1) + np.abs(w_source) @ largest).max() < -math.log(limits.tiny):
-            a_product = np.stack([np.zeros_like(a), np.exp(a)], axis=1)
-    return PairNet(p_out, a, w_source, later, a_sum, a_product, math.log(limits.eps) - 2)
+            exp_a = np.exp(a)
+    return PairNet(p_out, a, w_source, later, exp_a, math.log(limits.eps) - 2)
 
 
 def first_layer(net: PairNet, sources: Array, outputs: slice, g: Array) -> None:
     """Fill g (K + 1, pairs) from the sources' features (M, features)."""
-    xp = array_module(g)
     b = net.w_source @ sources.T
     z = g[:-1].reshape(*b.shape, -1)
-    # Over short rows, a matrix product forms all sums or all products faster than broadcasting.
-    b_terms = xp.ones((*b.shape, 2), b.dtype)
-    b_terms[:, :, 1] = b
-    xp.matmul(b_terms, net.a_sum[:, :, outputs], out=z)  # z + 1
-    if net.a_product is None:
-        z -= 1
-        _elu_plus_one(z, net.floor)
+    if net.exp_a is None:
+        _elu_plus_one(_each_pair("add", b, net.a[:, outputs], z), net.floor)
     else:
-        b_terms[:, :, 1] = xp.exp(b)
-        e = xp.matmul(b_terms, net.a_product[:, :, outputs], out=temporary("e", z.shape, g))
+        _each_pair("add", b + 1, net.a[:, outputs], z)
+        e = _each_pair("multiply", np.exp(b), net.exp_a[:, outputs], temporary("e", z.shape, g))
         e.clip(math.exp(net.floor), 1.0, out=e)
-        xp.maximum(z, e, out=z)  # z + 1 is the larger exactly where z > 0
+        np.maximum(z, e, out=z)  # z + 1 is the larger exactly where z > 0
     g[-1] = 1
 
 
@@ -133,6 +125,18 @@ def temporary(name: str, shape: Sequence[int], like: Array) -> Array:
     """Uninitialised memory on the backend of `like`. CuPy keeps a pool of its own."""
     xp = array_module(like)
     return scratch(name, shape, like.dtype) if xp is np else xp.empty(shape, like.dtype)
+
+
+def _each_pair(combine: str, b: Array, a: Array, out: Array) -> Array:
+    """Add or multiply b (K, M) and a (K, I), into out (K, M, I)."""
+    xp = array_module(out)
+    if xp is not np or a.shape[1] >= BUFFER_VALUES:
+        return getattr(xp, combine)(b[:, :, None], a[:, None], out=out)
+    # Over short rows, a matrix product is faster than broadcasting: [b, 1] times [1, a] or [a, 0].
+    b_terms, a_terms = np.ones((*b.shape, 2), b.dtype), np.empty((len(a), 2, a.shape[1]), a.dtype)
+    b_terms[:, :, 0] = b
+    a_terms[:, 0], a_terms[:, 1] = (1, a) if combine == "add" else (a, 0)
+    return np.matmul(b_terms, a_terms, out=out)
 
 
 def _elu_plus_one(z: Array, floor: float) -> None:

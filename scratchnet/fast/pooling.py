@@ -12,9 +12,8 @@ import numpy as np
 
 from scratchnet import expect, ops
 from scratchnet.backend import Array
-from scratchnet.fast import layout
-from scratchnet.fast.layout import cases_first, cases_last, is_cases_last, meetings
-from scratchnet.fast.threads import blocks, on_every_core
+from scratchnet.fast.layout import cases_first, cases_last, is_cases_last, meetings, pieces
+from scratchnet.fast.threads import on_every_core
 from scratchnet.ops import pooling as plain
 from scratchnet.ops.windows import Padding, Size, Windows
 
@@ -98,7 +97,7 @@ def avg_pool_backward(dy: Array, cache: plain.AvgPoolCache) -> Array:
 
 
 def _reduce(
-    combine: np.ufunc, start: float, x: Array, windows: Windows, wins: Array | None = None
+    combine: np.ufunc, start: float, x: Array, windows: Windows, wins: Array = None
 ) -> Array:
     """Combine the pixels of each window: (H, W, C, N) -> (OH, OW, C, N).
 
@@ -117,7 +116,7 @@ def _reduce(
             won &= undecided[outputs]
             undecided[outputs] ^= won
 
-    on_every_core(fill, blocks(len(y), layout.BLOCK_VALUES // 4 // y[0].size))
+    on_every_core(fill, pieces(len(y), x.size // len(y)))
     return y
 
 
@@ -137,7 +136,7 @@ def _send_back(amount: Callable[[int, Place], Array], like: Array, windows: Wind
         for k, outputs, pixels in _taps(windows, pixels=rows):
             dx[pixels] += amount(k, outputs)
 
-    on_every_core(fill, blocks(len(dx), layout.BLOCK_VALUES // dx[0].size))
+    on_every_core(fill, pieces(len(dx), dx[0].size))
     return cases_first(dx)
 
 

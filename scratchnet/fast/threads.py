@@ -20,9 +20,14 @@ from threadpoolctl import ThreadpoolController
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-BUFFER_VALUES = 1024
+BUFFER_VALUES = 512
 """NumPy copies rows that are shorter than its buffers into them, which can take longer than the
 arithmetic. Its usual 8,192 would catch most of ours."""
+
+# glibc hands freed memory back to the system once there is twice as much as the largest array yet
+# freed, counting those of up to 32 MiB. Taking it back at every step costs a small network a fifth
+# of its time. This array is never written, so it takes no memory.
+np.empty(31 * 2**20, np.uint8)
 
 _one_caller = threading.Lock()  # the BLAS thread count is shared by the whole process
 _scratch = threading.local()
@@ -31,7 +36,10 @@ _most = contextvars.ContextVar("most_threads", default=0)  # 0 is no limit
 
 def thread_count() -> int:
     """As many threads as BLAS would use, so OMP_NUM_THREADS and threadpoolctl both apply."""
-    counts = [lib.num_threads for lib in _blas().lib_controllers]
+    return _allowed([blas.num_threads for blas in _blas().lib_controllers])
+
+
+def _allowed(counts: list[int]) -> int:
     if not counts:  # Apple's Accelerate cannot be asked, so read the variable as OpenBLAS does
         asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         counts = [os.cpu_count() or 1, int(asked) if asked.isdecimal() else 0]
@@ -50,16 +58,17 @@ def at_most(threads: int) -> Iterator[None]:
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[int]:
-    """Gives the `thread_count` from before. threadpoolctl's `limit` takes several times as long."""
+def one_blas_thread() -> Iterator[list[int]]:
+    """Gives each BLAS's count from before. threadpoolctl's `limit` takes several times as long."""
     with _one_caller:
-        threads, counts = thread_count(), [(b, b.num_threads) for b in _blas().lib_controllers]
+        libraries = _blas().lib_controllers
+        counts = [blas.num_threads for blas in libraries]
         try:
-            for blas, _ in counts:
+            for blas in libraries:
                 blas.set_num_threads(1)
-            yield threads
+            yield counts
         finally:
-            for blas, count in counts:
+            for blas, count in zip(libraries, counts, strict=True):
                 blas.set_num_threads(count)
 
 
@@ -77,9 +86,9 @@ def on_every_core(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> l
             results[index] = work(piece)
 
     done: SimpleQueue[BaseException | None] = SimpleQueue()
-    with one_blas_thread() as threads, np.errstate():  # which puts back the buffers' size too
+    with one_blas_thread() as counts, np.errstate():  # which puts back the buffers' size too
         np.setbufsize(BUFFER_VALUES)
-        others = range(min(threads, len(pieces)) - 1)
+        others = range(min(_allowed(counts), len(pieces)) - 1)
         for number in others:
             _helper(os.getpid(), number).put((contextvars.copy_context(), take_pieces, done))
         try:

@@ -58,10 +58,13 @@ class Layer:
         """`grads` marked as this layer's, with zeros for whatever is frozen."""
         trainable, marked = self.trainable, Gradients()
         marked.params = self.params
-        for name, w in self.params.items():
-            if name in trainable and name not in grads:
+        for name in self.params:
+            if name not in trainable:
+                marked[name] = array_module(self.params[name]).zeros_like(self.params[name])
+            elif name in grads:
+                marked[name] = grads[name]
+            else:
                 raise InputError(f"Expected a gradient for {name!r}, got only {list(grads)}.")
-            marked[name] = grads[name] if name in trainable else array_module(w).zeros_like(w)
         return marked
 
     def walk(self) -> Iterator["Layer"]:

@@ -26,12 +26,7 @@ def attention_forward(
     q: Array, k: Array, v: Array, heads: int = 1, causal: bool = True
 ) -> tuple[Array, AttentionCache]:
     """Queries, keys and values, each (N, T, D) -> y (N, T, D)."""
-    expect.floats(q=q, k=k, v=v)
-    expect.shape("q", q, "N", "T", "D")
-    expect.shape("k", k, *q.shape)
-    expect.shape("v", v, *q.shape)
-    expect.counts(**{"the number of cases": len(q), "the number of steps": q.shape[1]})
-    check_heads(q.shape[2], heads)
+    check_attention(q, k, v, heads)
     xp, steps = array_module(q), q.shape[1]
     q, k, v = (split_heads(array, heads) for array in (q, k, v))
 
@@ -74,3 +69,13 @@ def check_heads(size: int, heads: int) -> None:
     expect.counts(size=size, heads=heads)
     if size % heads:
         raise InputError(f"Expected a number of heads that divides the size {size}, got {heads}.")
+
+
+def check_attention(q: Array, k: Array, v: Array, heads: int) -> None:
+    """Refuse arguments that do not fit together."""
+    expect.floats(q=q, k=k, v=v)
+    expect.shape("q", q, "N", "T", "D")
+    expect.shape("k", k, *q.shape)
+    expect.shape("v", v, *q.shape)
+    expect.counts(**{"the number of cases": len(q), "the number of steps": q.shape[1]})
+    check_heads(q.shape[2], heads)

@@ -22,10 +22,7 @@ def layer_norm_forward(
     x: Array, gamma: Array, beta: Array, eps: float = 1e-5
 ) -> tuple[Array, LayerNormCache]:
     """x (N, ..., D), gamma (D,), beta (D,) -> y with the shape of x."""
-    expect.floats(x=x, gamma=gamma, beta=beta)
-    expect.shape("gamma", gamma, "D")
-    expect.shape("beta", beta, len(gamma))
-    expect.shape("x", x, "N", *x.shape[1:-1], len(gamma))
+    check_layer_norm(x, gamma, beta)
     centred = x - x.mean(axis=-1, keepdims=True)
     std = array_module(x).sqrt((centred**2).mean(axis=-1, keepdims=True) + float(eps))
     x_hat = centred / std
@@ -45,3 +42,11 @@ def layer_norm_backward(dy: Array, cache: LayerNormCache) -> tuple[Array, Array,
     through_mean = dx_hat.mean(axis=-1, keepdims=True)
     through_var = (dx_hat * x_hat).mean(axis=-1, keepdims=True) * x_hat
     return (dx_hat - through_mean - through_var) / std, dgamma, dbeta
+
+
+def check_layer_norm(x: Array, gamma: Array, beta: Array) -> None:
+    """Refuse arguments that do not fit together."""
+    expect.floats(x=x, gamma=gamma, beta=beta)
+    expect.shape("gamma", gamma, "D")
+    expect.shape("beta", beta, len(gamma))
+    expect.shape("x", x, "N", *x.shape[1:-1], len(gamma))

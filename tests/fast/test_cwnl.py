@@ -40,6 +40,7 @@ def arguments(draw):
 def test_tuned_equals_plain_for_any_tiles_and_budget(backend, monkeypatch, args, tile, budget):
     monkeypatch.setitem(fast.tiles.TILE_VALUES, backend, tile)
     monkeypatch.setattr(fast.tiles, "MOST_OUTPUTS", 4)
+    monkeypatch.setattr(fast.pairs, "BUFFER_VALUES", 3)  # so that some rows count as long
     y, cache = fast.cwnl_forward(*tree(to_backend, args), keep_bytes=budget)
     fast.cwnl_forward(*tree(lambda array: to_backend(array + 1), args))  # must not disturb `cache`
     for _ in range(2):

@@ -1,5 +1,6 @@
 import threading
 
+import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController
 
@@ -10,6 +11,13 @@ def test_an_error_in_any_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         on_every_core(lambda k: 1 / k, range(-20, 20))
     assert on_every_core(abs, range(-3, 1)) == [3, 2, 1, 0]
+
+
+def test_numpy_and_blas_are_left_as_they_were():
+    before = np.getbufsize(), thread_count()
+    with pytest.raises(ZeroDivisionError):
+        on_every_core(lambda k: 1 / k, [1, 0])
+    assert (np.getbufsize(), thread_count()) == before
 
 
 @pytest.fixture

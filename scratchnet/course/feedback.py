@@ -70,7 +70,7 @@ def verdict(review: Review) -> str:
     """The stages that passed in a line each, then the report on the last that was checked."""
     exercise, result = review.exercise, review.result
     *lines, last = _stage_labels(review)
-    rest = replace(result, reports=result.reports[-1:])
+    rest = replace(result, reports=result.reports[-1:], protection="")
     lines += [f"{last}{rest}", *(f"\n{_paragraph(remark)}" for remark in review.remarks)]
     if result.verdict != "pass":
         todo = "is not finished" if result.verdict == "missing" else "does not pass yet"

@@ -1,4 +1,4 @@
-"""Calling a forward and backward pair. This is the only module that runs the code under test.
+"""Calling a forward and backward pair.
 
 The rest of the checker sees a function from one flat vector x to one flat vector y. A `Pair`
 reports what happened and judges nothing, so it can live in another process.

@@ -1,6 +1,7 @@
 """Matching a download with a roster, so that every student has exactly one place."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 
@@ -8,6 +9,11 @@ from scratchnet.course.grading.downloads import Download, some
 from scratchnet.course.grading.roster import Roster, same_id
 from scratchnet.course.grading.submissions import Submission
 from scratchnet.errors import InputError
+
+GROUP_WORK = (
+    "The files seem to be named after groups, and Canvas lists each under one member. No mark was"
+    " entered for this student: copy their group's."
+)
 
 
 def enrolled_ids(roster: Roster | None) -> set[str]:
@@ -34,6 +40,7 @@ def enrol(download: Download, roster: Roster) -> list[Submission]:
             handed_in[row].append(submission)
     strangers = [s for s, rows in zip(download.submissions, rows_of, strict=True) if not rows]
     certain = download.system == roster.system != ""  # so a stranger has left the course
+    groups = _named_after_groups(download, roster, rows_of)
     students: dict[str, Submission] = {}
     for row in range(len(roster.students)):
         key = same_id(roster.id(row)) or f"row {row}"  # two sections may list one student twice
@@ -41,7 +48,10 @@ def enrol(download: Download, roster: Roster) -> list[Submission]:
             students[key] = _student(roster, row, handed_in[row], download.system)
             if not handed_in[row] and strangers and not certain:
                 students[key].review.append("No work was found, but some work matches nobody.")
-        students[key].roster_rows.append(row)
+            if not handed_in[row] and groups:
+                students[key].review.append(GROUP_WORK)
+        if handed_in[row] or not groups:
+            students[key].roster_rows.append(row)
     for stranger in strangers:
         stranger.review.append("Not on the roster, so this mark is not in it.")
     return [*students.values(), *strangers]
@@ -80,6 +90,20 @@ def _group_rows(download: Download, roster: Roster) -> list[list[int]]:
         members[roster.cell(row, "Group").replace("_", " ").strip()].append(row)
     rows = [members.get(submission.student, []) for submission in download.submissions]
     return rows if download.system == "Moodle" and 2 * sum(map(bool, rows)) > len(rows) else []
+
+
+def _named_after_groups(download: Download, roster: Roster, rows_of: list[list[int]]) -> bool:
+    """Whether most of a Canvas download's names are not those of the students who handed it in."""
+
+    def letters(name: str) -> list[str]:
+        return sorted(re.findall("[a-z]", unicodedata.normalize("NFC", name).lower()))
+
+    strange = [
+        letters(submission.student) != letters(roster.name(rows[0]))
+        for submission, rows in zip(download.submissions, rows_of, strict=True)
+        if rows and submission.student != submission.id  # anonymous grading gives no name
+    ]
+    return download.system == roster.system == "Canvas" and 2 * sum(strange) > len(strange)
 
 
 def _student(roster: Roster, row: int, work: list[Submission], system: str) -> Submission:

@@ -75,6 +75,12 @@ def test_a_canvas_gradebook_is_filled_however_it_was_saved(fill, saved, delimite
     assert [row[2:5] + row[6:] for row in rows] == [row[2:5] + row[6:] for row in before]
 
 
+def test_members_of_canvas_groups_are_not_given_0(fill):
+    grades, filled = fill(CANVAS, {"team1_101_71_a.py": "a b", "theowls_102_72_a.py": "a"})
+    assert [row[5] for row in table(filled)[3:]] == ["10", "5", ""]
+    assert ["named after groups" in " ".join(row.review) for row in grades.rows] == [0, 0, 1]
+
+
 def test_a_moodle_worksheet_in_another_language(fill):
     grades, filled = fill(MOODLE, {"Ana Alder_51_assignsubmission_file/a.py": "a"})
     assert [(row.id, row.student) for row in grades.rows] == [

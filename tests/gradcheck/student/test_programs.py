@@ -307,3 +307,29 @@ def test_a_syntax_error_in_the_training_loop_is_an_error_beside_right_functions(
     relu = "def relu_forward(x): return x * (x > 0), x\ndef relu_backward(d, x): return d * (x > 0)"
     result = check(LOOP + relu, "(1 - h**2)", "(1 - h**)")
     assert (result.verdict, result.diagnosis[0].line) == ("error", 12)
+
+
+def test_a_training_loop_past_the_time_budget_is_not_passed_over(tmp_path, monkeypatch):
+    (tmp_path / "net.py").write_text(
+        "import numpy as np\n"
+        "X, T, w = np.random.randn(7, 3), np.random.randn(7), np.random.randn(3)\n"
+        "def slope(w):\n"
+        "    miss = X @ w - T\n"
+        "    return (miss**2).sum() / 2, X.T @ miss\n"
+        "for _ in range(9):\n"
+        "    w -= 0.1 * slope(w)[1]\n"
+        "time_is_up = True\n"
+        "for _ in range(9):\n"
+        "    w += 0.1 * slope(w)[1]\n"
+    )
+    loader = Loader(tmp_path / "net.py")
+    monkeypatch.setattr(
+        "scratchnet.gradcheck.student.programs.processor_time",
+        lambda: 99 * hasattr(loader.module, "time_is_up"),
+    )
+    try:
+        first, second = watch(loader).steps
+    finally:
+        loader.close()
+    assert (first.report.verdict, second.report.verdict) == ("pass", "inconclusive")
+    assert second.report.diagnosis[0].line == 9

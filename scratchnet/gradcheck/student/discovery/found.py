@@ -132,7 +132,7 @@ def from_search(search: Search, vary: bool = True) -> list[Found]:
         confirmed = part != "option" and other.plan.steps[-1:] == best.plan.steps[-1:]
         if other.right or (other.fits and (confirmed or not other.doubt)):
             found.readings.append(other)
-        elif part != "axes":
+        elif part not in ("axes", "kernel"):  # code may well be for odd kernels alone
             gaps.append(
                 f"{backward} could not be read on {_described(other)}. {_advice(candidate)}"
             )

@@ -125,9 +125,9 @@ class Search:
         """Readings on other settings and on more axes, wherever these make a difference."""
         assert self.best
         reader, recipe, seen = self._reader, self.best.guess.recipe, [self._outputs(self.best)]
-        for part, key, choice in self._changes(recipe):
+        for part, change in self._changes(recipe):
             self.bench.allowance = LINES_IN_A_SEARCH
-            other = recipe.choosing(key, choice)
+            other = Recipe(recipe.choices | change.choices, recipe.sizes | change.sizes)
             with suppress(Exhausted):
                 if reader.forward.start(other).error or not (reading := reader.read(other)):
                     continue
@@ -138,22 +138,25 @@ class Search:
                 elif not any(all(map(np.array_equal, outputs, earlier)) for earlier in seen):
                     seen.append(outputs)
                     yield part, reading
-                    recipe = other if reading.right and part != "option" else recipe
+                    recipe = other if reading.right and part not in ("option", "kernel") else recipe
 
-    def _changes(self, recipe: Recipe) -> Iterator[tuple[str, inputs.Key, Choice]]:
+    def _changes(self, recipe: Recipe) -> Iterator[tuple[str, Recipe]]:
         words = offers.Offers(self.candidate, self._reader.forward.function, {}).options
         data = [key for key in recipe.choices if role(key[-1]) == "data"][:1]
+        if recipe.sizes["K"] == inputs.CONVOLUTION["K"]:  # an even kernel has no middle
+            yield "kernel", Recipe({}, {"K": 4, "H": 4, "W": 6})
         for key, choice in recipe.choices.items():
-            part = role(key[-1])
+            part, choices = role(key[-1]), []
             if key in data and choice == Choice("real", "N D") and recipe.sizes["D"] == 6:
-                yield "axes", key, Choice("real", "N 2 3")
+                part, choices = "axes", [Choice("real", "N 2 3")]
             elif key in data and choice == Choice("real", ""):
-                yield from (("number", key, Choice("number", x)) for x in (-1.3, 0.7))
+                part, choices = "number", [Choice("number", x) for x in (-1.3, 0.7)]
             elif choice.kind in ("value", "default"):
                 values: Sequence[Any] = VARIED.get(part) or words(key[-1])
                 if isinstance(choice.spec, tuple):
                     values = [(value, value) for value in values]
-                yield from ((part, key, Choice("value", value)) for value in values)
+                choices = [Choice("value", value) for value in values]
+            yield from ((part, Recipe({key: each}, {})) for each in choices)
 
     def _outputs(self, reading: Reading) -> list[np.ndarray]:
         plan = reading.plan._replace(head="")

@@ -115,15 +115,23 @@ class Watcher(Patience):
             self.slow = self.slow & self.running or {site}  # the outermost alone
         if not first.complete or (site is None and time.process_time() - start > QUICK):
             return False
-        if processor_time() - self.start > BUDGET or any(
-            sites <= step.sites for step in self.steps
-        ):
+        if any(sites <= step.sites for step in self.steps):
             return site in self.training
         name, where = "program", {}
         if site is not None:
             loop = TRACER.sites[site]
             where = place(loop.label, loop.node.lineno)
             name = getattr(loop.scope, "name", "training loop")
+        if processor_time() - self.start > BUDGET:
+            # `left_out` tells of a new backward pass, but not of a new loop around a checked one.
+            if site is None or not any(
+                _calls(sites) >= _calls(s.sites) > set() for s in self.steps
+            ):
+                return site in self.training
+            because = f"the loops before it took over {BUDGET:g} s to check"
+            return self._note(
+                not_checked(name, because, "a file with this loop alone"), sites, where
+            )
         inline = site is None and any(isinstance(s, ast.Module) for _, s, _ in self.unseen())
         for moves in [by_update, by_name] if inline else [by_update]:
             try:
@@ -134,12 +142,16 @@ class Watcher(Patience):
                     else None
                 )
             except NotMeasured as reason:
-                report = not_checked(name, str(reason))
-                report.diagnosis = [replace(report.diagnosis[0], **where)]
+                return self._note(not_checked(name, str(reason)), sites, where)
             if report is not None:
                 self.steps.append(Watched(report, sites))
                 return True
         return False
+
+    def _note(self, unchecked: Report, sites: frozenset[int], where: dict[str, Any]) -> bool:
+        unchecked.diagnosis = [replace(unchecked.diagnosis[0], **where)]
+        self.steps.append(Watched(unchecked, sites))
+        return True
 
     def noted_calls(self) -> list[Call]:
         """The first call of each of the student's functions, as examples of its arguments."""
@@ -240,6 +252,13 @@ class Watcher(Patience):
                 TRACER.replace()
 
         return replay
+
+
+def _calls(sites: frozenset[int]) -> set[ast.AST]:
+    """The functions that these sites are in and that return something, as the two passes do."""
+    places = [TRACER.sites[site] for site in sites]
+    functions = {place.scope for place in places if isinstance(place.scope, ast.FunctionDef)}
+    return {f for f in functions if any(isinstance(node, ast.Return) for node in f.body)}
 
 
 def _is_code_of(code: CodeType, label: str, scope: ast.AST) -> bool:

@@ -495,3 +495,24 @@ def test_one_example_with_one_output_does_not_confuse_the_loss():
     """
     (found,) = discover(load(source))
     assert {judge("", found.pair(0, seed)).verdict for seed in range(3)} == {"pass"}
+
+
+def test_a_mistake_that_only_an_even_kernel_shows():
+    right = """
+    def conv1d_forward(x, w):
+        k = w.shape[2]
+        wide = np.pad(x, [(0, 0), (0, 0), ((k - 1) // 2, k // 2)])
+        y = [np.einsum("nck,fck->nf", wide[:, :, t : t + k], w) for t in range(x.shape[2])]
+        return np.stack(y, axis=2), (wide, w)
+
+    def conv1d_backward(dy, cache):
+        wide, w = cache
+        k, dwide, dw = w.shape[2], np.zeros(wide.shape), np.zeros(w.shape)
+        for t in range(dy.shape[2]):
+            dwide[:, :, t : t + k] += np.einsum("nf,fck->nck", dy[:, :, t], w)
+            dw += np.einsum("nf,nck->fck", dy[:, :, t], wide[:, :, t : t + k])
+        left = (k - 1) // 2
+        return dwide[:, :, left : left + dy.shape[2]], dw
+    """
+    assert verdicts(right) == {"conv1d": "pass"}
+    assert verdicts(edited(right, "left = (k - 1) // 2", "left = k // 2")) == {"conv1d": "fail"}

@@ -70,7 +70,7 @@ def test_the_cwnl_that_rprop_trained_warps_unseen_digits(backend):
     cases = warp_cases(data.load("digits").test.images[:16], 1)
     logits = to_host(scratchnet.pretrained("cwnl-paper").infer(*map(to_backend, cases[:2])))
     excess = ops.binary_cross_entropy(logits, cases.targets)[0] - entropy_floor(cases.targets)
-    assert 0.02 < excess < 0.04  # the published figure, on 1,000 digits, is 0.0318
+    assert 0.02 < excess < 0.03  # the published figure, on 1,000 digits, is 0.0261
 
 
 def test_training_the_head_leaves_the_frozen_body_as_it_was(backend):

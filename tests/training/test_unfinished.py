@@ -1,9 +1,8 @@
-"""The runs in unfinished/ can be taken up by today's recipes. Their data is not needed for that."""
+"""The run in unfinished/ can be taken up by today's recipe. Its data is not needed for that."""
 
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from scratchnet.data import Dataset, Split
 from scratchnet.training import restore_checkpoint
@@ -11,12 +10,9 @@ from scratchnet.training.job import run_notes
 from scratchnet.training.run import make_job
 
 
-@pytest.mark.parametrize(
-    ("name", "shape"), [("bsconvnet-paper", (3, 32, 32)), ("cwnl-paper", (1, 28, 28))]
-)
-def test_the_checkpoint_fits_its_recipe(name, shape):
-    path = Path(__file__).parents[2] / "unfinished" / name / "checkpoint.npz"
-    notes, blank = run_notes(path), Split(np.zeros((20, *shape), "f"), np.arange(20) % 10)
+def test_the_checkpoint_fits_its_recipe():
+    path = Path(__file__).parents[2] / "unfinished/bsconvnet-paper/checkpoint.npz"
+    notes, blank = run_notes(path), Split(np.zeros((20, 3, 32, 32), "f"), np.arange(20) % 10)
     job = make_job(notes["settings"], Dataset("blank", blank, blank, tuple("0123456789"), ""))
     optimizer = job.arguments["optimizer"]
     restore_checkpoint(path, job.model, optimizer, job.rng)

@@ -58,8 +58,9 @@ class Pair:
         self._backward = backward
         names = names or arguments.parameter_names(forward, len(args))
         leaves = arguments.find_leaves(args, names, constants)
-        own = matching.returned_names(backward, leaves) if backward else {}
-        own |= gradient_names or {}
+        own = gradient_names
+        if own is None:  # otherwise `backward` is a wrapper, and its source is not the author's
+            own = matching.returned_names(backward, leaves) if backward else {}
         self._leaves = [
             leaf._replace(gradient=own.get(leaf.name, gradient_name(leaf.name))) for leaf in leaves
         ]

@@ -516,3 +516,8 @@ def test_a_mistake_that_only_an_even_kernel_shows():
     """
     assert verdicts(right) == {"conv1d": "pass"}
     assert verdicts(edited(right, "left = (k - 1) // 2", "left = k // 2")) == {"conv1d": "fail"}
+
+
+def test_a_gradient_that_is_returned_with_no_name_is_called_after_its_input():
+    (found,) = discover(load(edited(AFFINE, "g.sum(axis=0)", "g.mean(axis=0)")))
+    assert "dx and dw are right" in judge("", found.pair()).diagnosis[0].message

@@ -17,7 +17,7 @@ from scratchnet.layers.sequential import Numbered
 from scratchnet.training.archive import PathLike, check_finite, open_archive, write_archive
 from scratchnet.training.difference import first_difference
 
-PRETRAINED = ("bsconvnet", "cwnl", "cwnl-paper")
+PRETRAINED = ("bsconvnet", "bsconvnet-paper", "cwnl", "cwnl-paper")
 
 _BUILT_IN = {
     name: value
@@ -65,7 +65,10 @@ def load(path: PathLike) -> Layer:
 
 
 def pretrained(name: str) -> Layer:
-    """A model that ships with the library: "bsconvnet" (CIFAR-10) or "cwnl" (the warp task)."""
+    """A model that ships with the library: "bsconvnet" (CIFAR-10) or "cwnl" (the warp task).
+
+    "bsconvnet-paper" and "cwnl-paper" are from the papers' own recipes.
+    """
     if name not in PRETRAINED:
         raise InputError(f"There is no pretrained model {name!r}. Choose from {PRETRAINED}.")
     with resources.as_file(resources.files("scratchnet.models") / f"weights/{name}.npz") as path:

@@ -48,11 +48,19 @@ def test_the_bsconvnet_answers_as_the_weights_that_were_scored(backend):
     assert p.max(axis=1) == pytest.approx(np.ravel(then), abs=2e-3)
 
 
+def test_the_bsconvnet_of_the_papers_recipe_answers_as_the_weights_that_were_scored(backend):
+    model = scratchnet.pretrained("bsconvnet-paper")
+    p = model.predict(scenes()[:4])
+    assert [model.class_names[k] for k in p.argmax(axis=1)] == ["airplane", "bird", "ship", "frog"]
+    assert p.max(axis=1) == pytest.approx([0.232, 0.208, 0.209, 0.214], abs=2e-3)
+
+
 @pytest.mark.skipif("CIFAR10" not in os.environ, reason="set CIFAR10 to the data's folder")
-def test_the_bsconvnet_scores_76_percent():
+@pytest.mark.parametrize(("name", "score"), [("bsconvnet", 0.76), ("bsconvnet-paper", 0.648)])
+def test_the_bsconvnets_score_as_published(name, score):
     test = data.load("cifar10", os.environ["CIFAR10"]).test
-    guesses = scratchnet.pretrained("bsconvnet").predict(test.images).argmax(axis=1)
-    assert (guesses == test.labels).mean() > 0.75
+    guesses = scratchnet.pretrained(name).predict(test.images).argmax(axis=1)
+    assert (guesses == test.labels).mean() > score - 0.01
 
 
 def test_the_cwnl_warps_unseen_digits(backend):

@@ -9,6 +9,7 @@ import functools
 import json
 import os
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -120,6 +121,7 @@ class MPIProcesses(OneProcess):
 
     def _abort(self, status: int, message: str) -> None:
         print(f"scratchnet, process {self.rank}: {message}", file=sys.stderr, flush=True)
+        time.sleep(0.5)  # on Abort, the launcher drops whatever it has not yet passed on
         self.world.Abort(status)
         os._exit(status)  # Abort may return before the launcher has ended this process
 

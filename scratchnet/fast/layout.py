@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from scratchnet.fast.threads import equal_slices
 from scratchnet.ops.windows import Axis
 
 ALL = slice(None)
@@ -46,7 +47,7 @@ def pieces(rows: int, values_per_row: int) -> list[slice]:
     """Cut some rows into pieces of work: an even number, so that no core waits, unless tiny."""
     values = rows * values_per_row
     count = 1 if values < BLOCK_VALUES // 8 else min(2 * math.ceil(values / BLOCK_VALUES / 2), rows)
-    return [slice(k * rows // count, (k + 1) * rows // count) for k in range(count)]
+    return equal_slices(rows, count)
 
 
 def is_cases_last(x: object) -> bool:

@@ -23,6 +23,7 @@ Place = tuple[slice, slice]
 class MaxPoolCache(NamedTuple):
     wins: list[Array]  # (KH KW, OH, OW, C, N): whether each entry is its window's maximum
     windows: Windows  # and in BS pooling, a second array says so of the minimum
+    like: Array  # no values, only the output's dtype
 
 
 def max_pool_forward(
@@ -33,7 +34,7 @@ def max_pool_forward(
         windows = plain.pool_windows(x, size, stride, padding)
         y, wins = _extremes(np.maximum, -np.inf, cases_last(x), windows)
         if np.isfinite(y).all():  # a NaN equals no pixel, so its window has no winner
-            return cases_first(y), MaxPoolCache([wins], windows)
+            return cases_first(y), MaxPoolCache([wins], windows, y[:0].copy())
     return ops.max_pool_forward(x, size, stride, padding)
 
 
@@ -41,7 +42,8 @@ def max_pool_backward(dy: Array, cache: MaxPoolCache | plain.MaxPoolCache) -> Ar
     """dy (N, C, OH, OW) -> dx (N, C, H, W)."""
     if isinstance(cache, plain.MaxPoolCache):
         return ops.max_pool_backward(dy, cache)
-    (wins,), windows = cache
+    (wins,), windows, like = cache
+    expect.floats(**{"the output": like, "dy": dy})
     expect.shape("dy", dy, *cases_first(wins[0]).shape)
     dy = cases_last(dy)
     return _send_back(lambda k, outputs: dy[outputs] * wins[k][outputs], dy, windows)
@@ -57,7 +59,7 @@ def bs_max_pool_forward(
         smallest, lowest = _extremes(np.minimum, np.inf, cases_last(x), windows)
         y = np.concatenate([largest, -smallest], axis=2)
         if np.isfinite(y).all():
-            return cases_first(y), MaxPoolCache([highest, lowest], windows)
+            return cases_first(y), MaxPoolCache([highest, lowest], windows, y[:0].copy())
     return ops.bs_max_pool_forward(x, size, stride, padding)
 
 
@@ -65,7 +67,8 @@ def bs_max_pool_backward(dy: Array, cache: MaxPoolCache | plain.MaxPoolCache) ->
     """dy (N, 2C, OH, OW) -> dx (N, C, H, W)."""
     if isinstance(cache, plain.MaxPoolCache):
         return ops.bs_max_pool_backward(dy, cache)
-    (highest, lowest), windows = cache
+    (highest, lowest), windows, like = cache
+    expect.floats(**{"the output": like, "dy": dy})
     n, c, *image = cases_first(highest[0]).shape
     expect.shape("dy", dy, n, 2 * c, *image)
     plus, minus = np.split(cases_last(dy), 2, axis=2)
@@ -128,7 +131,6 @@ def _extremes(combine: np.ufunc, start: float, x: Array, windows: Windows) -> tu
 
 def _send_back(amount: Callable[[int, Place], Array], like: Array, windows: Windows) -> Array:
     """Add up what each kernel entry's pixels get from their outputs. Returns dx (N, C, H, W)."""
-    expect.floats(dy=like)
     dx = np.empty((windows.rows.length, windows.cols.length, *like.shape[2:]), like.dtype)
 
     def fill(rows: slice) -> None:

@@ -103,7 +103,11 @@ def on_every_core(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> l
 
 def blocks(length: int, most: int) -> list[slice]:
     """Cut range(length) into the fewest near-equal slices of at most `most` (at least 1) each."""
-    count = math.ceil(length / max(most, 1))
+    return equal_slices(length, math.ceil(length / max(most, 1)))
+
+
+def equal_slices(length: int, count: int) -> list[slice]:
+    """Cut range(length) into `count` near-equal slices."""
     return [slice(k * length // count, (k + 1) * length // count) for k in range(count)]
 
 

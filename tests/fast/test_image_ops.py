@@ -139,3 +139,10 @@ def test_float32_batch_norm_is_accurate_when_the_mean_dwarfs_the_spread(backend,
     args = x, np.float32([1, 2, 3]), np.float32([0, 1, 2])
     exact = run_pair(ops, "batch_norm", tuple(array.astype(float) for array in args))
     assert_same(run_pair(module, "batch_norm", args, as_a_tuned_op_leaves_it), exact, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["max_pool", "bs_max_pool", "relu"])
+def test_a_gradient_of_the_other_dtype_is_refused(name):
+    y, cache = getattr(fast, f"{name}_forward")(as_a_tuned_op_leaves_it(np.ones((2, 2, 4, 4), "f")))
+    with pytest.raises(InputError, match="float32 but dy is float64"):
+        getattr(fast, f"{name}_backward")(y.astype(float), cache)

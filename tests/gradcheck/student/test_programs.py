@@ -309,27 +309,46 @@ def test_a_syntax_error_in_the_training_loop_is_an_error_beside_right_functions(
     assert (result.verdict, result.diagnosis[0].line) == ("error", 12)
 
 
-def test_a_training_loop_past_the_time_budget_is_not_passed_over(tmp_path, monkeypatch):
-    (tmp_path / "net.py").write_text(
-        "import numpy as np\n"
-        "X, T, w = np.random.randn(7, 3), np.random.randn(7), np.random.randn(3)\n"
-        "def slope(w):\n"
-        "    miss = X @ w - T\n"
-        "    return (miss**2).sum() / 2, X.T @ miss\n"
-        "for _ in range(9):\n"
-        "    w -= 0.1 * slope(w)[1]\n"
-        "time_is_up = True\n"
-        "for _ in range(9):\n"
-        "    w += 0.1 * slope(w)[1]\n"
-    )
+LATE = """\
+import numpy as np
+X, T = np.random.randn(7, 3), np.random.randn(7)
+class Net:
+    def __init__(self):
+        self.w = np.random.randn(3)
+    def run(self, rows):
+        self.miss = X[rows] @ self.w - T[rows]
+    def slope(self):
+        self.g = X.T @ self.miss
+net, total, misses, a, b = Net(), 0.5, np.zeros(7), 0.3, 0.4
+for _ in range(9):
+    net.run(...)
+    net.slope()
+    net.w -= 0.1 * net.g
+time_is_up = True
+for k in range(7):
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "reported"),
+    [
+        ("net.run(...); net.slope(); net.w += 0.1 * net.g", True),
+        ("net.run(...); net.w += 0.1 * (net.miss * X.T).sum(1)", True),
+        ("miss = a * X[k, 0] + b - T[k]; a += 0.1 * miss * X[k, 0]; b += 0.1 * miss", True),
+        ("net.run(slice(None, None, -1)); total += (net.miss**2).sum()", False),
+        ("net.run(k); misses[k] = net.miss", False),
+    ],
+)
+def test_past_the_time_budget_a_loop_that_trains_is_reported(tmp_path, monkeypatch, body, reported):
+    (tmp_path / "net.py").write_text(f"{LATE}    {body}\n")
     loader = Loader(tmp_path / "net.py")
     monkeypatch.setattr(
         "scratchnet.gradcheck.student.programs.processor_time",
         lambda: 99 * hasattr(loader.module, "time_is_up"),
     )
     try:
-        first, second = watch(loader).steps
+        first, *later = (step.report for step in watch(loader).steps)
     finally:
         loader.close()
-    assert (first.report.verdict, second.report.verdict) == ("pass", "inconclusive")
-    assert second.report.diagnosis[0].line == 9
+    assert first.verdict == "pass"
+    assert [(r.verdict, r.diagnosis[0].line) for r in later] == reported * [("inconclusive", 16)]

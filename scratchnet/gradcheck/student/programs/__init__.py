@@ -35,14 +35,20 @@ from scratchnet.gradcheck.student.inline import (
 from scratchnet.gradcheck.student.loading import Loader, Patience
 from scratchnet.gradcheck.student.programs import replay as replays
 from scratchnet.gradcheck.student.programs.replay import Plan, Replay, Result, Resume, Stretch
-from scratchnet.gradcheck.student.programs.step import NotMeasured, by_name, by_update, measure
+from scratchnet.gradcheck.student.programs.step import (
+    NotMeasured,
+    by_name,
+    by_update,
+    may_train,
+    measure,
+)
 from scratchnet.gradcheck.student.programs.variables import roots_of
 from scratchnet.gradcheck.student.programs.verdict import judge_step
 from scratchnet.gradcheck.student.source import place
 from scratchnet.gradcheck.student.tracing import TRACER
 
 TRIES = 2  # a loop that was no training step this often is not looked at again
-BUDGET = 12.0  # seconds of CPU, after which later loops are not replayed
+BUDGET = 12.0  # seconds of CPU, after which later loops are not judged
 QUICK = 0.3  # seconds of CPU. A program that takes longer is not replayed from its first line
 
 
@@ -123,10 +129,7 @@ class Watcher(Patience):
             where = place(loop.label, loop.node.lineno)
             name = getattr(loop.scope, "name", "training loop")
         if processor_time() - self.start > BUDGET:
-            # `left_out` tells of a new backward pass, but not of a new loop around a checked one.
-            if site is None or not any(
-                _calls(sites) >= _calls(s.sites) > set() for s in self.steps
-            ):
+            if site is None or not may_train(replay, first):
                 return site in self.training
             because = f"the loops before it took over {BUDGET:g} s to check"
             return self._note(
@@ -252,13 +255,6 @@ class Watcher(Patience):
                 TRACER.replace()
 
         return replay
-
-
-def _calls(sites: frozenset[int]) -> set[ast.AST]:
-    """The functions that these sites are in and that return something, as the two passes do."""
-    places = [TRACER.sites[site] for site in sites]
-    functions = {place.scope for place in places if isinstance(place.scope, ast.FunctionDef)}
-    return {f for f in functions if any(isinstance(node, ast.Return) for node in f.body)}
 
 
 def _is_code_of(code: CodeType, label: str, scope: ast.AST) -> bool:

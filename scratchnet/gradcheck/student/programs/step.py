@@ -92,23 +92,34 @@ def by_name(result: Result) -> Arrays:
     return moves
 
 
+def may_train(replay: Replay, first: Result) -> bool:
+    """A test that costs two replays. A step reads its weights and keeps most of a nudge to them. A
+    loop that only evaluates overwrites what it changes, or adds to it.
+    """
+    start = _candidates(first, by_update)
+    if not start:
+        return False
+    nudges = {n: 1e-4 * _size(a) * direction(k, a.shape) for k, (n, a) in enumerate(start.items())}
+    base = by_update(replay(Plan(start, list(start))))
+    nudged = by_update(replay(Plan({n: start[n] + nudges[n] for n in start}, list(start))))
+    for name, nudge in nudges.items():
+        if name not in base or name not in nudged or base[name].shape != nudged[name].shape:
+            return True  # nothing is ruled out
+        change = np.nan_to_num(nudged[name] - base[name], nan=1e6)
+        rounding = 8 * ROUNDING * np.nan_to_num(abs(start[name]) + abs(base[name]) + abs(nudge))
+        read = (np.abs(change) > rounding) & (np.abs(change + nudge) > rounding)
+        if read.any() and abs(np.mean((change + nudge) * nudge)) >= KEPT_NUDGE * np.mean(nudge**2):
+            return True
+    return False
+
+
 def measure(replay: Replay, first: Result, moves: Moves, whole: bool) -> Step | None:
     """None if the stretch, whose plain run gave `first`, is not one step of training."""
-    moved = {n: m for n, m in moves(first).items() if moves is by_name or n in first.written}
-    changed = {name for name in moved if moved[name].any()}
-    # Of two names for one array, an update may rebind just one.
-    groups: dict[str, list[str]] = {}
-    for name in moved:
-        groups.setdefault(first.aliases.get(name, name), []).append(name)
-    names = [next((n for n in group if n in changed), group[0]) for group in groups.values()]
-    names = [name for name in names if _could_be_parameter(first, name, moves)]
-    if not changed.intersection(names) or changed <= set(first.repeated):
+    start = _candidates(first, moves)
+    if not (names := list(start)):
         return None
     if len(names) > MOST_VARIABLES:
         raise NotMeasured(f"it changes over {MOST_VARIABLES} separate numbers or arrays")
-    # A number that grows into an array, as b = 0 does, stood for that array.
-    start = {n: first.before[n] + 0 * moved[n] if not first.before[n].ndim else first.before[n]
-             for n in names}  # fmt: skip
     if whole:
         start = _not_computed(replay, start)
     watch = list(first.after) if moves is by_name else names
@@ -124,6 +135,23 @@ def measure(replay: Replay, first: Result, moves: Moves, whole: bool) -> Step | 
     for seed in range(POINTS):
         step.points.append(_point(step, {name: start[name] for name in parameters}, seed, shrinks))
     return _without_idle(step)
+
+
+def _candidates(first: Result, moves: Moves) -> Arrays:
+    """The starting values of all that may be parameters. There are none if no one step is taken."""
+    moved = {n: m for n, m in moves(first).items() if moves is by_name or n in first.written}
+    changed = {name for name in moved if moved[name].any()}
+    # Of two names for one array, an update may rebind just one.
+    groups: dict[str, list[str]] = {}
+    for name in moved:
+        groups.setdefault(first.aliases.get(name, name), []).append(name)
+    names = [next((n for n in group if n in changed), group[0]) for group in groups.values()]
+    names = [name for name in names if _could_be_parameter(first, name, moves)]
+    if not changed.intersection(names) or changed <= set(first.repeated):
+        return {}
+    # A number that grows into an array, as b = 0 does, stood for that array.
+    return {n: first.before[n] + 0 * moved[n] if not first.before[n].ndim else first.before[n]
+            for n in names}  # fmt: skip
 
 
 def _without_idle(step: Step) -> Step | None:

@@ -87,7 +87,9 @@ def few_cases(preset: Preset, study: Study) -> dict[str, Any]:
 
 def against_autoencoder(preset: Preset, study: Study) -> dict[str, Any]:
     """The CWNL on the smallest training set, and the better baseline on the largest."""
-    largest = cwnl.baseline_sizes(preset, "conv-warp", study)[str(preset.sizes[-1])]
+    # The size before the largest may be where its optimiser and rate are chosen.
+    last_two = preset._replace(sizes=preset.sizes[-2:], baseline_steps=preset.baseline_steps[-2:])
+    largest = cwnl.baseline_sizes(last_two, "conv-warp", study)[str(preset.sizes[-1])]
     return {
         "cwnl": _seeds(preset, study, _quick(preset, study, preset.sizes[0], None)),
         "conv-warp": _seeds(preset, study, study.settings(**largest["settings"])),

@@ -47,7 +47,9 @@ def all_parts(preset: Preset, images: int) -> dict[str, Part]:
         "quick-starts": Part(partial(comparisons.quick_starts, preset), 6 * quick_run),
         "few-cases": Part(partial(comparisons.few_cases, preset), 12 * quick_run),
         "autoencoder-seeds": Part(
-            partial(comparisons.against_autoencoder, preset), 5 * preset.baseline_steps[-1]
+            partial(comparisons.against_autoencoder, preset),
+            2.5 * (tries * preset.baseline_steps[-2] + 3 * preset.baseline_steps[-1])
+            + 3 * quick_run,
         ),
         "shipped": Part(partial(shipped, preset), 11 * scoring),
         "large": Part(partial(large, preset), scoring),

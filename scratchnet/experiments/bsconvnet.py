@@ -121,8 +121,7 @@ def paper_recipe(preset: Preset, variant: str | None, study: Study) -> dict[str,
     settings = study.settings(
         "bsconvnet", recipe="paper", variant=variant, epochs=epochs, cases=preset.paper_cases
     )
-    seed = 0 if variant else PAPER_SEED
-    return {"epochs": epochs} | _scored(study, dataclasses.replace(settings, seed=seed))
+    return {"epochs": epochs} | _scored(study, dataclasses.replace(settings, seed=PAPER_SEED))
 
 
 def _settings(preset: Preset, variant: Variant, study: Study) -> Settings:

@@ -17,8 +17,11 @@ Scores = dict[str, list[float]]
 
 VERSIONS = {"paper": "the notebook's recipe", "text": "the text's recipe"}
 
-PUBLISHED = {1: 0.19, 5: 0.34, 10: 0.47, 15: 0.51, 20: 0.54, 40: 0.69, 150: 0.78}
-"""Training accuracy by epoch, read from train1.png in github.com/singkuangtan/BSconvnet."""
+PUBLISHED = {1: 19, 5: 34, 10: 47, 15: 51, 20: 54, 40: 69, 70: 73, 100: 75, 150: 78, 165: 81.5}
+PUBLISHED_TEST = {165: 73.5}
+"""Percent right by epoch, in training and on the test set. From github.com/singkuangtan/BSconvnet:
+its train1.png, and for epoch 165 its notebook's log.
+"""
 
 
 def write(study: Study, preset: Preset, found: dict[str, Any]) -> str:
@@ -74,7 +77,9 @@ def beside_published(runs: dict[str, tuple[History, int]]) -> Figure:
     """Each run's history, with its steps per epoch, beside the author's training accuracy."""
     figure = Figure(figsize=(6.4, 3.9), layout="constrained")
     ax, longest = figure.subplots(), 0.0
-    ax.plot(list(PUBLISHED), list(PUBLISHED.values()), "ko", label="the author's run, training")
+    for name, points, style in ("training", PUBLISHED, "ko"), ("test", PUBLISHED_TEST, "k*"):
+        shares = [value / 100 for value in points.values()]
+        ax.plot(list(points), shares, style, label=f"the author's run, {name}")
     for k, (label, (history, epoch)) in enumerate(runs.items()):
         epochs = [row["step"] / epoch for row in history]
         for split, name, style in ("train", "training", "-"), ("validation", "validation", ":"):

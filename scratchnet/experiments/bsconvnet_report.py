@@ -15,7 +15,7 @@ from scratchnet.training.record import History
 
 Scores = dict[str, list[float]]
 
-VERSIONS = {"paper": "the notebook's recipe", "text": "the text's recipe"}
+VERSIONS = {"paper": "ours, as in the notebook", "text": "ours, as in the text"}
 
 PUBLISHED = {1: 19, 5: 34, 10: 47, 15: 51, 20: 54, 40: 69, 70: 73, 100: 75, 150: 78, 165: 81.5}
 PUBLISHED_TEST = {165: 73.5}

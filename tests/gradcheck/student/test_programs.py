@@ -328,19 +328,33 @@ time_is_up = True
 for k in range(7):
 """
 
+LATE_FUNCTION = """\
+import numpy as np
+X, T, w = np.random.randn(7, 3), np.random.randn(7), np.random.randn(3)
+def slope(w):
+    miss = X @ w - T
+    return (miss**2).sum() / 2, X.T @ miss
+for _ in range(9):
+    w -= 0.1 * slope(w)[1]
+time_is_up = True
+for _ in range(9):
+"""
+
 
 @pytest.mark.parametrize(
-    ("body", "reported"),
+    ("head", "body", "lines"),
     [
-        ("net.run(...); net.slope(); net.w += 0.1 * net.g", True),
-        ("net.run(...); net.w += 0.1 * (net.miss * X.T).sum(1)", True),
-        ("miss = a * X[k, 0] + b - T[k]; a += 0.1 * miss * X[k, 0]; b += 0.1 * miss", True),
-        ("net.run(slice(None, None, -1)); total += (net.miss**2).sum()", False),
-        ("net.run(k); misses[k] = net.miss", False),
+        (LATE_FUNCTION, "w += 0.1 * slope(w)[1]", [9]),
+        (LATE, "net.run(...); net.slope(); net.w += 0.1 * net.g", [16]),
+        (LATE, "net.run(...); net.w += 0.1 * (net.miss * X.T).sum(1)", [16]),
+        (LATE, "miss = a * X[k, 0] + b - T[k]; a += 0.1 * miss * X[k, 0]; b += 0.1 * miss", [16]),
+        (LATE, "net.run(slice(None, None, -1)); total += (net.miss**2).sum()", []),
+        (LATE, "net.run(k); misses[k] = net.miss", []),
     ],
+    ids=["function", "methods", "new backward pass", "numbers", "a total", "predictions"],
 )
-def test_past_the_time_budget_a_loop_that_trains_is_reported(tmp_path, monkeypatch, body, reported):
-    (tmp_path / "net.py").write_text(f"{LATE}    {body}\n")
+def test_past_the_time_budget_training_is_reported(tmp_path, monkeypatch, head, body, lines):
+    (tmp_path / "net.py").write_text(f"{head}    {body}\n")
     loader = Loader(tmp_path / "net.py")
     monkeypatch.setattr(
         "scratchnet.gradcheck.student.programs.processor_time",
@@ -351,4 +365,4 @@ def test_past_the_time_budget_a_loop_that_trains_is_reported(tmp_path, monkeypat
     finally:
         loader.close()
     assert first.verdict == "pass"
-    assert [(r.verdict, r.diagnosis[0].line) for r in later] == reported * [("inconclusive", 16)]
+    assert [(r.verdict, r.diagnosis[0].line) for r in later] == [("inconclusive", n) for n in lines]

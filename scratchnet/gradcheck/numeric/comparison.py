@@ -46,7 +46,7 @@ def compare(
         return Comparison(subject)
     size, calls = max(subject.x.size, subject.y.size), 7 * subject.x.size + 3 * subject.y.size
     work = np.inf
-    if size <= MEDIUM:
+    if size <= (SMALL if subject.smooth else MEDIUM):
         lines, seconds = subject.truth.effort(subject.x)
         slow = seconds > SLOW_CALL and subject.truth.effort(subject.x)[1] > SLOW_CALL
         work = calls * max(lines, 2e6 * seconds * slow)
@@ -140,8 +140,9 @@ def _by_projections(subject: Subject, variables: list[Variable]) -> Comparison:
             if beside is None:
                 x = subject.nudged(np.ones(subject.x.size))
                 beside = subject.point(x)
-            found += project(subject, beside, variable)
-            complete = found[1].complete or found[3].complete
+            again = project(subject, beside, variable)
+            complete = found[-1].complete or again[-1].complete
+            found += again
         found += closer_looks(subject, subject.point(), variable, found[0])
         verdict = "fail" if any(p.wrong for p in found) else "pass" if complete else "inconclusive"
         argument = Argument(variable.name, verdict, "by random projections")

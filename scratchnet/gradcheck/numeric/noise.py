@@ -15,7 +15,7 @@ Batched = Callable[[np.ndarray], np.ndarray]
 """points (B, n) -> outputs (B, m)."""
 
 DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
-POINTS = 18
+POINTS, FEW_POINTS = 18, 6
 TINY = 0.1  # below this, a line in proportion to an input is too short to move 1 + x in float32
 FLOAT64_NOISE = 1e-9  # relative noise above this comes from fewer digits than float64 has
 KINKS_FADE = 0.15  # roughness that falls below this share on a 32 times shorter line is not noise
@@ -90,6 +90,14 @@ def measure_noise(
     at_rest = max(eps, float(np.median(level[level > 0]))) if level.any() else eps
     level = np.where(level > 0, level, at_rest)
     return Noise(np.maximum(level, eps * min(1.0, np.abs(y).max())), eps)
+
+
+def smooth_noise(f: Batched, x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Noise:
+    """The same from a few calls, for an f that is known to have no kinks and to use float64."""
+    direction = sizes(x) * rng.uniform(-1, 1, x.size)
+    values = np.concatenate([f(x[None] + k * 1e-11 * direction) for k in range(1, FEW_POINTS + 1)])
+    level = 4 * _roughness(np.nan_to_num(np.vstack([y, values])), 3).max(axis=0)
+    return Noise(np.maximum(level, DOUBLE * min(1.0, np.abs(y).max())), DOUBLE)
 
 
 def sizes(x: np.ndarray) -> np.ndarray:

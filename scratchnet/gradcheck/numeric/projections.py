@@ -40,17 +40,18 @@ class Projection(NamedTuple):
 def project(
     subject: Subject, point: Point, variable: Variable, only: np.ndarray | bool = True
 ) -> list[Projection]:
-    """Two projections. The first keeps ties; the second is in proportion to each entry.
+    """One projection that keeps ties and, if there may be kinks, one in proportion to each entry.
 
     The entries outside the mask `only` stay where they are.
     """
     x = point.x[variable.part]
     scale = np.median(subject.scales(point.x)[variable.part])
-    tied = scale * subject.tied_direction(x)
+    tied = scale * subject.tied_direction(np.arange(x.size) if subject.smooth else x)
     free = sizes(x) * subject.rng.uniform(0.5, 1.5, x.size) * subject.rng.choice([-1, 1], x.size)
     # Entries far smaller than their scale would move the output too little to be measured.
     stretch = max(1.0, scale / sizes(x).max())
-    return [_along(subject, point, variable, only * move) for move in (tied, stretch * free)]
+    moves = [tied] if subject.smooth else [tied, stretch * free]
+    return [_along(subject, point, variable, only * move) for move in moves]
 
 
 def closer_looks(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scratchnet.gradcheck.arguments import Leaf, is_mask
-from scratchnet.gradcheck.numeric.noise import Noise, measure_noise, sizes
+from scratchnet.gradcheck.numeric.noise import Noise, measure_noise, sizes, smooth_noise
 from scratchnet.gradcheck.numeric.slopes import Point
 from scratchnet.gradcheck.pair import Pair
 
@@ -38,6 +38,7 @@ class Subject:
 
     Attributes:
         slack: a further allowance, as a fraction of an array's largest slope.
+        smooth: the function is known to have no kinks and to use float64, which saves calls.
         gain, factors, guard: what undoes a habit. The upstream gradient is multiplied by `gain`
             for the length of a call, the gradients by `factors`, and logarithms lose `guard`.
     """
@@ -63,6 +64,7 @@ class Subject:
         self.dy_name = str(pair.upstream_name())[:80]
         self.slack, self.gain, self.factors = 0.0, 1.0, np.ones(self.x.size)
         self.guard: float | None = None
+        self.smooth = False
         self._noise: Noise | None = None
 
     def changed(self, **attributes: Any) -> "Subject":
@@ -95,13 +97,17 @@ class Subject:
         """Ready to differentiate at x, by default at the given arguments."""
         if x is None and self._noise is not None:
             return Point(self.outputs, self.x, self.y, self._noise)
-        coarse = any(v.dtype.kind == "f" and v.dtype.itemsize < 8 for v in self.values)
         if x is None:
-            self._noise = measure_noise(self.outputs, self.x, self.y, self.rng, coarse)
+            coarse = any(v.dtype.kind == "f" and v.dtype.itemsize < 8 for v in self.values)
+            self._noise = self._noise_at(self.x, self.y, coarse)
             return self.point()
         y = self.outputs(x[None])[0]
-        coarse = self.point().noise.coarse
-        return Point(self.outputs, x, y, measure_noise(self.outputs, x, y, self.rng, coarse))
+        return Point(self.outputs, x, y, self._noise_at(x, y, self.point().noise.coarse))
+
+    def _noise_at(self, x: np.ndarray, y: np.ndarray, coarse: bool) -> Noise:
+        if self.smooth:
+            return smooth_noise(self.outputs, x, y, self.rng)
+        return measure_noise(self.outputs, x, y, self.rng, coarse)
 
     def backward_noise(self, x: np.ndarray, dy: np.ndarray) -> np.ndarray:
         """(n,): the rounding error of the gradients themselves, for the upstream gradient dy."""

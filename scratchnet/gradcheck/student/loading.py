@@ -83,7 +83,7 @@ class Statement(NamedTuple):
 class Loader:
     """Holds a student's file, and can run it any number of times."""
 
-    def __init__(self, path: Path, root: Path | None = None) -> None:
+    def __init__(self, path: Path, root: Path | None = None, args: Sequence[str] = ()) -> None:
         self.path, self.pieces = path, read_pieces(path)
         self.module = ModuleType("submission")
         self.failures: list[Failure] = []
@@ -94,7 +94,7 @@ class Loader:
         sys.meta_path.insert(0, self._importer)
         # These come last, so that a random.py beside the file shadows nothing.
         sys.path += [str(path.parent), str(root or path.parent)]
-        sys.argv = [str(path)]
+        sys.argv = [str(path), *args]
         vars(np).update(RETIRED)
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ import inspect
 import io
 import linecache
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -82,12 +82,14 @@ class Program:
             finding = self.explain(error)
             return finding.kind, asdict(finding)
 
-    def load(self, file: str, root: str = "", watched: bool = False) -> dict[str, Any]:
+    def load(
+        self, file: str, root: str = "", watched: bool = False, args: Sequence[str] = ()
+    ) -> dict[str, Any]:
         """Run the file, and describe the functions that it leaves behind.
 
         If it is `watched`, it runs as the main program, and its training steps are checked.
         """
-        self.loader = Loader(Path(file), Path(root) if root else None)
+        self.loader = Loader(Path(file), Path(root) if root else None, args)
         if watched:
             self.watcher = watch(self.loader)
         else:

@@ -3,9 +3,7 @@
 These run in the student's process, by way of `trial.Trial`, except when the student is debugging.
 """
 
-import sys
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from types import FrameType
@@ -15,6 +13,7 @@ import numpy as np
 
 from scratchnet.course.practice import exercise_or_practice
 from scratchnet.gradcheck.student import Problem
+from scratchnet.gradcheck.watching import watch
 
 FILE = "<answer>"
 
@@ -42,28 +41,29 @@ def lines_run(name: str, code: str, side: int) -> int:
     """How many of the answer's lines are run for an image with this side."""
     exercise, functions, count = exercise_or_practice(name), load(code), 0
 
-    def trace(frame: FrameType, event: str, _: Any) -> Any:
+    def count_line(_: FrameType) -> None:
         nonlocal count
-        count += event == "line"
-        return trace if frame.f_code.co_filename == FILE else None
+        count += 1
 
-    _traced(trace, lambda: perform(exercise.stages[0], functions, exercise.example_of_side(side)))
+    watch(
+        lambda: perform(exercise.stages[0], functions, exercise.example_of_side(side)),
+        on_line=count_line,
+        only=lambda running: running.co_filename == FILE,
+    )
     return count
 
 
 def gradients_named(code: str, args: tuple[Any, ...], dy: np.ndarray) -> dict[str, np.ndarray]:
     """The numerical variables that `backward` has set by the time that it returns or raises."""
     variables: dict[str, Any] = {}
-
-    def trace(frame: FrameType, event: str, _: Any) -> Any:
-        if event == "return":
-            variables.update(frame.f_locals)
-        return trace if frame.f_code is functions["backward"].__code__ else None
-
     with suppress(Exception), np.errstate(all="ignore"):  # the check reports it
         functions = load(code)
         _, cache = functions["forward"](*args)
-        _traced(trace, lambda: functions["backward"](dy, cache))
+        watch(
+            lambda: functions["backward"](dy, cache),
+            on_return=lambda frame, _: variables.update(frame.f_locals),
+            only=lambda running: running is functions["backward"].__code__,
+        )
     numbers = {k: v for k, v in variables.items() if isinstance(v, np.ndarray | float | int)}
     return {k: np.asarray(v) for k, v in numbers.items() if np.asarray(v).dtype.kind in "biuf"}
 
@@ -81,12 +81,3 @@ def perform(stage: Problem, functions: dict[str, Any], args: tuple[Any, ...]) ->
         *outputs, cache = results
         rng = np.random.default_rng(0)
         backward(*(rng.standard_normal(np.shape(output)) for output in outputs), cache)
-
-
-def _traced(trace: Callable[..., Any], work: Callable[[], Any]) -> None:
-    before = sys.gettrace()
-    sys.settrace(trace)
-    try:
-        work()
-    finally:
-        sys.settrace(before)

@@ -11,6 +11,20 @@ import numpy as np
 
 _ONE_AT_A_TIME = threading.RLock()  # the global generators belong to all threads
 
+States = tuple[Any, Any]
+
+
+def states() -> States:
+    """The states of the global generators, `random` and `np.random`, to give to `restore`."""
+    return random.getstate(), np.random.get_state()  # noqa: NPY002
+
+
+def restore(states: States) -> None:
+    """Put the global generators back, so that they draw again what they drew after `states()`."""
+    python, legacy = states
+    random.setstate(python)
+    np.random.set_state(legacy)  # noqa: NPY002
+
 
 class Dice:
     """Rewinds the sources of randomness before each forward pass."""
@@ -34,7 +48,7 @@ class Dice:
         np.random.seed(0)  # noqa: NPY002
         random.seed(0)
         for generator, state in self._generators:
-            _restore(generator, state)
+            _set_state(generator, state)
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
@@ -42,15 +56,14 @@ class Dice:
         # A generator that is made without a seed gets one from `randbits`, however it is spelled.
         seeds: Any = np.random.bit_generator
         with _ONE_AT_A_TIME:
-            legacy, python = np.random.get_state(), random.getstate()  # noqa: NPY002
+            before = states()
             randbits, seeds.randbits = seeds.randbits, random.getrandbits
             try:
                 yield
             finally:
                 seeds.randbits = randbits
                 self.rewind()
-                np.random.set_state(legacy)  # noqa: NPY002
-                random.setstate(python)
+                restore(before)
 
 
 def _state(generator: Any) -> Any:
@@ -59,7 +72,7 @@ def _state(generator: Any) -> Any:
     return generator.getstate() if isinstance(generator, random.Random) else generator.get_state()
 
 
-def _restore(generator: Any, state: Any) -> None:
+def _set_state(generator: Any, state: Any) -> None:
     if isinstance(generator, np.random.Generator):
         generator.bit_generator.state = state
     elif isinstance(generator, random.Random):

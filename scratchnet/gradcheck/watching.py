@@ -1,16 +1,60 @@
-"""Looking inside a call: how much work it is, whose methods run, and what a guard changes."""
+"""Looking inside a call: what runs, how much work it is, and what a guard changes."""
 
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import FrameType
-from typing import Any, NamedTuple
+from types import CodeType, FrameType
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 LARGEST_GUARD = 1e-3  # a constant above this is part of the mathematics
 PLUMBING = {"numpy", "cupy", *sys.stdlib_module_names}
+
+Result = TypeVar("Result")
+
+
+def watch(
+    run: Callable[[], Result],
+    *,
+    on_call: Callable[[FrameType], object] | None = None,
+    on_line: Callable[[FrameType], object] | None = None,
+    on_return: Callable[[FrameType, Any], object] | None = None,
+    only: Callable[[CodeType], bool] | None = None,
+) -> Result:
+    """Return `run()`, and report on the Python functions that run in this thread meanwhile.
+
+        lines = []
+        watch(train, on_line=lambda frame: lines.append(frame.f_lineno), only=is_the_students)
+
+    `on_line` comes before its line runs. `on_return` is also given the result, which is None if
+    the function raised. Code that `only` refuses is not reported, but what it calls may be.
+    An exception from a callback is raised in the watched code, and ends the watching.
+    An inner `watch` replaces an outer one, or a debugger, until it returns.
+    """
+
+    def entered(frame: FrameType, _event: str, _value: Any) -> Any:
+        if only and not only(frame.f_code):
+            return None
+        if on_call:
+            on_call(frame)
+        frame.f_trace_lines = on_line is not None
+        return inside
+
+    def inside(frame: FrameType, event: str, value: Any) -> Any:
+        if event == "line" and on_line:
+            on_line(frame)
+        elif event == "return" and on_return:
+            on_return(frame, value)
+        return inside
+
+    before = sys.gettrace()
+    sys.settrace(entered)
+    try:
+        return run()
+    finally:
+        sys.settrace(before)
 
 
 class Trace(NamedTuple):
@@ -23,21 +67,17 @@ def traced(call: Callable[[], Any]) -> Trace:
     """Run `call`, and say what ran."""
     lines, objects = 0, {}
 
-    def note(frame: FrameType, event: str, _: Any) -> Any:
+    def count(_: FrameType) -> None:
         nonlocal lines
         lines += 1
-        if event == "call" and frame.f_code.co_varnames[:1] == ("self",):
+
+    def note_owner(frame: FrameType) -> None:
+        if frame.f_code.co_varnames[:1] == ("self",):
             module, owner = str(frame.f_globals.get("__name__")), frame.f_locals.get("self")
             if module.partition(".")[0] not in PLUMBING and not module.startswith(__package__):
                 objects[id(owner)] = owner
-        return note
 
-    before = sys.gettrace()
-    sys.settrace(note)
-    try:
-        result = call()
-    finally:
-        sys.settrace(before)
+    result = watch(call, on_call=note_owner, on_line=count)
     return Trace(result, lines, objects)
 
 

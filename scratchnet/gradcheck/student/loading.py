@@ -24,6 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scratchnet.errors import InputError
+from scratchnet.gradcheck import randomness
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student.imports import Idle, Importer
 from scratchnet.gradcheck.student.source import Piece, names_in, parse, place, read_pieces
@@ -122,15 +123,14 @@ class Loader:
         """Whatever is loaded in this block is forgotten after it."""
         seeds: Any = np.random.bit_generator
         module, failures, randbits = self.module, self.failures, seeds.randbits
-        python, legacy = random.getstate(), np.random.get_state()  # noqa: NPY002
+        generators = randomness.states()
         try:
             with redirect_stdout(io.StringIO()):
                 yield
         finally:
             self.module, self.failures, seeds.randbits = module, failures, randbits
             sys.modules["submission"] = sys.modules[module.__name__] = module
-            random.setstate(python)
-            np.random.set_state(legacy)  # noqa: NPY002
+            randomness.restore(generators)
 
     def why_undefined(self, name: str) -> Finding | None:
         """The failure of the last statement that was to define `name`, if there is one."""

@@ -4,11 +4,11 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from types import CodeType, FrameType
-from typing import Any
 
 import numpy as np
 
 from scratchnet.gradcheck.pair import Pair
+from scratchnet.gradcheck.watching import watch
 
 AUTOGRAD = {
     *("torch", "jax", "tensorflow", "keras", "mxnet", "paddle", "mlx", "chainer", "theano"),
@@ -42,19 +42,12 @@ class Usage:
 
     def of(self, run: Callable[[], object]) -> dict[str, list[str]]:
         """The library's functions that ran, the autograd packages, and what was differenced."""
-        before = sys.getprofile()
-        sys.setprofile(self._record)
-        try:
-            run()
-        finally:
-            sys.setprofile(before)
+        watch(run, on_call=self._record)
         # A helper that is called for each entry gets two close numbers now and then, by chance.
         self.numerical |= {f.co_name for f, n in self._nudged.items() if 3 * n >= self._calls[f]}
         return {kind: sorted(getattr(self, kind)) for kind in ("library", "autograd", "numerical")}
 
-    def _record(self, frame: FrameType, event: str, _: Any) -> None:
-        if event != "call":
-            return
+    def _record(self, frame: FrameType) -> None:
         module, code = str(frame.f_globals.get("__name__")), frame.f_code
         package = module.partition(".")[0]
         if package in AUTOGRAD:

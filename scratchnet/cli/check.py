@@ -1,23 +1,30 @@
-"""`scratchnet check`: check the gradients in one file."""
+"""`scratchnet check`: check the gradients in a file or a project."""
 
 import argparse
 import json
+import shutil
 import sys
+import time
+from dataclasses import replace
 from typing import Any
 
-from scratchnet.cli.options import add_backend, add_limits
+from scratchnet.cli.options import add_backend
+from scratchnet.gradcheck.report import printable
 
 EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2, "missing": 2, "inconclusive": 3}
 
 EPILOG = """\
-FILE is your homework as it is: a script or notebook that trains a network, or a module of layers.
-It runs in a scratch folder, as far as its first training step, and is never changed.
+PATH is your homework as it is: a script or notebook that trains a network, a module of layers, or
+a project's folder. It runs as you would run it, as far as its first training steps, but what it
+writes goes to a scratch folder. Anything after -- is handed to it as its own arguments.
 
 exit status: 0 pass, 1 fail, 2 could not run, 3 not all of it could be checked
 
 examples:
   scratchnet check my_layers.py
   scratchnet check train_xor.py --show-fix
+  scratchnet check my_project/
+  scratchnet check train.py -- --data mnist.npz
   scratchnet check homework.ipynb --plot differences.png
 """
 
@@ -25,19 +32,31 @@ examples:
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "check",
-        help="check the backward passes in a file, and explain any mistake",
-        description="Check the backward passes in a file, and explain any mistake.",
+        help="check the backward passes in a file or a project, and explain any mistake",
+        description="Check the backward passes in a file or a project, and explain any mistake.",
+        usage="%(prog)s [options] PATH [-- ARGS]",
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("file", metavar="FILE", help="a .py file or a notebook")
+    parser.add_argument("file", metavar="PATH", help="a .py file, a notebook or a folder")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--plot", metavar="PNG", help="draw where the two gradients differ")
     parser.add_argument(
         "--show-fix", action="store_true", help="show a small edit that mends it, if one is found"
     )
     add_backend(parser)
-    add_limits(parser)
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        metavar="S",
+        help="processor seconds for the program, and for each function (default: 600, and 20)",
+    )
+    parser.add_argument(
+        "--memory",
+        type=int,
+        metavar="MB",
+        help="memory for the code, enforced only on Linux with numpy (default: 80%% of all)",
+    )
     parser.set_defaults(run=run)
 
 
@@ -47,10 +66,34 @@ def show(text: str) -> None:
     print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
+class StatusLine:
+    """One line of a terminal that says what the check is doing, and for how long it has run."""
+
+    def __init__(self) -> None:
+        self.shown, self.began = "", time.monotonic()
+
+    def tell(self, doing: str) -> None:
+        self.write(f"{time.monotonic() - self.began:.0f} s: {doing}")
+
+    def write(self, text: str) -> None:
+        text = printable(text)[: shutil.get_terminal_size().columns - 1]
+        if text != self.shown and sys.stderr and sys.stderr.isatty():
+            print(f"\r{text:{len(self.shown)}}\r", end="", file=sys.stderr, flush=True)
+            self.shown = text
+
+
 def run(args: argparse.Namespace) -> int:
     from scratchnet.gradcheck.student import Limits, check_file
 
-    result = check_file(args.file, limits=Limits(args.timeout, args.memory))
+    limits, status = Limits.generous(), StatusLine()
+    if args.timeout is not None:
+        limits = replace(limits, seconds=args.timeout, program_seconds=None)
+    if args.memory is not None:
+        limits = replace(limits, megabytes=args.memory)
+    try:
+        result = check_file(args.file, limits=limits, args=args.program_args, progress=status.tell)
+    finally:
+        status.write("")
     show(
         json.dumps(result.to_dict(args.show_fix), indent=2)
         if args.json

@@ -34,7 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in learn, check, assign, grade, train, predict, reproduce, explore, data, doctor:
         command.add_parser(commands)
-    args = parser.parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    # argparse would take the checked program's arguments for ours, or drop a second "--".
+    end = words.index("--") if words[:1] == ["check"] and "--" in words[2:] else len(words)
+    args = parser.parse_args(words[:end], argparse.Namespace(program_args=words[end + 1 :]))
     try:
         set_backend(getattr(args, "backend", "numpy"))
         return int(args.run(args))

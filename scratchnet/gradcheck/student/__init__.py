@@ -6,6 +6,7 @@ derivatives and the verdict are computed in this one. Arrays travel as raw bytes
 travel at all. `files` gives the course of a check, and docs/running.md the protection.
 
     files, cells                 a file, or a running notebook, in; a `FileReport` out
+    folders, project, results    a project's folder, the files in it that are run, and the report
     problem, library, teacher    what is asked for: a `Problem`, and two sources of them
     answers, found               judging an answer to a problem, or whatever a file holds
     spelling, values, usage      its names, its results, and what it calls
@@ -40,10 +41,11 @@ To stop at the first wrong stage, or to call the functions yourself, hold the pr
 
 from scratchnet.gradcheck.student.answers import check_problem
 from scratchnet.gradcheck.student.confinement import protection
-from scratchnet.gradcheck.student.files import FileReport, check_file
+from scratchnet.gradcheck.student.files import check_file
 from scratchnet.gradcheck.student.library import library_problem
 from scratchnet.gradcheck.student.problem import Problem
 from scratchnet.gradcheck.student.process import Limits, StudentError, StudentProcess
+from scratchnet.gradcheck.student.results import FileReport
 from scratchnet.gradcheck.student.spelling import answered
 from scratchnet.gradcheck.student.teacher import (
     Solution,

@@ -15,9 +15,14 @@ from scratchnet.backend import get_backend
 from scratchnet.gradcheck.student import wire
 from scratchnet.gradcheck.student.clock import processor_time
 from scratchnet.gradcheck.student.confinement import confine
+from scratchnet.gradcheck.student.confinement.mirror import Places
 from scratchnet.gradcheck.student.program import Printed, Program
+from scratchnet.gradcheck.student.standins import close_windows
 
-FILE_BYTES = 100 * 2**20
+FILE_BYTES, AUTHORS_FILE_BYTES = 100 * 2**20, 8 * 2**30
+NEWS_EVERY = 0.5  # seconds
+LEAST_WORK = 0.02  # code that uses a smaller share of a processor is waiting for something
+JUDGING = "scratchnet.gradcheck.judge", "scratchnet.gradcheck.numeric"
 
 
 class Server:
@@ -31,7 +36,9 @@ class Server:
         self.program = Program()
         self.working_until = math.inf  # processor time
         self.waiting_until = math.inf  # the clock, and only while a request is being served
-        self.replying = threading.Lock()
+        self.replying = threading.RLock()
+        self.patience = math.inf  # how long the code may do next to nothing
+        self.notes: dict[str, str] = {}
 
     def serve(self) -> None:
         while True:
@@ -50,36 +57,69 @@ class Server:
             except (Exception, KeyboardInterrupt) as error:  # the result may be too large to send
                 self.reply("error", asdict(self.program.explain(error)))
 
-    def confine(self, megabytes: int, scratch: str, root: str, hidden: list[str]) -> str:
+    def confine(self, megabytes: int, patience: float, where: list[Any]) -> str:
         """The first request, before any of the student's code runs."""
+        places, self.patience = Places(*where), patience
         if get_backend() == "numpy":  # CUDA reserves far more address space than it uses
             set_limit("RLIMIT_DATA", megabytes * 2**20)
-        set_limit("RLIMIT_FSIZE", FILE_BYTES)
+        set_limit("RLIMIT_FSIZE", AUTHORS_FILE_BYTES if places.as_author else FILE_BYTES)
         set_limit("RLIMIT_CORE", 0)
-        protection = confine(scratch, root, hidden)
+        protection, mirror = confine(places)
+        self.notes = mirror.search.notes
+        close_windows(places.as_author)
         threading.Thread(target=self.watch, daemon=True).start()
         return protection
 
     def reply(self, status: str, value: Any) -> None:
-        message = wire.encode([status, value, self.printed.text], self.program.keep)
         with self.replying:
+            self.send(status, value)
             self.waiting_until = math.inf
+
+    def send(self, status: str, value: Any) -> None:
+        notes = list(self.notes.values())
+        message = wire.encode([status, value, self.printed.text, notes], self.program.keep)
+        if status not in ("running", "judging"):
             faulthandler.cancel_dump_traceback_later()
-            self.replies.write(message)
-            self.replies.flush()
+        self.replies.write(message)
+        self.replies.flush()
 
     def watch(self) -> None:
-        """When time is up, say where the code is stuck. This also ends an orphaned process."""
-        while time.monotonic() < self.waiting_until and processor_time() < self.working_until:
-            time.sleep(0.05)
+        """Say where the code is, and end it when its time is up. This also ends an orphan."""
         try:
-            status = "waited" if processor_time() < self.working_until else "busy"
-            frames = traceback.extract_stack(
-                sys._current_frames()[threading.main_thread().ident or 0]
-            )
-            self.reply(status, asdict(self.program.locate(frames)))
+            status = self.follow()
+            self.reply(status, self.whereabouts()[1])
         finally:
             os._exit(1)
+
+    def follow(self) -> str:
+        """Returns when the code has been "busy", or has "waited", for too long."""
+        news_at = rested_from = time.monotonic()
+        worked = processor_time()
+        while processor_time() < self.working_until:
+            time.sleep(0.05)
+            now = time.monotonic()
+            with self.replying:
+                serving = self.waiting_until < math.inf
+                if serving and now > news_at + NEWS_EVERY:
+                    self.send(*self.whereabouts())
+                    news_at = now
+            if not serving or processor_time() > worked + LEAST_WORK * self.patience:
+                rested_from, worked = now, processor_time()
+            if now > min(self.waiting_until, rested_from + self.patience):
+                return "waited"
+        return "busy"
+
+    def whereabouts(self) -> tuple[str, dict[str, Any]]:
+        """Whether the main thread is "running" the program or "judging" it, and at which line."""
+        stack = list(
+            traceback.walk_stack(sys._current_frames()[threading.main_thread().ident or 0])
+        )
+        judging = any(str(f.f_globals.get("__name__")).startswith(JUDGING) for f, _ in stack)
+        frames = [
+            traceback.FrameSummary(frame.f_code.co_filename, line, "", lookup_line=False)
+            for frame, line in reversed(stack)
+        ]
+        return "judging" if judging else "running", asdict(self.program.locate(frames))
 
 
 def set_limit(name: str, value: int) -> None:

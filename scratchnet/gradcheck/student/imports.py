@@ -1,55 +1,25 @@
-"""What a student's imports get: their own neighbours, and stand-ins for what only draws or logs."""
+"""What a student's imports get: their own modules, run by the loader, and `standins`."""
 
+import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from scratchnet.gradcheck.student.source import Piece, read_pieces
+from scratchnet.gradcheck.student.standins import Idle, is_idle
 
-IDLE = {
-    *("matplotlib", "mpl_toolkits", "seaborn", "plotly", "livelossplot"),
-    *("wandb", "tensorboardX", "ipywidgets", "numba"),
-}
-"""Packages that no answer depends on. They are never loaded, whether installed or not."""
-
-
-class Idle(ModuleType):
-    """Takes any call, attribute or index, and does nothing. As a decorator it changes nothing."""
-
-    def __init__(self, name: str = "idle") -> None:
-        super().__init__(name)
-        self.__path__: list[str] = []
-        self.prange = range
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return self
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return args[0] if len(args) == 1 and hasattr(args[0], "__code__") else self
-
-    def __getitem__(self, key: Any) -> Any:
-        return self
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        pass
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter([self, self])  # figure, axes = plt.subplots()
-
-    def __enter__(self) -> Any:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
+__all__ = ["Idle", "Importer"]
 
 
 class Importer:
-    """An import hook. `run(pieces, module)` runs a neighbour as the student's own file is run."""
+    """An import hook. `run(pieces, module)` runs a neighbour as the student's own file is run.
+
+    Make it before the student's folders are added to `sys.path`.
+    """
 
     def __init__(
         self,
@@ -58,37 +28,61 @@ class Importer:
         pieces: Sequence[Piece],
         run: Callable[[list[Piece], ModuleType], None],
     ) -> None:
-        self.folder, self.root, self.run = path.parent, root, run
+        self.path, self.folder, self.root, self.run = path, path.parent, root, run
+        self.installed = [entry for entry in sys.path if entry != str(self.folder)]
         self.supplied: list[str] = []
         self.written = {piece.module: piece for piece in pieces if piece.module}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         loader: Any = self
-        if name.partition(".")[0] in IDLE or name in self.written:
+        if is_idle(name) or name in self.written:
             return ModuleSpec(name, loader)
-        # A file in hw/layers/ that imports hw.utils is meant to be run from above hw.
-        above = [str(f.parent) for f in (self.folder, *self.folder.parents) if f.name == name]
-        if path is None and name in sys.stdlib_module_names:
-            return None
-        spec = PathFinder.find_spec(name, path or [*sys.path, *above])
+        spec = PathFinder.find_spec(name, path) if path else self._find_top_level(name)
+        if spec is None and name == "google":  # the way to google.colab
+            self.supplied.append(name)
+            return ModuleSpec(name, None, is_package=True)
         if spec is None or not self.is_neighbour(spec):
             return None
-        if spec.origin:
-            spec.loader = loader
-        else:  # a folder with no __init__.py
+        if not spec.origin:  # a folder with no __init__.py
             self.supplied.append(name)
+        elif spec.origin.endswith(".py"):
+            spec.loader = loader
+        else:  # the system loads a compiled module, and needs to know where it really is
+            with open(spec.origin, "rb") as compiled:
+                return spec_from_file_location(name, compiled.name)
         return spec
 
+    def _find_top_level(self, name: str) -> ModuleSpec | None:
+        """As for its author, a module beside the file comes before an installed one."""
+        if name in sys.stdlib_module_names:
+            return None
+        added = [entry for entry in sys.path if entry not in (*self.installed, str(self.root))]
+        own = [str(self.folder), *map(str, added)]
+        # A relative entry, such as "..", may have been meant from the file's folder.
+        own += [os.path.normpath(self.folder / entry) for entry in own if not os.path.isabs(entry)]
+        spec = PathFinder.find_spec(name, own)
+        if spec and spec.origin and spec.origin != str(self.path):
+            return spec
+        around = [str(above) for above in self.folder.parents if above.is_relative_to(self.root)]
+        # A file in hw/layers/ that imports hw.utils is meant to be run from above hw.
+        above = [str(f.parent) for f in (self.folder, *self.folder.parents) if f.name == name]
+        return PathFinder.find_spec(name, [*self.installed, *own, *around, os.getcwd(), *above])
+
     def is_neighbour(self, spec: ModuleSpec) -> bool:
+        """Whether a module is the student's own, and not one that Python would find anyway."""
         place = Path(spec.origin or next(iter(spec.submodule_search_locations or [""])))
-        installed = Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[2]
-        if "site-packages" in place.parts or any(map(place.is_relative_to, installed)):
+        pythons = Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[2]
+        if {"site-packages", "dist-packages"} & set(place.parts):
             return False
-        return place.is_relative_to(self.root) and (place.suffix == ".py" or not spec.origin)
+        if any(map(place.is_relative_to, pythons)):
+            return False
+        top = Path(spec.name.partition(".")[0])
+        on_the_path = any(place.with_suffix("").is_relative_to(e / top) for e in self.installed)
+        return place.is_relative_to(self.root) or not on_the_path
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
         self.supplied.append(spec.name)
-        return Idle(spec.name) if spec.name.partition(".")[0] in IDLE else None
+        return Idle(spec.name) if is_idle(spec.name) else None
 
     def exec_module(self, module: ModuleType) -> None:
         if module.__name__ in self.written:

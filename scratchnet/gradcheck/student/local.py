@@ -43,7 +43,7 @@ class LocalProcess(StudentProcess):
     def running(self) -> bool:
         return True
 
-    def renew(self) -> None:
+    def renew(self, program: bool = False) -> None:
         pass
 
     def request(self, method: str, *args: Any) -> Any:

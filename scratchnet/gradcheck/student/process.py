@@ -7,23 +7,29 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 from scratchnet.errors import InputError, ScratchnetError
 from scratchnet.gradcheck.arguments import Leaf
 from scratchnet.gradcheck.report import Finding, Verdict
 from scratchnet.gradcheck.student import wire
-from scratchnet.gradcheck.student.confinement.scratch import Scratch, package_root
+from scratchnet.gradcheck.student.confinement.scratch import Scratch
+from scratchnet.gradcheck.student.confinement.search import MAX_NOTES
 from scratchnet.gradcheck.student.loading import Failure
+from scratchnet.gradcheck.student.project import package_root
 from scratchnet.gradcheck.student.source import read_pieces
 
 GRACE = 3.0  # seconds for a process to stop by itself, before it is killed
 START_UP = 120.0  # seconds for Python and NumPy to load, which are not the student's
 PROGRAM = "from scratchnet.gradcheck.student.child import main; main()"
+
+PROGRAM_SECONDS = 600.0
+MEMORY_SHARE = 0.8  # the rest keeps the computer usable
+RUNS_THE_PROGRAM = "load", "steps"  # requests
 
 
 @dataclass(frozen=True)
@@ -34,11 +40,22 @@ class Limits:
         seconds: processor time for loading the file, and again for each thing that is checked.
         megabytes: memory.
         hidden: files and folders that the code may not read, even if they lie beside it.
+        program_seconds: processor time for running the file, if that is to differ from `seconds`.
     """
 
     seconds: float = 20.0
     megabytes: int = 2048
     hidden: Sequence[str | os.PathLike[str]] = ()
+    program_seconds: float | None = None
+
+    @classmethod
+    def generous(cls) -> Self:
+        """For one's own work: ten minutes for the program, and most of the computer's memory."""
+        megabytes = cls.megabytes
+        if sys.platform != "win32":  # where there is no limit on memory
+            total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+            megabytes = max(megabytes, int(MEMORY_SHARE * total / 2**20))
+        return cls(megabytes=megabytes, program_seconds=PROGRAM_SECONDS)
 
     def __post_init__(self) -> None:
         if not (0 < self.seconds <= 86400 and 256 <= self.megabytes <= 2**30):
@@ -77,13 +94,16 @@ class StudentProcess:
     """Use as a context manager. Entering loads the file, or raises StudentError.
 
     Attributes:
-        root: the folder that the code may read. It runs in a mirror of it.
+        root: the folder that the code may read, or its project's. It runs in a mirror of it.
         protection: a sentence on what confines the code.
         functions: the signature of each function that the file defines or imports.
         notes: remarks on how it was checked.
         failures: the top-level statements that could not run, and were skipped.
         watched: set this before entering to run the file as a program, and check its steps.
+        as_author: set this before entering to let the code read outside `root` too.
+        args: the program's own command-line arguments.
         printed: the beginning of what the code has printed.
+        doing, progress: what is being done, as in "running net.py, line 3", and who is told of it.
     """
 
     def __init__(
@@ -100,15 +120,18 @@ class StudentProcess:
         self.notes: list[str] = []
         self.failures: list[Failure] = []
         self.printed = self.protection = ""
-        self.watched = self.loaded = False
+        self.watched = self.loaded = self.as_author = False
+        self.args: Sequence[str] = ()
+        self.doing = f"starting {self.path.name}"
+        self.progress: Callable[[str], object] = lambda doing: None
         self._process: subprocess.Popen[bytes] | None = None
         self._end = StudentError("The student's process is not running.")
         self._allowance: float | None = None  # processor time, granted with the next request
-        self._waiting_left = 0.0
+        self._granted = self._waiting_left = 0.0
 
     def __enter__(self) -> Self:
         read_pieces(self.path)  # refuses what is no code, before anything is copied or started
-        self._scratch = Scratch(self.path, self.root, self.limits.hidden)
+        self._scratch = Scratch(self.path, self.root, self.limits.hidden, self.as_author)
         try:
             self.renew()
         except BaseException:
@@ -125,18 +148,26 @@ class StudentProcess:
         """False once a limit or a crash has ended the process, until `renew`."""
         return self._process is not None
 
-    def renew(self) -> None:
-        """Grant a new time allowance, and load the file again if its process has ended."""
+    def renew(self, program: bool = False) -> None:
+        """Grant a new time allowance, and load the file again if its process has ended.
+
+        With `program`, it is the allowance for running the program and checking its steps.
+        """
         if self._process is None:
-            scratch = self._scratch
+            scratch, limits = self._scratch, self.limits
             self._process = _start(scratch)
             self._kill = weakref.finalize(self, _kill, self._process)  # also runs after Ctrl-C
-            self._allowance = self._waiting_left = START_UP
-            folders = str(scratch.folder), str(scratch.root), list(map(str, scratch.hidden))
-            self.protection = self.request("confine", self.limits.megabytes, *folders)
-            self._allowance, self._waiting_left = self.limits.seconds, self.limits.waiting
-            self._load(scratch.file, scratch.mirror)
-        self._allowance, self._waiting_left = self.limits.seconds, self.limits.waiting
+            self._grant(START_UP)
+            places = list(scratch.places)
+            self.protection = self.request("confine", limits.megabytes, limits.waiting, places)
+            self.renew(program=True)
+            self._load(scratch.file, scratch.root)
+        longer = self.limits.program_seconds if program else None
+        self._grant(longer or self.limits.seconds)
+
+    def _grant(self, seconds: float) -> None:
+        self._allowance = self._granted = seconds
+        self._waiting_left = self.limits.waiting * seconds / self.limits.seconds
 
     def call(self, name: str, *args: Any, cache: bool = False) -> Any:
         """Call one of the student's functions, with arrays, numbers, strings, lists and dicts.
@@ -171,8 +202,7 @@ class StudentProcess:
         try:
             process.stdin.write(message)
             process.stdin.flush()
-            status, value, printed = wire.read(process.stdout)
-            self.printed = str(printed)[:2000]
+            status, value = self._await(process.stdout, method)
         except (EOFError, OSError, ValueError, TypeError):
             status, value = "ended", ""
         finally:
@@ -184,9 +214,32 @@ class StudentProcess:
             raise self._end
         return self._outcome(status, value)
 
+    def _await(self, replies: IO[bytes], method: str) -> tuple[str, Any]:
+        """The reply. Until it comes, the process sends news of where it is."""
+        status, value = "running", None
+        while status in ("running", "judging"):
+            self.doing = self._activity(method, status, received(value).location)
+            self.progress(self.doing)
+            status, value, printed, notes = wire.read(replies)
+            self.printed = str(printed)[:2000]
+            notes = [str(note)[:500] for note in notes[:MAX_NOTES] if self.as_author]
+            self.notes += [note for note in notes if note not in self.notes]
+        return status, value
+
+    def _activity(self, method: str, status: str, location: str) -> str:
+        if method == "confine":
+            return f"starting {self.path.name}"
+        if method == "find":
+            return f"looking for backward passes in {self.path.name}"
+        if method not in RUNS_THE_PROGRAM:
+            return f"checking the gradients of {self.path.name}"
+        if status == "judging":
+            return f"checking a training step of {self.path.name}"
+        return f"running {location or self.path.name}"
+
     def _load(self, file: Path, root: Path) -> None:
         watched, self.watched = self.watched, False  # a restart needs only the definitions
-        self._learn(self.request("load", str(file), str(root), watched))
+        self._learn(self.request("load", str(file), str(root), watched, list(self.args)))
         self.loaded = True
 
     def _learn(self, loaded: dict[str, Any]) -> None:
@@ -207,19 +260,19 @@ class StudentProcess:
         self._stop()
         if status == "busy" or (sys.platform != "win32" and process.returncode == -signal.SIGXCPU):
             return StudentError(
-                f"The code did not finish within {self.limits.seconds:g} s. Is there a loop that"
-                " never ends?",
+                f"The code did not finish within {self._granted:g} s of processor time. Is there a"
+                " loop that never ends? If it only needs longer, raise --timeout.",
                 at=where,
             )
         if status == "waited" or self._waiting_left < 0:
             message = (
                 f"The code was stopped after {self.limits.waiting:g} s, in which it did little"
-                " work. Does it sleep, or wait for something?"
+                " work. Does it sleep, or wait for something? --timeout raises this limit too."
             )
             return StudentError(message, waited=True, at=where)
         return StudentError(
             f"The code ended or crashed its Python process (exit status {process.returncode})."
-            f" It may use at most {self.limits.megabytes} MB of memory."
+            f" It may use at most {self.limits.megabytes} MB of memory, which --memory sets."
         )
 
     def _stop(self) -> None:
@@ -265,7 +318,7 @@ def _start(scratch: Scratch) -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        cwd=scratch.file.parent,
+        cwd=scratch.start,
         env=scratch.environment(),
         start_new_session=True,  # a process group of its own, except on Windows
     )

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from scratchnet.gradcheck.student import Limits, StudentError, StudentProcess, check_file, process
-from scratchnet.gradcheck.student.confinement import landlock, scratch
+from scratchnet.gradcheck.student.confinement import landlock
 
 RUN = "import os, shutil, socket, pathlib\nimport numpy as np\ndef run(code): return eval(code)\n"
 
@@ -121,9 +121,7 @@ def test_the_home_is_scratch_and_the_environment_is_clean(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("guards", ["both", "python alone"], indirect=True)
-@pytest.mark.parametrize("copied", [0, 500], ids=["linked", "copied"])
-def test_a_program_reads_its_data_and_writes_to_scratch(guards, copied, tmp_path, monkeypatch):
-    monkeypatch.setattr(scratch, "COPIED_FILES", copied)
+def test_a_program_reads_its_data_and_writes_to_scratch(guards, tmp_path):
     names = "log.txt", "old.txt", "data/x.csv", "data/deep/y.csv", "runs/1/a", "more/z"
     make(tmp_path, {"hw.py": RUN} | dict.fromkeys(names, "1"))
     before = contents(tmp_path)
@@ -140,6 +138,42 @@ def test_a_program_reads_its_data_and_writes_to_scratch(guards, copied, tmp_path
     with StudentProcess(tmp_path / "hw.py") as student:
         assert {step: student.call("run", step) for step in steps} == steps
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("guards", ["python alone"], indirect=True)
+def test_a_library_in_c_changes_no_file_without_landlock(guards, tmp_path):
+    pytest.importorskip("h5py")
+    make(tmp_path, {"ana/hw.py": RUN, "ana/own.h5": "mine", "marks.h5": "1"})
+    before = contents(tmp_path)
+    paths = "own.h5", tmp_path / "ana/own.h5", tmp_path / "marks.h5"
+    attempts = [f"__import__('h5py').File(r'{path}', 'w').close()" for path in paths]
+    with StudentProcess(tmp_path / "ana/hw.py") as student:
+        assert allowed(student, attempts) == attempts[:1]
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.skipif(not landlock.version(), reason="this system has no Landlock")
+def test_python_guards_a_file_system_that_forgets_landlocks_grants(tmp_path, monkeypatch):
+    forget = (
+        "from scratchnet.gradcheck.student.confinement import landlock\n"
+        "allow = landlock._allow\n"
+        "landlock._allow = lambda rules, path, to: path.name == 'ana' or allow(rules, path, to)\n"
+    )
+    monkeypatch.setattr(process, "PROGRAM", forget + process.PROGRAM)
+    make(tmp_path, {"ana/hw.py": RUN, "ana/x": "1", "marks": "2"})
+    with StudentProcess(tmp_path / "ana/hw.py") as student:
+        attempts = ["open('x').read()", f"open('{tmp_path}/marks').read()"]
+        assert allowed(student, attempts) == attempts[:1]
+        assert student.protection.startswith("Python alone")
+
+
+def test_a_given_root_hides_the_rest_from_relative_paths_too(tmp_path):
+    make(tmp_path, {"ana/hw.py": RUN, "ana/data/x": "1", "marks": "2"})
+    with StudentProcess(tmp_path / "ana/hw.py") as student:
+        assert student.call("run", "os.listdir('..')") == ["ana"]
+        for path in "../marks", "/kaggle/input/x":
+            with pytest.raises(StudentError, match="FileNotFoundError"):
+                student.call("run", f"open('{path}')")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,10 @@
 
     scratch    before the process starts: its folder, its home and its environment
     landlock   inside it: Linux refuses whatever the rules do not allow
-    audit      inside it: Python refuses the same, and what Landlock does not cover
+    audit      Python refuses the same, and what Landlock does not cover
+    mirror     so that little has to be refused, writes land in scratch and reads find the data
+    search     data that is not where the code says is looked for by name
+    redirect   Python's functions for files go through the mirror
 
 docs/running.md says what each of them stops.
 """
@@ -10,6 +13,7 @@ docs/running.md says what each of them stops.
 import importlib.util
 import os
 import site
+import string
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -17,6 +21,8 @@ from pathlib import Path
 
 from scratchnet.backend import get_backend, set_backend
 from scratchnet.gradcheck.student.confinement import audit, landlock
+from scratchnet.gradcheck.student.confinement.mirror import Mirror, Places
+from scratchnet.gradcheck.student.confinement.redirect import redirect
 
 SYSTEM = """
 /lib /lib64 /usr/lib /usr/lib64 /usr/share /usr/local/lib /usr/local/share /nix/store
@@ -26,27 +32,37 @@ SYSTEM = """
 """
 """Shared libraries, time zones and the machine's size, which imports look at."""
 
+SETTINGS = "/etc", "/proc", "/sys", "/dev/null"  # libraries look for files here, and never for data
 
-def confine(scratch: str, root: str, hidden: Sequence[str]) -> str:
-    """For good, let this process write only in `scratch`, and read only that, `root` and Python.
+
+def confine(places: Places) -> tuple[str, Mirror]:
+    """For good, let this process write only in scratch, and read only what `places` allow.
 
     Call it before any thread starts. Returns a sentence on the protection that is in force.
     """
     cuda = _start_cupy() if get_backend() == "cupy" else set()
     # Python lists each folder of sys.path once. It may not be able to later.
     importlib.util.find_spec("no_module_has_this_name")
-    readable = list(_without(_existing([*SYSTEM.split(), *_python(), root]), _existing(hidden)))
-    writable = _existing([scratch, os.devnull])
+    system, hidden = _existing([*SYSTEM.split(), *_python()]), _existing(places.hidden)
+    own = _existing([places.root, *(_disks(places.root) if places.as_author else [])])
+    readable = list(_without([*system, *own], hidden))
+    writable = _existing([places.scratch, os.devnull])
+    around_secrets = {above for secret in hidden for above in secret.parents}
+    split = [folder for folder in around_secrets if any(map(folder.is_relative_to, own))]
+    untouched = [*system, *map(Path, [*SETTINGS, os.environ["CUPY_CACHE_DIR"]])]
+    mirror = Mirror(places, untouched, split)
     version = 0 if cuda else landlock.restrict(readable, writable)
-    audit.Guard(Path(scratch), readable, writable, cuda).install()
-    return protection(version)
+    rule = "cannot read hidden files" if places.as_author else "can read only its own folder"
+    audit.Guard(readable, writable, cuda, rule).install()
+    redirect(mirror)
+    return protection(version), mirror
 
 
 def protection(version: int | None = None) -> str:
     """What stands between students' code and this computer. `version` is Landlock's, or 0."""
     version = landlock.version() if version is None else version
     if not version or get_backend() == "cupy":
-        reason = "the backend is CuPy" if get_backend() == "cupy" else "there is no Landlock"
+        reason = "the backend is CuPy" if get_backend() == "cupy" else "Landlock is not available"
         return f"Python alone guards files and the network, as {reason}. It stops only accidents."
     if version < landlock.TCP_VERSION:
         return f"Linux guards files (Landlock {version}), and Python the network."
@@ -80,6 +96,13 @@ def _python() -> Iterator[str | Path]:
                 yield from (marker.parent for marker in entry.glob("*/__init__.py"))
 
 
+def _disks(root: str) -> list[str]:
+    """The top of every file system."""
+    if sys.platform == "win32":
+        return [Path(root).anchor, *(f"{letter}:\\" for letter in string.ascii_uppercase)]
+    return ["/"]
+
+
 def _existing(paths: Iterable[str | Path]) -> list[Path]:
     return [Path(path).resolve() for path in paths if os.path.exists(path)]
 
@@ -90,4 +113,7 @@ def _without(paths: Iterable[Path], hidden: Sequence[Path]) -> Iterator[Path]:
         if not any(secret.is_relative_to(path) for secret in hidden):
             yield path
         elif path not in hidden:
-            yield from _without((p for p in path.iterdir() if not p.is_symlink()), hidden)
+            parts = []
+            with suppress(OSError):
+                parts = [part for part in path.iterdir() if not part.is_symlink()]
+            yield from _without(parts, hidden)

@@ -5,14 +5,15 @@ Code written in C announces nothing, so this is no defence against somebody who 
 
 import errno
 import os
-import shutil
 import sys
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import FrameType
 from typing import Any, NoReturn
 
-WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+from scratchnet.gradcheck.student.confinement.mirror import prefixes, within
+from scratchnet.gradcheck.student.confinement.redirect import WRITING, directly
 
 NETWORK = "bind connect sendto sendmsg getaddrinfo gethostbyname gethostbyaddr getnameinfo"
 PROGRAMS = "subprocess.Popen os.system os.exec os.spawn os.posix_spawn os.startfile"
@@ -20,15 +21,15 @@ CHANGE_CONTENT = "os.truncate os.chmod os.chown os.utime os.chflags os.setxattr 
 
 
 class Guard:
-    """An audit hook. It also turns a link in the scratch folder into a copy before a write."""
+    """An audit hook."""
 
     def __init__(
-        self, scratch: Path, readable: Sequence[Path], writable: Sequence[Path], trusted: set[str]
+        self, readable: Sequence[Path], writable: Sequence[Path], trusted: set[str], rule: str
     ) -> None:
-        """The packages in `trusted` may do as they please."""
-        self.scratch, self.trusted = scratch, trusted
-        self.writable = _prefixes(writable)
-        self.readable = _prefixes(readable) + self.writable
+        """The packages in `trusted` may do as they please. `rule` says what may be read."""
+        self.trusted, self.rule = trusted, rule
+        self.writable = prefixes(writable)
+        self.readable = prefixes(readable) + self.writable
 
     def install(self) -> None:
         """Nothing can remove it afterwards."""
@@ -36,7 +37,6 @@ class Guard:
             "open": self.open,
             "os.listdir": self.read,
             "os.scandir": self.read,
-            "os.chdir": self.unshare,
             "os.mkdir": lambda path, *_: self.make_folder(path),
             "os.remove": lambda path, _: self.change_entry(path),
             "os.rmdir": lambda path, _: self.change_entry(path),
@@ -54,23 +54,23 @@ class Guard:
 
         def hook(event: str, args: tuple[Any, ...]) -> None:
             if event in handlers and not (self.trusted and _caller() in self.trusted):
-                handlers[event](*args)
+                with directly():
+                    handlers[event](*args)
 
         sys.addaudithook(hook)
 
     def open(self, path: Any, _: Any, flags: int) -> None:
         if flags & WRITING:
-            self.write(path, keep=not flags & os.O_TRUNC)
+            self.write(path)
         else:
             self.read(path)
 
     def read(self, path: Any) -> None:
         # A file that is not there gets the usual error, which says more.
         if not _inside(path or ".", self.readable) and os.path.exists(path):
-            _refuse("Code that is being checked can read only its own folder", path)
+            _refuse(f"Code that is being checked {self.rule}", path)
 
-    def write(self, path: Any, keep: bool = True) -> None:
-        self.unshare(path, keep)
+    def write(self, path: Any) -> None:
         if not _inside(path, self.writable):
             _refuse("Code that is being checked can write only in its scratch folder", path)
 
@@ -93,44 +93,23 @@ class Guard:
         ):
             _refuse("Code that is being checked cannot signal other programs")
 
-    def unshare(self, path: Any, keep: bool = True) -> None:
-        """Replace each link on the way to `path` that leads out of the scratch folder."""
-        if isinstance(path, int):
-            return
-        path = Path(os.path.abspath(os.fsdecode(path)))
-        for step in [*reversed(path.parents), path]:
-            if not (step.is_relative_to(self.scratch) and step.is_symlink()):
-                continue
-            original = step.resolve()
-            if original.is_relative_to(self.scratch) or not _inside(original, self.readable):
-                continue
-            step.unlink()
-            if original.is_dir():
-                step.mkdir()
-                for entry in original.iterdir():
-                    (step / entry.name).symlink_to(entry)
-            elif keep and original.is_file():
-                shutil.copyfile(original, step)
-
 
 def _caller() -> str:
     """The package on whose behalf the standard library is working."""
     for frame, _ in traceback.walk_stack(sys._getframe(2)):
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package not in sys.stdlib_module_names:
+        if package not in sys.stdlib_module_names and not _is_ours(frame):
             return package
     return ""
 
 
-def _prefixes(paths: Sequence[Path]) -> tuple[str, ...]:
-    return tuple(os.path.normcase(os.path.join(path, "")) for path in paths)
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_globals.get("__package__") == __package__
 
 
-def _inside(path: Any, prefixes: tuple[str, ...]) -> bool:
-    if isinstance(path, int):  # a file that is open already
-        return True
-    real = os.path.realpath(os.fsdecode(path))
-    return os.path.normcase(os.path.join(real, "")).startswith(prefixes)
+def _inside(path: Any, folders: tuple[str, ...]) -> bool:
+    is_open_already = isinstance(path, int)
+    return is_open_already or within(os.path.realpath(os.fsdecode(path)), folders)
 
 
 def _no_network(*_: Any) -> None:

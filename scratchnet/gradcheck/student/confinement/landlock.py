@@ -8,6 +8,7 @@ import os
 import struct
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,8 +38,28 @@ def version() -> int:
 def restrict(readable: Sequence[Path], writable: Sequence[Path]) -> int:
     """Give up everything but these files and folders. Returns the version in force, or 0."""
     known = version()
-    if not known or sys.platform != "linux":
+    if not known:
         return 0
+    # Some file systems, such as WSL2's /mnt/c, forget what they were granted. There is no way back
+    # from Landlock, but it binds one thread at a time, so a spare thread tries it first.
+    folders = [path for path in [*readable, *writable] if _can_list(path)]
+    with ThreadPoolExecutor(1) as spare:
+        spare.submit(_restrict_thread, known, readable, writable).result()
+        if not all(spare.map(_can_list, folders)):
+            return 0
+    _restrict_thread(known, readable, writable)
+    return known
+
+
+def _can_list(folder: Path) -> bool:
+    try:
+        os.scandir(folder).close()
+    except OSError:
+        return False
+    return True
+
+
+def _restrict_thread(known: int, readable: Sequence[Path], writable: Sequence[Path]) -> None:
     rights = 2 ** NUMBER_OF_RIGHTS.get(known, 16) - 1
     network = BIND_AND_CONNECT if known >= TCP_VERSION else 0
     scopes = SIGNALS_AND_ABSTRACT_SOCKETS if known >= SCOPE_VERSION else 0
@@ -53,7 +74,6 @@ def restrict(readable: Sequence[Path], writable: Sequence[Path]) -> int:
         _call(RESTRICT_SELF, ruleset, 0)
     finally:
         os.close(ruleset)
-    return known
 
 
 def _allow(ruleset: int, path: Path, rights: int) -> None:

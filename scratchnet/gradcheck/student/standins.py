@@ -1,0 +1,162 @@
+"""Stand-ins for what only draws, logs or opens a window, so that it cannot stop a program."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from importlib.machinery import ModuleSpec, PathFinder
+from io import BytesIO
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+IDLE = (
+    *("matplotlib", "mpl_toolkits", "pylab", "seaborn", "plotly", "livelossplot"),
+    *("wandb", "tensorboardX", "ipywidgets", "numba", "google.colab", "kagglehub"),
+    *("tkinter", "Tkinter", "customtkinter", "turtle", "PIL.ImageTk"),
+)
+"""Packages that no answer depends on. They are never loaded, whether installed or not."""
+
+PLOTTING = """
+axis bar clf close cm colorbar contour contourf draw figure gca gcf grid hist imread imshow ion
+ioff legend matshow pause plot plt rcParams savefig scatter semilogy show subplot subplots suptitle
+text tight_layout title xlabel xlim xticks ylabel ylim yticks
+"""
+WIDGETS = """
+Tk Toplevel Frame LabelFrame Canvas Label Button Checkbutton Radiobutton Entry Text Listbox Menu
+OptionMenu Scale Scrollbar PhotoImage StringVar IntVar DoubleVar BooleanVar mainloop
+ALL BOTH BOTTOM CENTER DISABLED END HORIZONTAL LEFT NO NORMAL NW RIGHT ROUND TOP TRUE VERTICAL YES
+"""
+"""What `import *` is usually meant to bring."""
+
+WINDOWS = """
+imshow namedWindow resizeWindow moveWindow destroyWindow destroyAllWindows setMouseCallback
+createTrackbar startWindowThread waitKey waitKeyEx
+"""
+NO_KEY = -1
+
+
+class Idle(ModuleType):
+    """Takes any call, attribute or index, and does nothing. As a decorator it changes nothing."""
+
+    def __init__(self, name: str = "idle") -> None:
+        super().__init__(name)
+        self.__path__: list[str] = []
+        self.prange, self.imread, self.upload = range, imread, Uploads
+        self.dataset_download = lambda name, **_: f"/kaggle/input/{name.rpartition('/')[2]}"
+        self.__all__ = (WIDGETS if name.lower() == "tkinter" else PLOTTING).split()
+        if name.endswith("pylab"):  # which is also a way to import NumPy
+            shared = {key: getattr(m, key) for m in (np.random, np.linalg, np) for key in m.__all__}
+            for key in "max", "min", "abs", "round", "bool", "pow":  # these stay Python's
+                shared.pop(key, None)
+            vars(self).update(shared, np=np)
+            self.__all__ += ["np", *shared]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return args[0] if len(args) == 1 and hasattr(args[0], "__code__") else self
+
+    def __getitem__(self, key: Any) -> Any:
+        return self
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        pass
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([self, self])  # figure, axes = plt.subplots()
+
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def __mro_entries__(self, bases: Any) -> tuple[type, ...]:
+        return (Window,)  # class App(tk.Tk)
+
+
+class Window:
+    """The base of a class that derives from something idle."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Idle(), name)
+
+
+class Uploads(dict[str, bytes]):
+    """What Colab's files.upload() returns, if the user picks the files that are then asked for."""
+
+    def __missing__(self, name: str) -> bytes:
+        return Path(name).read_bytes()
+
+
+def is_idle(module: str) -> bool:
+    return any(f"{module}.".startswith(f"{package}.") for package in IDLE)
+
+
+def imread(fname: Any, format: str | None = None) -> np.ndarray:
+    """Matplotlib's: a PNG gives floats from 0 to 1, and any other picture its own integers."""
+    from PIL import Image
+
+    content = fname.read() if hasattr(fname, "read") else Path(fname).read_bytes()
+    with Image.open(BytesIO(content)) as image:
+        plain = image.mode in ("RGB", "RGBA", "L", "I;16") or (image.format, image.mode) == (
+            "PNG",
+            "1",
+        )
+        pixels = np.array(image if plain else image.convert("RGBA"))
+        if image.format != "PNG":
+            return pixels
+    brightest = 1 if pixels.dtype == bool else np.iinfo(pixels.dtype).max
+    return np.divide(pixels, brightest, dtype=np.float32)
+
+
+def close_windows(as_author: bool) -> None:
+    """For good, disarm what would show something, in libraries that are needed for more."""
+    no_windows = dict.fromkeys(WINDOWS.split(), lambda *_, **__: NO_KEY)
+    after_import("cv2", lambda cv2: vars(cv2).update(no_windows))
+    after_import("PIL.ImageShow", lambda module: vars(module).update(show=Idle()))
+    os.environ.update(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")  # for pygame
+    if as_author:  # os.system("cls") fails quietly, as a command that is not there does
+        vars(os).update(system=lambda command: 1)
+
+
+def after_import(name: str, change: Callable[[ModuleType], object]) -> None:
+    """Call `change` on the module, now if it is loaded and otherwise as soon as it is."""
+    if name in sys.modules:
+        change(sys.modules[name])
+    elif _CHANGES not in sys.meta_path:
+        sys.meta_path.insert(0, _CHANGES)
+    _CHANGES.waiting.setdefault(name, []).append(change)
+
+
+class _Changes:
+    """The import hook of `after_import`."""
+
+    def __init__(self) -> None:
+        self.waiting: dict[str, list[Callable[[ModuleType], object]]] = {}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in self.waiting else None
+        if spec is None or spec.loader is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_change(module: ModuleType) -> None:
+            changes = self.waiting.pop(name, [])  # cv2 imports itself again while it loads
+            execute(module)
+            for change in changes:
+                change(sys.modules[name])
+
+        vars(spec.loader).update(exec_module=execute_and_change)
+        return spec
+
+
+_CHANGES = _Changes()

@@ -25,10 +25,6 @@ class Twin:
 
     def of(self, layer: layers.Layer) -> Callable[[Any], Any]:
         """Every choice is made here, so that none is timed."""
-        config, own = layer.config, [self.tensor(p) for p in layer.own_params.values()]
-        if isinstance(layer, layers.Dense):
-            own[0] = own[0].T.contiguous()
-        self.params += [p.requires_grad_() for p in own]
         match layer:
             case layers.Residual():
                 branch = self._in_a_row(layer)
@@ -37,16 +33,20 @@ class Twin:
                 return self._in_a_row(layer)
             case layers.Attention():
                 return self._attention(layer)
+        return self._with_parameters(layer) if layer.own_params else self._fixed(layer)
+
+    def _with_parameters(self, layer: layers.Layer) -> Callable[[Any], Any]:
+        config, own = layer.config, [self.tensor(p) for p in layer.own_params.values()]
+        if isinstance(layer, layers.Dense):
+            own[0] = own[0].T.contiguous()
+        self.params += [p.requires_grad_() for p in own]
+        match layer:
             case layers.BSConv2D() | layers.BSDense():
                 return self._boolean(layer, *own)
             case layers.Dense():
                 return lambda x: functional.linear(x, *own)
             case layers.Conv2D():
                 return lambda x: functional.conv2d(x, *own, config["stride"], config["padding"])
-            case layers.BSMaxPool():
-                return lambda x: functional.max_pool2d(torch.cat([x, -x], dim=1), config["size"])
-            case layers.MaxPool():
-                return lambda x: functional.max_pool2d(x, config["size"])
             case layers.BatchNorm():
                 mean, var = (self.tensor(array) for array in layer.state.values())
                 return lambda x: functional.batch_norm(x, mean, var, own[0], own[1], True)
@@ -56,6 +56,15 @@ class Twin:
                 return lambda x: functional.embedding(x, *own)
             case layers.Positions():
                 return lambda x: x + own[0]
+        raise NotImplementedError(layer)
+
+    def _fixed(self, layer: layers.Layer) -> Callable[[Any], Any]:
+        config = layer.config
+        match layer:
+            case layers.BSMaxPool():
+                return lambda x: functional.max_pool2d(torch.cat([x, -x], dim=1), config["size"])
+            case layers.MaxPool():
+                return lambda x: functional.max_pool2d(x, config["size"])
             case layers.ReLU():
                 return torch.relu_
             case layers.Shift():

@@ -21,6 +21,7 @@ from scratchnet.layers import Layer
 from scratchnet.layers.modes import evaluating
 
 SAME = 1e-4  # of the largest output: a layer may compute in float32, and in another order
+ASK = "Ask `self.training` in forward."
 
 
 def judge_layer(
@@ -83,41 +84,46 @@ def _check_evaluation(
     layer: Layer, inputs: Sequence[Any], report: Report, strict: bool
 ) -> np.ndarray:
     """Add what is wrong with evaluation mode to `report`, and return the output in that mode."""
-
-    def evaluate(inputs: Sequence[Any]) -> np.ndarray:
-        with evaluating():
-            return _flat(layer.forward(*_copies(inputs))[0])
-
-    def fail(message: str) -> None:
-        report.verdict = "fail"
-        report.diagnosis.append(Finding("state", f"The gradients are right, but {message}"))
-
-    def caution(message: str) -> None:
-        if strict:
-            fail(message)
-        else:
-            report.cautions.append(Finding("mode_ignored", message[0].upper() + message[1:]))
-
-    def arrays() -> dict[str, bytes]:
-        return {k: to_host(v).tobytes() for k, v in {**layer.params, **layer.state}.items()}
-
-    before, y, advice = arrays(), evaluate(inputs), "Ask `self.training` in forward."
-    cases = {len(x) if is_array(x) and x.ndim else 0 for x in inputs}
-    if changed := [name for name, now in arrays().items() if now != before.get(name)]:
-        fail(f"forward changes {listed(changed)} inside evaluating(), as in `predict`. {advice}")
-    elif not _same(y, evaluate(inputs)):
-        caution(f"the output is random inside evaluating(), and so is that of `predict`. {advice}")
+    before = _contents(layer)
+    y = _evaluate(layer, inputs)
+    mistake = habit = ""
+    if changed := [name for name, now in _contents(layer).items() if now != before.get(name)]:
+        mistake = f"forward changes {listed(changed)} inside evaluating(), as in `predict`. {ASK}"
+    elif not _same(y, _evaluate(layer, inputs)):
+        habit = f"the output is random inside evaluating(), and so is that of `predict`. {ASK}"
     elif not _same(y, _flat(layer.infer(*_copies(inputs)))):
-        fail("`infer` and `predict` give other values than forward does inside evaluating().")
-    elif len(cases) == 1 and (count := cases.pop()) > 1 and y.size % count == 0:
-        # The first case, among copies of itself: the batch keeps its shape.
-        alone = evaluate([to_backend(to_host(x)[[0] * count], backend_of(x)) for x in inputs])
-        if not _same(y[: y.size // count], alone[: y.size // count]):
-            caution(
-                "a case's output depends on the other cases inside evaluating(), so that of"
-                f" `predict` depends on their order. {advice}"
-            )
+        mistake = "`infer` and `predict` give other values than forward does inside evaluating()."
+    elif _mixes_cases(layer, inputs, y):
+        habit = (
+            "a case's output depends on the other cases inside evaluating(), so that of"
+            f" `predict` depends on their order. {ASK}"
+        )
+    if mistake or (habit and strict):
+        report.verdict = "fail"
+        message = f"The gradients are right, but {mistake or habit}"
+        report.diagnosis.append(Finding("state", message))
+    elif habit:
+        report.cautions.append(Finding("mode_ignored", habit[0].upper() + habit[1:]))
     return y
+
+
+def _mixes_cases(layer: Layer, inputs: Sequence[Any], y: np.ndarray) -> bool:
+    """Whether the first case gets another output among copies of itself."""
+    count, *other_counts = {len(x) if is_array(x) and x.ndim else 0 for x in inputs} or {0}
+    if other_counts or count < 2 or y.size % count:
+        return False
+    copies = [to_backend(to_host(x)[[0] * count], backend_of(x)) for x in inputs]
+    first = slice(y.size // count)
+    return not _same(y[first], _evaluate(layer, copies)[first])
+
+
+def _evaluate(layer: Layer, inputs: Sequence[Any]) -> np.ndarray:
+    with evaluating():
+        return _flat(layer.forward(*_copies(inputs))[0])
+
+
+def _contents(layer: Layer) -> dict[str, bytes]:
+    return {name: to_host(a).tobytes() for name, a in {**layer.params, **layer.state}.items()}
 
 
 def _copies(inputs: Sequence[Any]) -> list[Any]:

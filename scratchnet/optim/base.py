@@ -45,20 +45,7 @@ class Optimizer:
     def step(self, grads: Mapping[str, Array]) -> None:
         """Update every parameter that is not frozen. If a gradient does not fit, none changes."""
         params = not_frozen(self.params)
-        if not params:
-            raise InputError("This optimiser has nothing to train: no parameters, or all frozen.")
-        for name, w in params.items():
-            if name not in grads:
-                raise InputError(f"Expected a gradient for {name!r}, got only {list(grads)}.")
-            if not belongs(grads, name, w):
-                raise InputError(
-                    f"These gradients are for another {name!r} than the one this optimiser trains:"
-                    " the model, or that array, was replaced after the optimiser was made. Make a"
-                    " new optimiser or, if you mean it, pass dict(grads)."
-                )
-            expect.floats(**{name: w, "its gradient": grads[name]})
-            expect.shape(f"the gradient of {name}", grads[name], *w.shape)
-
+        _expect_gradients(params, grads)
         lr = float(self.lr(self.steps) if callable(self.lr) else self.lr)
         self.steps += 1
         alike = defaultdict(list)
@@ -103,3 +90,20 @@ class Optimizer:
     def update(self, w: Array, g: Array, state: dict[str, Array], lr: float) -> None:
         """The rule: change w and `state` in place, given the gradient g."""
         raise NotImplementedError
+
+
+def _expect_gradients(params: Mapping[str, Array], grads: Mapping[str, Array]) -> None:
+    """Raise InputError unless each parameter has a gradient that fits it."""
+    if not params:
+        raise InputError("This optimiser has nothing to train: no parameters, or all frozen.")
+    for name, w in params.items():
+        if name not in grads:
+            raise InputError(f"Expected a gradient for {name!r}, got only {list(grads)}.")
+        if not belongs(grads, name, w):
+            raise InputError(
+                f"These gradients are for another {name!r} than the one this optimiser trains:"
+                " the model, or that array, was replaced after the optimiser was made. Make a"
+                " new optimiser or, if you mean it, pass dict(grads)."
+            )
+        expect.floats(**{name: w, "its gradient": grads[name]})
+        expect.shape(f"the gradient of {name}", grads[name], *w.shape)

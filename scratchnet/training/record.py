@@ -80,33 +80,35 @@ class Record:
         """Take up the checkpoint, or else make sure that none is overwritten."""
         if self.path is None:
             return
-        if not resume:
-            if self.path.exists():
-                raise InputError(
-                    f"{self.path} already exists, and was left untouched. Pass resume=True to"
-                    " continue that run, or choose another checkpoint."
-                )
-            return
-        if not self.path.exists():
-            raise InputError(f"There is no checkpoint {self.path} to resume.")
-        with open_archive(self.path) as (header, arrays):
+        if resume:
+            self._resume(self.path)
+        elif self.path.exists():
+            raise InputError(
+                f"{self.path} already exists, and was left untouched. Pass resume=True to"
+                " continue that run, or choose another checkpoint."
+            )
+
+    def _resume(self, path: Path) -> None:
+        if not path.exists():
+            raise InputError(f"There is no checkpoint {path} to resume.")
+        with open_archive(path) as (header, arrays):
             notes = header.get("notes", {})
             if "unreported" not in notes:
-                raise CheckpointError(f"{self.path} is not a checkpoint that fit wrote.")
+                raise CheckpointError(f"{path} is not a checkpoint that fit wrote.")
             for name, other in MUST_MATCH.items():
                 if notes.get(name, self.notes[name]) != self.notes[name]:
-                    raise CheckpointError(f"The run in {self.path} began with {other}.")
+                    raise CheckpointError(f"The run in {path} began with {other}.")
             self.history, self.unreported = notes["history"], notes["unreported"]
             self.first_step = notes.get("first_step", 0)
             self._began -= notes["seconds"]
-        restore_checkpoint(self.path, self.model, self.optimizer, self.rng)
+        restore_checkpoint(path, self.model, self.optimizer, self.rng)
         for name in arrays_of(self.model) if self.score and self.history else ():
             # Version 0.1.0 kept the best weights in the optimiser's state.
             for stored in f"best/{name}", f"optimizer/{name.removeprefix('params/')}/best":
                 if stored in arrays:
                     self.best[name] = arrays[stored]
-        for unfinished in self.path.parent.glob(".*.partial"):  # left by a kill
-            if unfinished.name.startswith(f".{self.path.name}."):
+        for unfinished in path.parent.glob(".*.partial"):  # left by a kill
+            if unfinished.name.startswith(f".{path.name}."):
                 unfinished.unlink()
 
 

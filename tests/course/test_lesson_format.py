@@ -9,7 +9,7 @@ import nbformat
 import pytest
 
 import scratchnet
-import scratchnet.fast
+import scratchnet.fast  # noqa: F401, since a lesson's names are looked up on the package
 from scratchnet.course import lesson
 from scratchnet.course.catalogue import EXERCISES
 from scratchnet.course.export import to_notebook

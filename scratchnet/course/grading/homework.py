@@ -41,6 +41,26 @@ class Homework:
                 defined[path] = defined_names(path)
             except InputError as error:
                 work.unreadable(str(error))
+        copied = {}
+        for name, versions in self._answers(work, folder, defined, limits).items():
+            best = work.add(name, versions)
+            parts = {path: self._definitions(name, names) for path, names in defined.items()}
+            counted = parts.pop(folder / best.file)
+            copied[name] = copied_size(bodies(folder / best.file, counted))
+            apart = [path.name for path, names in parts.items() if set(names) - set(counted)]
+            if apart and best.report.verdict == "missing":
+                work.review.append(f"{name}: a part is in {best.file}, and another in {apart[0]}.")
+        reports = {report.name: report for report in work.reports}
+        for problem in [problem for problem in self.problems if problem.title in reports]:
+            work.notes += _misplaced(problem, reports[problem.title])
+            work.review += _misplaced(problem, reports[problem.title])
+        work.review += copy_notes(copied)
+        return work
+
+    def _answers(
+        self, work: Work, folder: Path, defined: dict[Path, list[str]], limits: Limits
+    ) -> dict[str, list[Answer]]:
+        """Each file's answer to each exercise. What is said of a whole file goes to `work`."""
         answers: dict[str, list[Answer]] = defaultdict(list)
         for path, problems in self._plan(defined).items():
             result = check_file(path, problems or None, limits, root=folder)
@@ -56,21 +76,7 @@ class Homework:
                     report = _as_library_op(report, path, defined[path], folder, limits)
                     name = library_name(name) or name
                 answers[name].append(Answer(file, report, share(report)))
-        copied = {}
-        for name, versions in answers.items():
-            best = work.add(name, versions)
-            parts = {path: self._definitions(name, names) for path, names in defined.items()}
-            counted = parts.pop(folder / best.file)
-            copied[name] = copied_size(bodies(folder / best.file, counted))
-            apart = [path.name for path, names in parts.items() if set(names) - set(counted)]
-            if apart and best.report.verdict == "missing":
-                work.review.append(f"{name}: a part is in {best.file}, and another in {apart[0]}.")
-        reports = {report.name: report for report in work.reports}
-        for problem in [problem for problem in self.problems if problem.title in reports]:
-            work.notes += _misplaced(problem, reports[problem.title])
-            work.review += _misplaced(problem, reports[problem.title])
-        work.review += copy_notes(copied)
-        return work
+        return answers
 
     def _plan(self, defined: dict[Path, list[str]]) -> dict[Path, list[Problem]]:
         """The files to run, each with the problems to look for in it."""

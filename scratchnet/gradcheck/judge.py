@@ -13,7 +13,7 @@ from scratchnet.gradcheck.matching import ABSENT
 from scratchnet.gradcheck.numeric import behaviour, habits
 from scratchnet.gradcheck.numeric.behaviour import Fault
 from scratchnet.gradcheck.numeric.comparison import Comparison, compare
-from scratchnet.gradcheck.numeric.subject import Subject, Variable, fits
+from scratchnet.gradcheck.numeric.subject import Subject, Varied, fits
 from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.report import Argument, Finding, Report, Verdict, worst
 from scratchnet.gradcheck.words import listed
@@ -128,12 +128,12 @@ def _judge_gradients(
     return report
 
 
-def _lacking(subject: Subject, gradients: list[Any]) -> list[Variable]:
+def _lacking(subject: Subject, gradients: list[Any]) -> list[Varied]:
     return [v for v in subject.variables if behaviour.is_missing(gradients[v.index])]
 
 
 def _compare(
-    subject: Subject, variables: list[Variable], jacobians: bool
+    subject: Subject, variables: list[Varied], jacobians: bool
 ) -> tuple[Comparison, list[Fault]]:
     """The comparison that counts, and the habits that were undone for it."""
     found: dict[str | None, Fault] = {}
@@ -174,7 +174,7 @@ def _moved(subject: Subject) -> Subject | None:
 def _arguments(
     comparison: Comparison,
     reasons: list[str | None],
-    misshapen: list[Variable],
+    misshapen: list[Varied],
     faults: list[Fault],
 ) -> list[Argument]:
     """The verdict on each leaf."""
@@ -201,7 +201,7 @@ def _without_settings_inside(leaves: Sequence[Leaf], arguments: list[Argument]) 
     return shown
 
 
-def _how_to_declare(variables: list[Variable]) -> Finding:
+def _how_to_declare(variables: list[Varied]) -> Finding:
     names = list(dict.fromkeys(variable.name.partition("[")[0] for variable in variables))
     return Finding(
         "convention",

@@ -24,7 +24,7 @@ from scratchnet.gradcheck.words import gradient_name
 Function = Callable[..., Any]
 
 
-class Call(NamedTuple):
+class ForwardCall(NamedTuple):
     given: list[Any]  # the leaves that forward was given
     outputs: list[Any]
     result: tuple[Any, ...]  # as forward returned it: the outputs, then the cache
@@ -187,11 +187,11 @@ class Pair:
         leaves = iter(given)
         return [arguments.rebuild(arg, leaves) for arg in self._args]
 
-    def _changed(self, call: Call, x: np.ndarray) -> list[int]:
+    def _changed(self, call: ForwardCall, x: np.ndarray) -> list[int]:
         pairs = enumerate(zip(call.given, self._given(x), strict=True))
         return [k for k, (now, before) in pairs if is_array(now) and not _same(now, before)]
 
-    def _call(self, x: np.ndarray) -> Call:
+    def _call(self, x: np.ndarray) -> ForwardCall:
         given = self._given(x)
         self._dice.rewind()
         result = self._forward(*self._arranged(given))
@@ -211,9 +211,9 @@ class Pair:
                     "Expected forward to return (output, cache), with an array or a number as"
                     f" the output, got {type(output).__name__}."
                 )
-        return Call(given, outputs, tuple(result))
+        return ForwardCall(given, outputs, tuple(result))
 
-    def _back(self, call: Call, upstream: list[Any]) -> list[Any]:
+    def _back(self, call: ForwardCall, upstream: list[Any]) -> list[Any]:
         cache = call.result[-1]
         if self._backward is None:  # a loss has already worked out its gradients
             found = matching.match_loss_gradients(cache, self._leaves)
@@ -223,7 +223,7 @@ class Pair:
         optional = getattr(cache, "constant_arguments", ()) if isinstance(cache, tuple) else ()
         return matching.match_gradients(returned, self._leaves, optional)
 
-    def _back_again(self, call: Call, dy: np.ndarray) -> list[Any]:
+    def _back_again(self, call: ForwardCall, dy: np.ndarray) -> list[Any]:
         """For a use that backward may refuse, such as a second one after it has popped a stack."""
         try:
             return self._back(call, _shaped(dy, call.outputs))

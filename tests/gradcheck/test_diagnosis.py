@@ -78,8 +78,8 @@ def test_every_rule_has_a_saying():
 
 def test_a_guess_that_does_not_give_the_numbers_is_never_shown(monkeypatch):
     def hopeful(case):
-        yield diagnosis.Guess("constant_factor", "nearly the factor", 1.001 * case.claimed)
-        yield diagnosis.Guess("shape", "a copy", case.claimed, fitted=case.wrong.sum())
+        yield diagnosis.Cause("constant_factor", "nearly the factor", 1.001 * case.claimed)
+        yield diagnosis.Cause("shape", "a copy", case.claimed, fitted=case.wrong.sum())
 
     monkeypatch.setattr(diagnosis, "RULES", [hopeful, *diagnosis.RULES])
     assert check(CORPUS["conv2d.5"], 0).diagnosis[0].kind == "overwrite"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from scratchnet.course.catalogue import Exercise, exercise_named
-from scratchnet.course.practice.forward import Forward, make_forward
+from scratchnet.course.practice.forward import ForwardPass, make_forward
 from scratchnet.course.practice.steps import LEVELS
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.student import Problem
@@ -52,7 +52,7 @@ class Practice(Exercise):
         return cls(f"level{level}_seed{seed}", "", level, seed)
 
     @property
-    def forward(self) -> Forward:
+    def forward(self) -> ForwardPass:
         return make_forward(self.level, self.seed)
 
     @property

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.course.practice.steps import LEVELS, Shape, Step
+from scratchnet.course.practice.steps import LEVELS, Formula, Shape
+from scratchnet.gradcheck.numeric.quick import quick_slope
 from scratchnet.ops import softmax
 
 INPUTS, VALUES = "xwvgs", "abcehkmpqr"  # with a d in front, none of these reads as another word
 LENGTHS = 2, 3, 4, 5
-NUDGE = 1e-6
 CLOSE = 2e-4  # of the largest entry. Slopes to the left and right must agree this well too.
 LARGEST, FAINTEST = 30, 0.02  # bounds on values and gradients, so that every line matters
 MOST_ENTRIES = 60
@@ -24,7 +24,7 @@ MOST_ENTRIES = 60
 
 class Line(NamedTuple):
     name: str
-    step: Step
+    step: Formula
     operands: tuple[str, ...]
 
     def spelt(self, text: str) -> str:
@@ -38,7 +38,7 @@ class Line(NamedTuple):
 
 
 @dataclass
-class Forward:
+class ForwardPass:
     """Attributes:
     values: every input and every line's result, on the one example.
     parts: for each of those but y, the gradient that it gets from each line that uses it.
@@ -67,7 +67,7 @@ class Forward:
 
 
 @functools.cache
-def make_forward(level: int, seed: int) -> Forward:
+def make_forward(level: int, seed: int) -> ForwardPass:
     rng = random.Random(f"{level} {seed}")  # NumPy's streams may change between its releases
     while True:
         forward = _draw(level, rng)
@@ -75,8 +75,8 @@ def make_forward(level: int, seed: int) -> Forward:
             return forward
 
 
-def _draw(level: int, rng: random.Random) -> Forward | None:
-    forward, last = Forward(), "x"
+def _draw(level: int, rng: random.Random) -> ForwardPass | None:
+    forward, last = ForwardPass(), "x"
     _add_input(forward, tuple(rng.sample(LENGTHS[1:], 2)), rng)
     steps = [step for k in range(1, level + 1) for step in LEVELS[k].steps] + LEVELS[level].steps
     for name in [*VALUES[: LEVELS[level].lines - 1], "y"]:
@@ -96,7 +96,7 @@ def _draw(level: int, rng: random.Random) -> Forward | None:
     return forward
 
 
-def _operand(forward: Forward, shape: Shape, last: str, rng: random.Random) -> str | None:
+def _operand(forward: ForwardPass, shape: Shape, last: str, rng: random.Random) -> str | None:
     """Mostly an earlier value, which makes a branch, and otherwise a new input."""
     fitting = [
         name
@@ -112,7 +112,7 @@ def _operand(forward: Forward, shape: Shape, last: str, rng: random.Random) -> s
     return _add_input(forward, tuple(length or rng.choice(spare) for length in shape), rng)
 
 
-def _add_input(forward: Forward, shape: Shape, rng: random.Random) -> str:
+def _add_input(forward: ForwardPass, shape: Shape, rng: random.Random) -> str:
     forward.inputs.append(name := INPUTS[len(forward.inputs)])
     forward.values[name] = _numbers(shape, rng)
     return name
@@ -122,7 +122,7 @@ def _numbers(shape: Shape, rng: random.Random) -> np.ndarray:
     return np.reshape([3 * rng.random() - 1.5 for _ in range(math.prod(shape))], shape)
 
 
-def _is_instructive(forward: Forward, level: int) -> bool:
+def _is_instructive(forward: ForwardPass, level: int) -> bool:
     """It has a branch, a change of shape, and at least two steps that are new at this level."""
     branches = any(len(forward.users(name)) > 1 for name in forward.values)
     shapes = {value.shape for value in forward.values.values()}
@@ -130,23 +130,22 @@ def _is_instructive(forward: Forward, level: int) -> bool:
     return branches and len(shapes) > 1 and new >= 2
 
 
-def _measure(forward: Forward) -> bool:
+def _measure(forward: ForwardPass) -> bool:
     """Fill in `parts`. False if one is nearly zero, or if the example lies on a kink."""
     here = (forward.values["y"] * forward.dy).sum()
     for name in forward.backwards:
         forward.parts[name] = {}
         for line in forward.users(name):
-            above, below = (_nudged_losses(forward, name, line, h) for h in (NUDGE, -NUDGE))
-            part = forward.parts[name][line] = (above - below) / (2 * NUDGE)
-            size, bend = np.abs(part).max(), np.abs(above + below - 2 * here).max() / NUDGE
-            if size < FAINTEST or bend > CLOSE * size / 2:
+            part, error = quick_slope(functools.partial(_nudged_losses, forward, name, line), here)
+            forward.parts[name][line], size = part, np.abs(part).max()
+            if size < FAINTEST or error.max() > CLOSE * size / 2:
                 return False
         if np.abs(forward.gradient(name)).max() < FAINTEST:
             return False
     return True
 
 
-def _nudged_losses(forward: Forward, name: str, user: Line, nudge: float) -> np.ndarray:
+def _nudged_losses(forward: ForwardPass, name: str, user: Line, nudge: float) -> np.ndarray:
     """The loss for a nudge to each entry of a value, as one line sees it and no other."""
     losses = np.empty(forward.values[name].shape)
     for index in np.ndindex(losses.shape):

@@ -3,16 +3,16 @@
 import ast
 import itertools
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from scratchnet.course.practice.forward import CLOSE, Forward
+from scratchnet.course.practice.forward import CLOSE, ForwardPass
 from scratchnet.course.trial import Trial
+from scratchnet.gradcheck.numeric.quick import agrees, factor_between
 from scratchnet.gradcheck.report import Argument, Finding, Report
 
 
-def line_by_line(trial: Trial, forward: Forward, whole: Report) -> tuple[Report, int]:
+def line_by_line(trial: Trial, forward: ForwardPass, whole: Report) -> tuple[Report, int]:
     """The report on the whole pair, with a row for each line. Also the first row to work on."""
     if whole.verdict == "fail" and not whole.forward_right:
         return whole, 0
@@ -23,7 +23,7 @@ def line_by_line(trial: Trial, forward: Forward, whole: Report) -> tuple[Report,
         if yours is None:
             absent = "there is no variable of this name" if finished else "not reached yet"
             rows.append(Argument(wanted, "skipped", absent))
-        elif _close(yours, forward.gradient(name)):
+        elif agrees(yours, forward.gradient(name), CLOSE):
             rows.append(Argument(wanted, "pass"))
         elif whole:
             rows.append(Argument(wanted, "skipped", "not the whole gradient, but no harm is done"))
@@ -48,7 +48,7 @@ def line_by_line(trial: Trial, forward: Forward, whole: Report) -> tuple[Report,
     return report, next(k for k, row in enumerate(rows) if row.verdict == "fail")
 
 
-def _fault(forward: Forward, name: str, yours: np.ndarray) -> Finding:
+def _fault(forward: ForwardPass, name: str, yours: np.ndarray) -> Finding:
     """Each cause that is named here has reproduced the student's numbers."""
     truth, parts, wanted = forward.gradient(name), forward.parts[name], f"d{name}"
     if yours.shape != truth.shape:
@@ -56,27 +56,20 @@ def _fault(forward: Forward, name: str, yours: np.ndarray) -> Finding:
         return Finding("shape", f"{message} A gradient has the shape of its value.", wanted)
     for count in range(1, len(parts)):
         for absent in itertools.combinations(parts, count):
-            if _close(yours, truth - sum(parts[line] for line in absent)):
+            if agrees(yours, truth - sum(parts[line] for line in absent), CLOSE):
                 lines = "".join(f"\n    {line}" for line in absent)
                 message = f"{name} is used in {len(parts)} lines, and {wanted} has no term from:"
                 return Finding("missing_term", message + lines, wanted)
     for line, part in parts.items():
-        term = yours - (truth - part)
-        factor = float((term * part).sum() / (part**2).sum())
-        if np.isfinite(factor) and _close(yours, truth + (factor - 1) * part):
-            size = (
-                "has the wrong sign" if _close(factor, -1.0) else f"is {factor:.4g} times the truth"
-            )
+        factor = factor_between(yours - (truth - part), part)
+        if agrees(yours, truth + (factor - 1) * part, CLOSE):
+            negated = agrees(factor, -1.0, CLOSE)
+            size = "has the wrong sign" if negated else f"is {factor:.4g} times the truth"
             message = f"In {wanted}, the term from this line {size}:\n    {line}"
             return Finding("constant_factor", message, wanted)
     lines = "".join(f"\n    {line}" for line in parts)
     message = f"{wanted} is the first gradient that is wrong. It comes back through:{lines}"
     return Finding("unknown", message, wanted)
-
-
-def _close(yours: Any, truth: Any) -> bool:
-    same_shape = np.shape(yours) == np.shape(truth)
-    return same_shape and bool(np.abs(yours - truth).max() <= CLOSE * np.abs(truth).max())
 
 
 def _located(finding: Finding, trial: Trial) -> Finding:

@@ -21,15 +21,15 @@ from scratchnet.gradcheck.diagnosis import (
     terms,
     windows,
 )
-from scratchnet.gradcheck.diagnosis.case import Case, Guess, accept
+from scratchnet.gradcheck.diagnosis.case import Case, Cause, accept
 from scratchnet.gradcheck.numeric.behaviour import Fault
 from scratchnet.gradcheck.numeric.comparison import Comparison
-from scratchnet.gradcheck.numeric.subject import Variable
+from scratchnet.gradcheck.numeric.subject import Varied
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.words import listed
 
 # Two guesses may both fit, so the more particular rules come first.
-RULES: list[Callable[[Case], Iterator[Guess]]] = [
+RULES: list[Callable[[Case], Iterator[Cause]]] = [
     terms.all_or_nothing,
     order.swapped,
     factors.named_factor,
@@ -64,7 +64,7 @@ GROSS = 0.25  # an array whose error is less than this share of the worst one's 
 
 
 class Explained(NamedTuple):
-    variable: Variable
+    variable: Varied
     finding: Finding
     rank: int  # of the rule, and after them that of a description
     error: float  # relative to the gradient's size
@@ -72,7 +72,7 @@ class Explained(NamedTuple):
 
 def diagnose(
     comparison: Comparison,
-    misshapen: list[tuple[Variable, Any]],
+    misshapen: list[tuple[Varied, Any]],
     faults: list[Fault],
     explain: bool,
 ) -> list[Finding]:
@@ -108,7 +108,7 @@ def diagnose(
     return findings
 
 
-def _explain(comparison: Comparison, variable: Variable, explain: bool) -> Explained:
+def _explain(comparison: Comparison, variable: Varied, explain: bool) -> Explained:
     subject, last = comparison.subject, len(RULES)
     if not explain:
         return Explained(variable, Finding("unknown", f"{variable.gradient} is wrong."), last, 1)
@@ -137,7 +137,7 @@ def _explain(comparison: Comparison, variable: Variable, explain: bool) -> Expla
     return Explained(variable, finding, last + 1, error)
 
 
-def _wrong_shape(comparison: Comparison, variable: Variable, gradient: np.ndarray) -> Finding:
+def _wrong_shape(comparison: Comparison, variable: Varied, gradient: np.ndarray) -> Finding:
     subject, jacobians = comparison.subject, comparison.at_arguments
     message = (
         f"{variable.gradient} has shape {gradient.shape}, but {variable.name} has shape"
@@ -150,7 +150,7 @@ def _wrong_shape(comparison: Comparison, variable: Variable, gradient: np.ndarra
         if guess := next((g for g in shapes.reshaped(case, gradient) if accept(case, g)), None):
             return Finding("shape", f"{message} {guess.message}", variable.name)
         for other in (v for v in subject.variables if v.shape == gradient.shape):
-            guess = Guess(
+            guess = Cause(
                 "rearranged",
                 order.out_of_order(variable.name, other.name),
                 gradient.ravel(),
@@ -163,6 +163,6 @@ def _wrong_shape(comparison: Comparison, variable: Variable, gradient: np.ndarra
     )
 
 
-def _sentence(variables: list[Variable], what: str) -> str:
+def _sentence(variables: list[Varied], what: str) -> str:
     names = [variable.gradient for variable in variables]
     return f" {listed(names)} {'is' if len(names) == 1 else 'are'} {what}." if names else ""

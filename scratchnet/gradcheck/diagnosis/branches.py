@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scratchnet.gradcheck.diagnosis.case import Case, Guess, least_squares
+from scratchnet.gradcheck.diagnosis.case import Case, Cause, least_squares
 from scratchnet.gradcheck.numeric.entrywise import first_step
 from scratchnet.gradcheck.words import place
 
@@ -13,18 +13,18 @@ UNLIKELY = 100  # a threshold other than 0 must pick the wrong entries out of th
 FEW = 3  # so few entries may lie side by side by chance
 
 
-def wrong_variable(case: Case) -> Iterator[Guess]:
+def wrong_variable(case: Case) -> Iterator[Cause]:
     """The slope's formula is right, but is given the output for the input, or the reverse."""
     x, curved = case.name, np.unique(np.round(case.true / np.abs(case.true).max(), 3)).size > 3
     if case.y.size != case.x.size or not curved:
         return
     swapped = case.with_values(case.y)
     message = f"{case.d} would be right if {x} were the output: its formula is one for the output."
-    yield Guess("wrong_variable", message, case.gradient_at(swapped), mends=True)
+    yield Cause("wrong_variable", message, case.gradient_at(swapped), mends=True)
     again = case.subject.outputs(swapped[None])[0]
     if np.isfinite(again).all() and not np.allclose(again, case.y, atol=1e-2):  # as for a norm
         point, directions = case.subject.point(swapped), np.eye(swapped.size)[case.variable.part]
-        yield Guess(
+        yield Cause(
             "wrong_variable",
             f"{case.d} uses the slope at the output, f'(f({x})), instead of f'({x}). Did you apply"
             " the function again to a value that had been through it already?",
@@ -32,23 +32,23 @@ def wrong_variable(case: Case) -> Iterator[Guess]:
         )
 
 
-def skipped_zeros(case: Case) -> Iterator[Guess]:
+def skipped_zeros(case: Case) -> Iterator[Cause]:
     """Entries that are zero get no gradient."""
     message = (
         f"{case.d} is 0 where {case.name} is 0, and right elsewhere. An entry that is zero still"
         " has a gradient: raising it would change the output."
     )
-    yield Guess("wrong_branch", message, case.true * (case.x != 0)[:, None])
+    yield Cause("wrong_branch", message, case.true * (case.x != 0)[:, None])
 
 
-def one_side(case: Case) -> Iterator[Guess]:
+def one_side(case: Case) -> Iterator[Cause]:
     """On one side of a threshold backward has another slope: a multiple, a constant or a line."""
     reach = case.links | case.claimed_links
     for words, side in sides(case):
         x = case.x[:, None] * reach
         for parts in [case.true], [1.0 * reach], [case.true, 1.0 * reach], [x, 1.0 * reach]:
             weights = least_squares(case, parts, case.claimed, side)
-            yield Guess(
+            yield Cause(
                 "wrong_branch",
                 f"{case.d} is wrong only where {words}.{_sample(case)} Check the mask, and the"
                 " slope of that branch.",
@@ -57,19 +57,19 @@ def one_side(case: Case) -> Iterator[Guess]:
             )
 
 
-def swapped_sides(case: Case) -> Iterator[Guess]:
+def swapped_sides(case: Case) -> Iterator[Cause]:
     """Backward is right for the negative of its input."""
     message = (
         f"{case.d} has the slope of the other side of 0.{_sample(case)} Is a comparison the wrong"
         " way round?"
     )
-    yield Guess("wrong_branch", message, case.gradient_at(case.with_values(-case.x)), mends=True)
+    yield Cause("wrong_branch", message, case.gradient_at(case.with_values(-case.x)), mends=True)
 
 
-def no_mask(case: Case) -> Iterator[Guess]:
+def no_mask(case: Case) -> Iterator[Cause]:
     """Backward has slopes where the function is flat, and is right wherever it is not."""
     if not (case.wrong & case.links).any():
-        yield Guess(
+        yield Cause(
             "wrong_branch",
             f"{case.d} is right once {case.invented.sum()} of its slopes are set to 0, where the"
             " output does not move. Is the mask of a ReLU, a hinge or dropout left out?",

@@ -9,7 +9,7 @@ import numpy as np
 
 from scratchnet.gradcheck.numeric.entrywise import Jacobians
 from scratchnet.gradcheck.numeric.projections import Projection, project
-from scratchnet.gradcheck.numeric.subject import Subject, Variable
+from scratchnet.gradcheck.numeric.subject import Subject, Varied
 
 PRECISION = {False: 1e-6, True: 1e-3}  # how closely a guess must fit, in float64 and in float32
 CLEARLY = 5.0  # a slope is evidence only if it is wrong by this many times what a guess may miss
@@ -26,7 +26,7 @@ FORMULAS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 """What backward passes make of an array, rightly or wrongly."""
 
 
-class Guess(NamedTuple):
+class Cause(NamedTuple):
     """A possible mistake, and the numbers that follow from it.
 
     Attributes:
@@ -57,7 +57,7 @@ class Case:
     At a kink, `true` is the valid slope that is nearest to the claimed one.
     """
 
-    def __init__(self, subject: Subject, variable: Variable, jacobians: Jacobians) -> None:
+    def __init__(self, subject: Subject, variable: Varied, jacobians: Jacobians) -> None:
         self.subject, self.variable, self.jacobians = subject, variable, jacobians
         self.name, self.d, self.shape = variable.name, variable.gradient, variable.shape
         self.point, part = jacobians.point, variable.part
@@ -134,7 +134,7 @@ class Case:
         """Whether two numbers are close enough for a guess to be worth testing."""
         return np.abs(a - b) <= np.sqrt(self.precision) * np.abs(b)
 
-    def with_values(self, values: np.ndarray | float, of: Variable | None = None) -> np.ndarray:
+    def with_values(self, values: np.ndarray | float, of: Varied | None = None) -> np.ndarray:
         """All the inputs, with `values` in the place of this array, or of another."""
         x = self.point.x.copy()
         x[(of or self.variable).part] = np.ravel(values)
@@ -157,7 +157,7 @@ class Case:
         return found if sharp and x is not None else None
 
 
-def accept(case: Case, guess: Guess) -> bool:
+def accept(case: Case, guess: Cause) -> bool:
     """Whether `guess` gives every number, and clearly more wrong ones than it was fitted to."""
     claimed, true, allowed = case.claimed, case.true, np.where(case.kink, np.inf, case.allowed)
     if guess.values.ndim == 1:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scratchnet.gradcheck.diagnosis.case import Case, Guess, least_squares, subsets
-from scratchnet.gradcheck.numeric.subject import Subject, Variable
+from scratchnet.gradcheck.diagnosis.case import Case, Cause, least_squares, subsets
+from scratchnet.gradcheck.numeric.subject import Subject, Varied
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.words import axes_in_words, fraction
 
 DETAIL = 0.02  # a factor this close to 1 is a small mismatch
 
 
-def constant_factor(case: Case) -> Iterator[Guess]:
+def constant_factor(case: Case) -> Iterator[Cause]:
     """One ratio everywhere."""
     ratio = float(least_squares(case, [case.true], case.claimed)[0])
     if not (np.abs(ratio * case.true) > 10 * case.tolerance).any() or abs(ratio - 1) < DETAIL:
@@ -22,16 +22,16 @@ def constant_factor(case: Case) -> Iterator[Guess]:
     # Only at these inputs, or always? A single slope needs that second look to prove anything.
     again = case.projection_at(case.subject.nudged(np.ones(case.point.x.size)))
     if again is None or case.near(again.claimed, ratio * again.numerical):
-        yield Guess(finding.kind, finding.message, ratio * case.true, fitted=again is None)
+        yield Cause(finding.kind, finding.message, ratio * case.true, fitted=again is None)
     else:
         message = (
             f"{case.d} is {ratio:.4g} times the true gradient, by a factor that changes with the"
             " inputs."
         )
-        yield Guess("missing_factor", message, ratio * case.true, fitted=1)
+        yield Cause("missing_factor", message, ratio * case.true, fitted=1)
 
 
-def explain_ratio(subject: Subject, variable: Variable, ratio: float) -> Finding:
+def explain_ratio(subject: Subject, variable: Varied, ratio: float) -> Finding:
     """Say which size, if any, a constant factor is made of."""
     name, size = variable.gradient, abs(ratio)
     if math.isclose(ratio, -1, rel_tol=1e-3):
@@ -56,7 +56,7 @@ def explain_ratio(subject: Subject, variable: Variable, ratio: float) -> Finding
     return Finding("constant_factor", f"{start} everywhere. {question}{more}")
 
 
-def named_factor(case: Case) -> Iterator[Guess]:
+def named_factor(case: Case) -> Iterator[Cause]:
     """The ratio is an argument, the output, or an activation's slope."""
     claimed, true = case.claimed.flat[case.worst], case.true.flat[case.worst]
     for name, _, laid in case.quantities:
@@ -68,17 +68,17 @@ def named_factor(case: Case) -> Iterator[Guess]:
             continue  # a lost sign says it better
         hidden = (factor == 0) & case.claimed_links
         message = f"{case.d} lacks the factor {name}: multiplied by that, its slopes are right."
-        yield Guess(
+        yield Cause(
             "missing_factor",
             message,
             np.where(factor == 0, case.claimed, case.true / factor),
             hidden.sum(),
         )
         message = f"{case.d} has the factor {name} once too often: divided by that, it is right."
-        yield Guess("missing_factor", message, case.true * factor)
+        yield Cause("missing_factor", message, case.true * factor)
 
 
-def exchanged_factor(case: Case) -> Iterator[Guess]:
+def exchanged_factor(case: Case) -> Iterator[Cause]:
     """One array stands where another belongs, or where its own transpose does."""
     values = np.array([quantity.values.flat[case.worst] for quantity in case.quantities])
     ratio = case.claimed.flat[case.worst] / case.true.flat[case.worst]
@@ -87,21 +87,21 @@ def exchanged_factor(case: Case) -> Iterator[Guess]:
         slopes = (case.tensor(case.true) * used.values / needed.values).reshape(case.true.shape)
         if used.name == needed.name and sorted(used.axes) == sorted(needed.axes):
             message = f"{case.d} needs {used.name} transposed. Equal sizes hide that from NumPy."
-            yield Guess("rearranged", message, slopes)
+            yield Cause("rearranged", message, slopes)
         elif used.axes == needed.axes:
-            yield Guess(
+            yield Cause(
                 "wrong_variable", f"{case.d} uses {used.name} where it needs {needed.name}.", slopes
             )
 
 
-def factor_on_the_wrong_side(case: Case) -> Iterator[Guess]:
+def factor_on_the_wrong_side(case: Case) -> Iterator[Cause]:
     """A scale of the output is applied to the result. In a norm, that looks like a transpose."""
     n = len(case.shape)
     laid = {(q.name, q.axes): q.values for q in case.quantities if q.name in case.arrays and q.axes}
     for (name, axes), inputs in laid.items() if case.shape == case.y_shape else ():
         outputs = laid.get((name, tuple(k + n for k in axes)))
         if outputs is not None:
-            yield Guess(
+            yield Cause(
                 "missing_factor",
                 f"{case.d} is multiplied by {name} at the end. Forward multiplies by it last, so"
                 f" backward must multiply {case.subject.dy_name} by it first, before any sum.",
@@ -109,12 +109,12 @@ def factor_on_the_wrong_side(case: Case) -> Iterator[Guess]:
             )
 
 
-def bare_factor(case: Case) -> Iterator[Guess]:
+def bare_factor(case: Case) -> Iterator[Cause]:
     """Backward weights the upstream gradient with one of the arrays, or with nothing."""
     reach, dy = case.links | case.claimed_links, case.subject.dy_name
     true = case.true[reach]
     if not (reach.sum(axis=0) > 1).any() or case.y.size == 1:
-        yield Guess(
+        yield Cause(
             "missing_factor",
             f"{case.d} passes {dy} on as it is, but the true slopes run from {true.min():.3g} to"
             f" {true.max():.3g}. What does forward multiply {case.name} by?",
@@ -123,10 +123,10 @@ def bare_factor(case: Case) -> Iterator[Guess]:
     for name, axes, laid in case.quantities:
         if axes and case.near(laid.flat[case.worst], case.claimed.flat[case.worst]):
             message = f"{case.d} multiplies {dy} by {name}, but the true slopes are other numbers."
-            yield Guess("wrong_variable", message, case.links * laid.reshape(reach.shape))
+            yield Cause("wrong_variable", message, case.links * laid.reshape(reach.shape))
 
 
-def varying_factor(case: Case) -> Iterator[Guess]:
+def varying_factor(case: Case) -> Iterator[Cause]:
     """The ratio has no name, but is the same all along some axes."""
     if (case.wrong & (case.links != case.claimed_links)).sum() > 0.1 * case.wrong.sum():
         return
@@ -151,16 +151,16 @@ def varying_factor(case: Case) -> Iterator[Guess]:
                 f"Part of {case.d} is right, and the rest is {fraction(off[0])} times what it"
                 f" should be. Which part {where}."
             )
-            yield Guess("constant_factor", message, slopes, off.size)
+            yield Cause("constant_factor", message, slopes, off.size)
         else:
             message = (
                 f"{case.d} is off by a factor from {off.min():.3g} to {off.max():.3g}, which"
                 f" {where}. Look for a link of the chain rule with that shape."
             )
-            yield Guess("missing_factor", message, slopes, off.size)
+            yield Cause("missing_factor", message, slopes, off.size)
 
 
-def _counts(subject: Subject, variable: Variable) -> Iterator[tuple[int, str]]:
+def _counts(subject: Subject, variable: Varied) -> Iterator[tuple[int, str]]:
     """The sizes that a mean might be taken over, the likeliest first."""
     first = subject.variables[0]
     if len(first.shape) > 1 and first.shape[0] > 1:

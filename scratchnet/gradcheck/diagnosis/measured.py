@@ -6,7 +6,7 @@ from scratchnet.gradcheck.diagnosis.branches import FEW, sides
 from scratchnet.gradcheck.diagnosis.case import Case
 from scratchnet.gradcheck.diagnosis.factors import DETAIL, explain_ratio
 from scratchnet.gradcheck.numeric.projections import Projection
-from scratchnet.gradcheck.numeric.subject import Subject, Variable
+from scratchnet.gradcheck.numeric.subject import Subject, Varied
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.words import listed, place
 
@@ -14,7 +14,7 @@ NEARLY = 0.05  # of the largest slope. GELU's two usual approximations differ by
 SHARE = "Give the gradient to one winner (argmax), or divide it among them."
 
 
-def not_linear(subject: Subject, variable: Variable) -> Finding | None:
+def not_linear(subject: Subject, variable: Varied) -> Finding | None:
     """Any backward pass is linear: a mixture of upstream gradients gives the same mixture."""
     a, b, name, dy = subject.dy, np.abs(subject.upstream()), variable.gradient, subject.dy_name
     upstreams = np.stack([a, b, 40 * b - 3 * a])
@@ -142,7 +142,7 @@ def description(case: Case) -> Finding:
     return Finding("unknown", message)
 
 
-def from_projections(subject: Subject, variable: Variable, found: list[Projection]) -> Finding:
+def from_projections(subject: Subject, variable: Varied, found: list[Projection]) -> Finding:
     """What can be said of an array that is too large to compare entry by entry."""
     name, (tied, free, *_) = variable.gradient, found
     ratios = [p.claimed / p.numerical for p in found if abs(p.numerical) > 1e3 * p.tolerance]

@@ -5,18 +5,18 @@ from itertools import permutations
 
 import numpy as np
 
-from scratchnet.gradcheck.diagnosis.case import Case, Guess
+from scratchnet.gradcheck.diagnosis.case import Case, Cause
 
 UNDO = "Check each reshape, transpose and index."
 
 
-def swapped(case: Case) -> Iterator[Guess]:
+def swapped(case: Case) -> Iterator[Cause]:
     """This gradient belongs to another argument."""
     for other in case.subject.variables:
         # If the other one is right, this may be a copy of it that lacks a sign or a factor.
         if other.size == case.x.size and case.jacobians.failed[other.part].any():
             slopes = case.jacobians.slopes.middle[other.part]
-            yield Guess("rearranged", out_of_order(case.name, other.name), slopes)
+            yield Cause("rearranged", out_of_order(case.name, other.name), slopes)
 
 
 def out_of_order(name: str, other: str) -> str:
@@ -26,16 +26,16 @@ def out_of_order(name: str, other: str) -> str:
     )
 
 
-def transposed(case: Case) -> Iterator[Guess]:
+def transposed(case: Case) -> Iterator[Cause]:
     """The gradient, the upstream gradient or the whole linear map is transposed or flipped."""
     dy = case.subject.dy_name
     for how, moved in _rearrangements((case.true @ case.dy).reshape(case.shape)):
-        yield Guess("rearranged", f"{case.d} is the true gradient {how}.", moved.ravel())
+        yield Cause("rearranged", f"{case.d} is the true gradient {how}.", moved.ravel())
     for how, moved in _rearrangements(case.dy.reshape(case.y_shape)):
         message = f"{case.d} is the gradient for {dy} {how}."
-        yield Guess("rearranged", message, case.true @ moved.ravel())
+        yield Cause("rearranged", message, case.true @ moved.ravel())
     if case.x.size == case.y.size:
-        yield Guess(
+        yield Cause(
             "rearranged",
             f"{case.d} applies forward's own linear map to {dy}, where it needs the transpose of"
             " that map. Is a .T missing, or a permutation not inverted?",
@@ -43,31 +43,31 @@ def transposed(case: Case) -> Iterator[Guess]:
         )
 
 
-def other_argument_transposed(case: Case) -> Iterator[Guess]:
+def other_argument_transposed(case: Case) -> Iterator[Cause]:
     """Backward is right if it is given a matrix transposed, or a kernel flipped."""
     for other in case.subject.variables:
         for how, moved in _rearrangements(case.arrays[other.name]):
             message = f"{case.d} would be right if backward used {other.name} {how}."
             mended = case.gradient_at(case.with_values(moved, other))
-            yield Guess("rearranged", message, mended, mends=True)
+            yield Cause("rearranged", message, mended, mends=True)
 
 
-def shuffled(case: Case) -> Iterator[Guess]:
+def shuffled(case: Case) -> Iterator[Cause]:
     """The right numbers, in an order that has no name."""
     dy, mixture = case.subject.dy_name, case.subject.rng.standard_normal(case.x.size)
     claimed, true = case.claimed, case.true
     rows = _like(true @ case.dy, claimed @ case.dy)
-    yield Guess(
+    yield Cause(
         "rearranged", f"{case.d} has the right values in the wrong places. {UNDO}", true[rows]
     )
     columns = _like(mixture @ true, mixture @ claimed)
     message = f"{case.d} reads the entries of {dy} in the wrong order. {UNDO}"
-    yield Guess("rearranged", message, true[:, columns])
+    yield Cause("rearranged", message, true[:, columns])
     message = (
         f"{case.d} is made of the right slopes, but they join the wrong entries of {case.name} and"
         f" {dy}. Check each reshape, transpose and keepdims."
     )
-    yield Guess(
+    yield Cause(
         "rearranged", message, true.flat[_like(true.ravel(), claimed.ravel())].reshape(true.shape)
     )
 

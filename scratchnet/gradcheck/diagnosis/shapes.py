@@ -5,17 +5,17 @@ from itertools import permutations
 
 import numpy as np
 
-from scratchnet.gradcheck.diagnosis.case import Case, Guess, subsets
+from scratchnet.gradcheck.diagnosis.case import Case, Cause, subsets
 from scratchnet.gradcheck.words import axes_in_words
 
 
-def wrong_axis(case: Case) -> Iterator[Guess]:
+def wrong_axis(case: Case) -> Iterator[Cause]:
     """An array is broadcast, and its gradient is summed along another axis of the same length."""
     if (case.links.sum(axis=0) <= 1).all():
         terms = (case.true.sum(axis=0) * case.dy).reshape(case.y_shape)
         for axes in subsets(terms.ndim):
             if (total := terms.sum(axis=axes)).size == case.x.size:
-                yield Guess(
+                yield Cause(
                     "shape",
                     f"{case.d} is summed over {axes_in_words(axes)}, and has the right shape only"
                     f" by chance. Sum over the axes along which {case.name} was broadcast.",
@@ -23,11 +23,11 @@ def wrong_axis(case: Case) -> Iterator[Guess]:
                 )
 
 
-def reshaped(case: Case, gradient: np.ndarray) -> Iterator[Guess]:
+def reshaped(case: Case, gradient: np.ndarray) -> Iterator[Cause]:
     """What would mend a gradient that has the wrong shape."""
     for repair, mended in _repairs(gradient, case.shape):
         if mended.size == case.x.size:
-            yield Guess("shape", repair, mended.ravel(), mends=True)
+            yield Cause("shape", repair, mended.ravel(), mends=True)
 
 
 def _repairs(gradient: np.ndarray, shape: tuple[int, ...]) -> Iterator[tuple[str, np.ndarray]]:

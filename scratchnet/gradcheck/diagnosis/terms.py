@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scratchnet.gradcheck.diagnosis.case import Case, Guess, least_squares
+from scratchnet.gradcheck.diagnosis.case import Case, Cause, least_squares
 from scratchnet.gradcheck.words import fraction
 
 PATHS = "Follow every path from {} to the output, and add up one term for each."
 
 
-def all_or_nothing(case: Case) -> Iterator[Guess]:
+def all_or_nothing(case: Case) -> Iterator[Cause]:
     """The gradient is zero, or should be."""
     if not case.claimed_links.any():
         what = f"is zero everywhere, but the output does depend on {case.name}."
@@ -20,7 +20,7 @@ def all_or_nothing(case: Case) -> Iterator[Guess]:
         yield _missing(case, what, np.zeros_like(case.x))._replace(mends=True)
 
 
-def shared_paths(case: Case) -> Iterator[Guess]:
+def shared_paths(case: Case) -> Iterator[Cause]:
     """In a normalisation or a softmax, the slopes are a direct path plus one or two shared ones."""
     count = int(case.links.sum(axis=0).max())
     if case.x.size != case.y.size or count < 3:
@@ -49,13 +49,13 @@ def shared_paths(case: Case) -> Iterator[Guess]:
                 f"{start} {fraction(first)} times the right weight. One pass divides by N and the"
                 f" other by N - 1, with N = {count}."
             )
-            yield Guess("small_mismatch", message, slopes, len(parts))
+            yield Cause("small_mismatch", message, slopes, len(parts))
         else:
             message = f"{start} {fraction(first)} times the right weight. The rest is right."
-            yield Guess("constant_factor", message, slopes, len(parts))
+            yield Cause("constant_factor", message, slopes, len(parts))
 
 
-def penalty(case: Case) -> Iterator[Guess]:
+def penalty(case: Case) -> Iterator[Cause]:
     """A loss's gradient is off by a multiple of the array itself, as that of an L2 penalty is."""
     if case.y.size > 1:
         return
@@ -77,10 +77,10 @@ def penalty(case: Case) -> Iterator[Guess]:
         f"{case.d} would be right with {share:.3g} * {case.name} added. That is the form of an L2"
         f" penalty's gradient: the slope of c * {case.name}**2 is 2 * c * {case.name}."
     )
-    yield Guess("small_mismatch", message, slopes, 1)
+    yield Cause("small_mismatch", message, slopes, 1)
 
 
-def named_term(case: Case) -> Iterator[Guess]:
+def named_term(case: Case) -> Iterator[Cause]:
     """What is missing is a constant, or a multiple of one of the arrays."""
     missing = case.true - case.claimed
     signs = np.sign(case.x)[:, None]
@@ -103,7 +103,7 @@ def named_term(case: Case) -> Iterator[Guess]:
             yield _missing(case, what, case.true - shares * term, case.wrong.any(axis=0).sum())
 
 
-def direct_term(case: Case) -> Iterator[Guess]:
+def direct_term(case: Case) -> Iterator[Cause]:
     """A term is missing that joins each entry to its own output alone."""
     if case.x.size == case.y.size:
         what = f"would be right with {case.subject.dy_name} added, as for a skip connection."
@@ -114,7 +114,7 @@ def direct_term(case: Case) -> Iterator[Guess]:
             yield _missing(case, what, np.where(zeros, case.claimed, slopes), zeros.sum())
 
 
-def same_amount(case: Case) -> Iterator[Guess]:
+def same_amount(case: Case) -> Iterator[Cause]:
     """Some slopes lack one amount, as the 1 that is taken off at each label."""
     amount, true = (case.true - case.claimed).flat[case.worst], case.true[case.wrong]
     if not case.invented.any() and not case.near(true, true[0]).all():
@@ -122,7 +122,7 @@ def same_amount(case: Case) -> Iterator[Guess]:
         yield _missing(case, what, case.true - amount * case.wrong, 1)
 
 
-def dropped_links(case: Case) -> Iterator[Guess]:
+def dropped_links(case: Case) -> Iterator[Cause]:
     """Backward knows nothing of some of the outputs that an entry reaches."""
     own = np.eye(*case.true.shape) > 0
     if case.x.size == case.y.size and (case.wrong & ~own).any():
@@ -132,5 +132,5 @@ def dropped_links(case: Case) -> Iterator[Guess]:
     yield _missing(case, what, case.true * case.claimed_links)
 
 
-def _missing(case: Case, what: str, values: np.ndarray, fitted: float = 0) -> Guess:
-    return Guess("missing_term", f"{case.d} {what} {PATHS.format(case.name)}", values, fitted)
+def _missing(case: Case, what: str, values: np.ndarray, fitted: float = 0) -> Cause:
+    return Cause("missing_term", f"{case.d} {what} {PATHS.format(case.name)}", values, fitted)

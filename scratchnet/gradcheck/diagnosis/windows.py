@@ -5,14 +5,14 @@ from itertools import product
 
 import numpy as np
 
-from scratchnet.gradcheck.diagnosis.case import Case, Guess, subsets
+from scratchnet.gradcheck.diagnosis.case import Case, Cause, subsets
 
 ADD = "Use += in a loop, and np.add.at for an index array with repeats."
 STRIDES, OFFSETS = (1, 2, 3), (1, -1, 2, -2)  # those that are tried
 MOST_PLACES = 400  # pairs of an entry and an output along one axis; `_moved` squares this
 
 
-def overwritten(case: Case) -> Iterator[Guess]:
+def overwritten(case: Case) -> Iterator[Cause]:
     """A loop over some axes of the output assigns, so an entry keeps only its last turn."""
     if len(case.subject.values) > 1 or (case.wrong & case.claimed_links).any():
         return
@@ -28,10 +28,10 @@ def overwritten(case: Case) -> Iterator[Guess]:
             [turn, turn.max() + 1 - turn] if alone and case.x.size != case.y.size else [turn]
         ):
             for last in (case.links * turns).max(axis=1, keepdims=True), turns.max():
-                yield Guess("overwrite", message, case.true * (turns == last))
+                yield Cause("overwrite", message, case.true * (turns == last))
 
 
-def wiped(case: Case) -> Iterator[Guess]:
+def wiped(case: Case) -> Iterator[Cause]:
     """In max pooling, a window writes its zeros over the ones before it."""
     index = np.indices(case.shape + case.y_shape, sparse=True)
     for pairs in (
@@ -44,10 +44,10 @@ def wiped(case: Case) -> Iterator[Guess]:
             for a, b in pairs:
                 kept = kept * (index[b] == np.minimum(index[a] // stride, index[b].max()))
             message = f"Where windows overlap, {case.d} keeps only the last one's gradient. {ADD}"
-            yield Guess("overwrite", message, kept.reshape(case.true.shape))
+            yield Cause("overwrite", message, kept.reshape(case.true.shape))
 
 
-def counted_once(case: Case) -> Iterator[Guess]:
+def counted_once(case: Case) -> Iterator[Cause]:
     """An entry that is used several times gets the gradient of one use."""
     if not case.shape or (case.links.any(axis=1) != case.claimed_links.any(axis=1)).any():
         return
@@ -60,7 +60,7 @@ def counted_once(case: Case) -> Iterator[Guess]:
     rows = uses.max(axis=1).reshape(case.shape[0], -1)
     whole_rows = rows.shape[1] > 1 and not np.ptp(rows, axis=1).any() and np.ptp(rows) > 0
     if uses.min() >= 1 and (repeats or whole_rows):
-        yield Guess(
+        yield Cause(
             "overwrite",
             f"{case.d} has the gradient of just one use where an entry of {case.name} is used"
             " several times. Even d[index] += g does that: use np.add.at(d, index, g).",
@@ -68,7 +68,7 @@ def counted_once(case: Case) -> Iterator[Guess]:
         )
 
 
-def one_step(case: Case) -> Iterator[Guess]:
+def one_step(case: Case) -> Iterator[Cause]:
     """The gradient of a matrix that is used at every step is built from one step's inputs."""
     steps = [(name, array) for name, array in case.arrays.items() if array.ndim == 2]
     for name, array in case.arrays.items():
@@ -89,26 +89,26 @@ def one_step(case: Case) -> Iterator[Guess]:
                     f"{case.d} is built from {name} alone, though {case.name} meets other inputs"
                     " too. Does a loop assign with = where it needs +=?"
                 )
-                yield Guess(
+                yield Cause(
                     "overwrite", message, claimed, case.wrong.sum() * len(vectors) / len(onto)
                 )
 
 
-def misplaced_windows(case: Case) -> Iterator[Guess]:
+def misplaced_windows(case: Case) -> Iterator[Cause]:
     """With windows, a slope depends only on a * (entry's place) + b * (output's place)."""
     for pairs in _spatial_axes(case):
         for sign in -1, 1:  # an image's gradient, and a kernel's
             for stride in STRIDES:
                 for true in dict.fromkeys([(1, sign * stride), (stride, sign)]):
                     if stride > 1:
-                        yield Guess(
+                        yield Cause(
                             "position",
                             f"{case.d} places its windows 1 apart, but forward's step is {stride}."
                             " Window i starts at i * stride.",
                             _moved(case, pairs, true, (1, sign, 0)),
                         )
                     for offset in OFFSETS:
-                        yield Guess(
+                        yield Cause(
                             "position",
                             f"{case.d} has its windows moved by {abs(offset)}. Is the padding"
                             " forgotten, or cut off on the wrong side?",

@@ -7,7 +7,7 @@ import numpy as np
 
 from scratchnet.gradcheck.arguments import Leaf, is_mask
 from scratchnet.gradcheck.matching import ABSENT, DATA
-from scratchnet.gradcheck.numeric.subject import Subject, Variable, fits
+from scratchnet.gradcheck.numeric.subject import Subject, Varied, fits
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.words import listed, place
 
@@ -73,7 +73,7 @@ def _reason_to_skip(leaf: Leaf, gradient: Any) -> str | None:
     return None
 
 
-def is_unused(subject: Subject, variable: Variable) -> bool:
+def is_unused(subject: Subject, variable: Varied) -> bool:
     """Whether the output ignores an array, as batch norm's in training ignores the running mean."""
     x, rng = subject.x, subject.rng
     points = np.stack([x, x + rng.uniform(0.1, 0.5, x.size), x - rng.uniform(0.1, 0.5, x.size)])
@@ -108,7 +108,7 @@ def form_faults(subject: Subject, gradients: list[Any]) -> Iterator[Fault]:
             yield Fault(Finding("shape", message), blamed, "wrong shape", habit="loose_shape")
 
 
-def non_finite(subject: Subject, variable: Variable, gradient: np.ndarray) -> Finding:
+def non_finite(subject: Subject, variable: Varied, gradient: np.ndarray) -> Finding:
     """The finding on a gradient that holds NaN or infinity."""
     bad = np.flatnonzero(~np.isfinite(gradient))
     message = (
@@ -166,7 +166,7 @@ def state_faults(
             return
 
 
-def _differing(subject: Subject, first: list[Any], second: list[Any]) -> list[Variable]:
+def _differing(subject: Subject, first: list[Any], second: list[Any]) -> list[Varied]:
     arrays = [(v, first[v.index]) for v in subject.variables]
     arrays = [(v, a) for v, a in arrays if isinstance(a, np.ndarray) and np.isfinite(a).all()]
     largest = max((float(np.abs(a, dtype=float).max(initial=0)) for _, a in arrays), default=0.0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from scratchnet.gradcheck.numeric.entrywise import Jacobians, compare_jacobians
 from scratchnet.gradcheck.numeric.projections import Projection, closer_looks, project
-from scratchnet.gradcheck.numeric.subject import Subject, Variable
+from scratchnet.gradcheck.numeric.subject import Subject, Varied
 from scratchnet.gradcheck.report import Argument
 
 SMALL = 300  # inputs, and outputs, up to which every entry is compared at once
@@ -27,17 +27,15 @@ class Comparison:
     at_arguments: Jacobians | None = None
 
     @property
-    def variables(self) -> list[Variable]:
+    def variables(self) -> list[Varied]:
         """Those that were compared."""
         return [v for v in self.subject.variables if v.index in self.arguments]
 
-    def with_verdict(self, verdict: str) -> list[Variable]:
+    def with_verdict(self, verdict: str) -> list[Varied]:
         return [v for v in self.variables if self.arguments[v.index].verdict == verdict]
 
 
-def compare(
-    subject: Subject, variables: list[Variable], jacobians: bool | None = None
-) -> Comparison:
+def compare(subject: Subject, variables: list[Varied], jacobians: bool | None = None) -> Comparison:
     """Judge `variables`. A failure comes with its Jacobians, if they can be afforded.
 
     `jacobians` is True to get them in any case, and False to try projections first at any size.
@@ -61,7 +59,7 @@ def compare(
     return _by_entries(subject, variables)
 
 
-def _by_entries(subject: Subject, variables: list[Variable]) -> Comparison:
+def _by_entries(subject: Subject, variables: list[Varied]) -> Comparison:
     judged = np.zeros(subject.x.size, dtype=bool)
     for variable in variables:
         judged[variable.part] = True
@@ -98,7 +96,7 @@ def _by_entries(subject: Subject, variables: list[Variable]) -> Comparison:
 
 
 def _summary(
-    subject: Subject, variable: Variable, evidence: Jacobians, verdict: str, note: str
+    subject: Subject, variable: Varied, evidence: Jacobians, verdict: str, note: str
 ) -> Argument:
     part, slopes = variable.part, evidence.slopes
     argument = Argument(variable.name, verdict, note)
@@ -130,7 +128,7 @@ def _fair_shares(evidence: Jacobians) -> np.ndarray:
     return (slopes.low + slopes.high) / np.maximum(slopes.kinked.sum(axis=0), 1)
 
 
-def _by_projections(subject: Subject, variables: list[Variable]) -> Comparison:
+def _by_projections(subject: Subject, variables: list[Varied]) -> Comparison:
     comparison = Comparison(subject)
     beside = None
     for variable in variables:

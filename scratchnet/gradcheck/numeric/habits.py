@@ -9,7 +9,7 @@ from scratchnet.gradcheck.numeric.behaviour import Fault
 from scratchnet.gradcheck.numeric.comparison import Comparison, compare
 from scratchnet.gradcheck.numeric.entrywise import axes, first_step
 from scratchnet.gradcheck.numeric.projections import project
-from scratchnet.gradcheck.numeric.subject import Subject, Variable
+from scratchnet.gradcheck.numeric.subject import Subject, Varied
 from scratchnet.gradcheck.report import Argument, Finding
 from scratchnet.gradcheck.words import listed
 
@@ -74,7 +74,7 @@ def _mean_over_columns(comparison: Comparison) -> Excuse | None:
     return None
 
 
-def _columns_are_examples(subject: Subject, inputs: list[Variable], count: int) -> bool:
+def _columns_are_examples(subject: Subject, inputs: list[Varied], count: int) -> bool:
     """Whether moving the columns of `inputs` only moves those of the output."""
     if any(value.shape[1] != count for value in subject.values):
         return False
@@ -174,10 +174,10 @@ def _is_round(value: float | np.floating) -> bool:
     return bool(value > 0 and abs(float(f"{value:.2g}") / value - 1) < 3e-7)
 
 
-def _fault(kind: str, message: str, variables: list[Variable], habit: str) -> Fault:
+def _fault(kind: str, message: str, variables: list[Varied], habit: str) -> Fault:
     leaves = [variable.index for variable in variables]
     return Fault(Finding(kind, message), leaves, habit.replace("_", " "), habit=habit)
 
 
-def _names(variables: list[Variable]) -> str:
+def _names(variables: list[Varied]) -> str:
     return listed([variable.gradient for variable in variables])

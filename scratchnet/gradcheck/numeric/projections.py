@@ -13,7 +13,7 @@ import numpy as np
 
 from scratchnet.gradcheck.numeric.noise import sizes
 from scratchnet.gradcheck.numeric.slopes import Point, Slopes
-from scratchnet.gradcheck.numeric.subject import AGREEMENT, Subject, Variable
+from scratchnet.gradcheck.numeric.subject import AGREEMENT, Subject, Varied
 
 FAINT = 1e3  # a term of the sum is hidden unless it is this many times the tolerance
 CLOSER_LOOKS = 12  # each reaches slopes that are at least 1,000 times smaller
@@ -38,7 +38,7 @@ class Projection(NamedTuple):
 
 
 def project(
-    subject: Subject, point: Point, variable: Variable, only: np.ndarray | bool = True
+    subject: Subject, point: Point, variable: Varied, only: np.ndarray | bool = True
 ) -> list[Projection]:
     """One projection that keeps ties and, if there may be kinks, one in proportion to each entry.
 
@@ -55,7 +55,7 @@ def project(
 
 
 def closer_looks(
-    subject: Subject, point: Point, variable: Variable, first: Projection
+    subject: Subject, point: Point, variable: Varied, first: Projection
 ) -> list[Projection]:
     """Small slopes hide in a sum with huge ones, so project again along just their entries."""
     found: list[Projection] = []
@@ -74,7 +74,7 @@ def closer_looks(
 
 
 def _along(
-    subject: Subject, point: Point, variable: Variable, move: np.ndarray, rounded: float = 0.0
+    subject: Subject, point: Point, variable: Varied, move: np.ndarray, rounded: float = 0.0
 ) -> Projection:
     """`rounded` is the tolerance of the whole array, when only its faint entries move."""
     direction = np.zeros((1, point.x.size))
@@ -103,7 +103,7 @@ def _along(
 def _compare(
     subject: Subject,
     point: Point,
-    variable: Variable,
+    variable: Varied,
     move: np.ndarray,
     slopes: Slopes,
     allowance: float,

@@ -17,7 +17,7 @@ AGREEMENT = 1e-7
 float32 causes as much."""
 
 
-class Variable(NamedTuple):
+class Varied(NamedTuple):
     """A leaf that is differentiated, and the part of x that holds it."""
 
     index: int  # type: ignore[assignment]
@@ -48,12 +48,12 @@ class Subject:
     ) -> None:
         self.pair, self.truth, self.leaves = pair, truth, leaves
         self.rng = np.random.default_rng(0)
-        self.variables: list[Variable] = []
+        self.variables: list[Varied] = []
         start = 0
         for index in active:
             leaf = leaves[index]
             part = slice(start, start + leaf.value.size)
-            self.variables.append(Variable(index, leaf.name, leaf.gradient, leaf.value.shape, part))
+            self.variables.append(Varied(index, leaf.name, leaf.gradient, leaf.value.shape, part))
             start = part.stop
         self.x = np.concatenate([leaves[k].value.ravel() for k in active], dtype=np.float64)
         pair.select(active, widen)

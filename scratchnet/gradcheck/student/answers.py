@@ -13,7 +13,7 @@ from scratchnet.gradcheck.judge import NO_INPUTS, judge, unchecked
 from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.report import Finding, Report, severity
 from scratchnet.gradcheck.student import values
-from scratchnet.gradcheck.student.problem import Case, Problem, call_directly
+from scratchnet.gradcheck.student.problem import Problem, WorkedExample, call_directly
 from scratchnet.gradcheck.student.process import RemotePair, StudentError, StudentProcess, received
 from scratchnet.gradcheck.student.spelling import spelled, with_settings
 from scratchnet.gradcheck.student.usage import rounds_like_a_difference
@@ -102,7 +102,7 @@ class Answer:
                 return
             self.values_right += 1
 
-    def check_gradients(self, case: Case) -> None:
+    def check_gradients(self, case: WorkedExample) -> None:
         """Compare backward with the numerical derivative of the reference, on one case."""
         problem, self._inputs = self.problem, self._describe(case)
         self._passes.append(set())
@@ -161,7 +161,7 @@ class Answer:
             self.flags["library"] = f"{name} is imported from scratchnet."
         self.process.require(name)
 
-    def _open(self, case: Case) -> Pair:
+    def _open(self, case: WorkedExample) -> Pair:
         problem = self.problem
         if problem.planned:
             names = dict(zip(problem.functions, self.names, strict=True))
@@ -170,7 +170,7 @@ class Answer:
         constants = problem.constants_of(case.args)
         return remote_pair(self.process, "open_pair", self.names[0], backward, case.args, constants)
 
-    def _compare_output(self, case: Case) -> Report:
+    def _compare_output(self, case: WorkedExample) -> Report:
         problem, pair = self.problem, self._open(case)
         outputs = pair.values(NO_INPUTS)
         if min(values.distance(outputs, right) for right in case.results) <= values.CLOSE:
@@ -185,7 +185,7 @@ class Answer:
         finding = Finding("wrong_value", f"{message} {problem.convention}".strip())
         return unchecked(problem.title, pair.leaves(), "fail", finding)
 
-    def _compare_results(self, case: Case) -> Report:
+    def _compare_results(self, case: WorkedExample) -> Report:
         problem, name = self.problem, self.names[0]
         request = name, case.args, None if problem.call is call_directly else problem.home
         results, changed, complaint = self.process.request("try_function", *request)
@@ -204,7 +204,7 @@ class Answer:
             return Report(problem.title, "pass")
         return Report(problem.title, "fail", diagnosis=[finding])
 
-    def _advice(self, case: Case, results: Any) -> str:
+    def _advice(self, case: WorkedExample, results: Any) -> str:
         """The words for a known mistake that gives just these results, or else the convention."""
         for message, wrong in self.problem.mistakes.items():
             mistaken = self.problem.call(wrong, *deepcopy(case.args))
@@ -233,7 +233,7 @@ class Answer:
                 self.flags["library"] = message = f"This answer calls scratchnet's {name}."
                 raise StudentError(f"{message} Write your own.", "missing")
 
-    def _describe(self, case: Case) -> str:
+    def _describe(self, case: WorkedExample) -> str:
         if self.problem.planned:
             return str(case.args[1])
         theirs = [name for name, _ in self.process.functions[self.names[0]].parameters]

@@ -18,36 +18,36 @@ from scratchnet.gradcheck.student.problem import Problem
 from scratchnet.gradcheck.student.spelling import Parameters, plain, with_settings
 
 Normal = Callable[..., np.ndarray]
-Case = tuple[tuple[Any, ...], dict[str, Any]]  # the arrays, and the settings by name
+Inputs = tuple[tuple[Any, ...], dict[str, Any]]  # the arrays, and the settings by name
 
 
-def _activation(n: Normal) -> list[Case]:
+def _activation(n: Normal) -> list[Inputs]:
     return [((2 * n(4, 5),), {}), ((np.round(n(2, 3, 4)),), {})]
 
 
-def _saturating(n: Normal) -> list[Case]:
+def _saturating(n: Normal) -> list[Inputs]:
     return [*_activation(n), ((n(2, 3) + np.array([-800.0, 0, 800]),), {})]
 
 
-def _dense(n: Normal, copies: int = 1) -> list[Case]:
+def _dense(n: Normal, copies: int = 1) -> list[Inputs]:
     return [((n(5, 4), n(4 * copies, 3), n(3)), {})]
 
 
-def _conv(n: Normal, copies: int = 1) -> list[Case]:
+def _conv(n: Normal, copies: int = 1) -> list[Inputs]:
     return [
         ((n(2, 3, h, w), n(4, 3 * copies, 3, 3), n(4)), {"stride": stride, "padding": padding})
         for h, w, stride, padding in [(4, 5, 1, 0), (3, 4, 1, 1), (5, 7, 2, 0), (4, 5, 2, 1)]
     ]
 
 
-def _conv_transpose(n: Normal) -> list[Case]:
+def _conv_transpose(n: Normal) -> list[Inputs]:
     return [
         ((n(2, 3, 2, 3), n(3, 4, 3, 3), n(4)), {"stride": stride, "padding": padding})
         for stride, padding in [(1, 0), (2, 0), (2, 1)]
     ]
 
 
-def _pool(n: Normal) -> list[Case]:
+def _pool(n: Normal) -> list[Inputs]:
     return [
         ((n(2, 3, 4, 6),), {"size": 2, "stride": 2}),
         ((n(1, 2, 6, 9),), {"size": 3, "stride": 3}),
@@ -56,7 +56,7 @@ def _pool(n: Normal) -> list[Case]:
     ]
 
 
-def _batch_norm(n: Normal, *image: int) -> list[Case]:
+def _batch_norm(n: Normal, *image: int) -> list[Inputs]:
     x = 1 + 0.4 * n(*((2, 3, *image) if image else (6, 3)))
     return [((x, np.array([1.7, -0.6, 2.5]) + 0.1 * n(3), n(3)), {"eps": 1e-3})]
 
@@ -65,12 +65,12 @@ def _subnet(n: Normal, *sizes: int) -> list[np.ndarray]:
     return [a for k in range(1, len(sizes)) for a in (0.7 * n(*sizes[k - 1 : k + 1]), n(sizes[k]))]
 
 
-def _cwnl(n: Normal) -> list[Case]:
+def _cwnl(n: Normal) -> list[Inputs]:
     arrays = n(2, 5), n(2, 3), _subnet(n, 6, 4, 2, 1), _subnet(n, 4, 3, 1), n(5, 2), n(4, 1)
     return [(arrays, {"activation": None}), (arrays, {"activation": "tanh"})]
 
 
-def _classes(n: Normal) -> list[Case]:
+def _classes(n: Normal) -> list[Inputs]:
     return [((shift + 2 * n(5, 3), np.array([2, 0, 1, 2, 0])), {}) for shift in (0, 1000)]
 
 
@@ -82,7 +82,7 @@ def _op(
     name: str,
     forward: Function,
     arrays: str,
-    cases: Callable[[Normal], list[Case]],
+    cases: Callable[[Normal], list[Inputs]],
     convention: str,
     spellings: str = "",
     constants: Sequence[int] = (),

@@ -23,7 +23,7 @@ class Complaint(ScratchnetError):
     """Raised inside a problem's `call`: the answer ran, but did something that is ruled out."""
 
 
-class Case(NamedTuple):
+class WorkedExample(NamedTuple):
     """One example, worked out."""
 
     args: tuple[Any, ...]
@@ -95,7 +95,7 @@ class Problem:
     mistakes: Mapping[str, Function] = field(default_factory=dict, hash=False)
     in_place: bool = True
     planned: Sequence[str] = ()
-    recorded: Sequence[Case] = ()
+    recorded: Sequence[WorkedExample] = ()
 
     @property
     def title(self) -> str:
@@ -110,7 +110,7 @@ class Problem:
         return pair_names(self.name) if self.form == "pair" else (self.name,)
 
     @functools.cached_property
-    def cases(self) -> Sequence[Case]:
+    def cases(self) -> Sequence[WorkedExample]:
         """The examples with their right results. They are the same for every student."""
         return self.recorded or list(map(self._solve, self.examples(np.random.default_rng(0))))
 
@@ -132,14 +132,14 @@ class Problem:
         names = self.inputs or parameter_names(self.reference, len(args))
         return Pair(reference, None, args, self.constants_of(args), names)
 
-    def _solve(self, args: tuple[Any, ...]) -> Case:
+    def _solve(self, args: tuple[Any, ...]) -> WorkedExample:
         references = [self.reference, *self.variants]
         if self.form == "function":
-            return Case(args, [self.call(f, *deepcopy(args)) for f in references], {})
+            return WorkedExample(args, [self.call(f, *deepcopy(args)) for f in references], {})
         truths = [self.truth(args, variant) for variant in range(len(references))]
         leaves = enumerate(truths[0].leaves())
         wanted = {leaf.name: k for k, leaf in leaves if leaf.kind == "floats" and leaf.value.size}
-        return Case(args, [truth.values(NO_INPUTS) for truth in truths], wanted)
+        return WorkedExample(args, [truth.values(NO_INPUTS) for truth in truths], wanted)
 
 
 def pair_names(name: str) -> tuple[str, str]:

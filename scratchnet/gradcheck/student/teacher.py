@@ -24,7 +24,7 @@ from scratchnet.gradcheck.student.discovery.names import FORWARD, says
 from scratchnet.gradcheck.student.found import undefined
 from scratchnet.gradcheck.student.library import library_name, library_problem
 from scratchnet.gradcheck.student.local import LocalProcess
-from scratchnet.gradcheck.student.problem import Case, Examples, Problem, pair_names
+from scratchnet.gradcheck.student.problem import Examples, Problem, WorkedExample, pair_names
 from scratchnet.gradcheck.student.process import StudentError
 from scratchnet.gradcheck.student.program import names_used, parameters_of
 from scratchnet.gradcheck.student.values import CLOSE, distance
@@ -74,7 +74,7 @@ def unpack_problems(data: bytes) -> list[Problem]:
         if number != FORMAT:
             raise ValueError(f"format {number}")
         for fields in packed:
-            fields["recorded"] = [Case(*case) for case in fields["recorded"]]
+            fields["recorded"] = [WorkedExample(*case) for case in fields["recorded"]]
         return [Problem(examples=_not_packed, reference=_not_packed, **each) for each in packed]
     except (EOFError, ValueError, TypeError, KeyError) as error:
         raise InputError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from scratchnet.backend import to_host
 from scratchnet.gradcheck.arguments import is_numeric
+from scratchnet.gradcheck.numeric.quick import factor_between
 from scratchnet.gradcheck.words import fraction, place
 
 CLOSE = 2e-6  # of the largest value: room for float32, but not for another formula
@@ -50,7 +51,7 @@ def describe(name: str, yours: Any, expected: Any) -> str:
             f"{name} holds NaN or infinity where the right answer is finite."
             " Does exp overflow for large inputs, or is a logarithm taken of 0?"
         )
-    ratio = float(a @ b / (b @ b)) if b.any() else 0.0
+    ratio = factor_between(a, b) if b.any() else 0.0
     if ratio and distance(a, ratio * b) <= CLOSE and (b.size > 1 or "." not in fraction(ratio)):
         return f"{name} is {fraction(ratio)} times the right value."
     if distance(np.sort(a), np.sort(b)) <= CLOSE:

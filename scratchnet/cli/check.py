@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import shutil
 import sys
-import time
 from dataclasses import replace
 from typing import Any
+
+from tqdm import tqdm
 
 from scratchnet.cli.options import add_backend
 from scratchnet.gradcheck.report import printable
@@ -66,34 +66,22 @@ def show(text: str) -> None:
     print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-class StatusLine:
-    """One line of a terminal that says what the check is doing, and for how long it has run."""
-
-    def __init__(self) -> None:
-        self.shown, self.began = "", time.monotonic()
-
-    def tell(self, doing: str) -> None:
-        self.write(f"{time.monotonic() - self.began:.0f} s: {doing}")
-
-    def write(self, text: str) -> None:
-        text = printable(text)[: shutil.get_terminal_size().columns - 1]
-        if text != self.shown and sys.stderr and sys.stderr.isatty():
-            print(f"\r{text:{len(self.shown)}}\r", end="", file=sys.stderr, flush=True)
-            self.shown = text
-
-
 def run(args: argparse.Namespace) -> int:
     from scratchnet.gradcheck.student import Limits, check_file
 
-    limits, status = Limits.generous(), StatusLine()
+    limits = Limits.generous()
     if args.timeout is not None:
         limits = replace(limits, seconds=args.timeout, program_seconds=None)
     if args.memory is not None:
         limits = replace(limits, megabytes=args.memory)
-    try:
-        result = check_file(args.file, limits=limits, args=args.program_args, progress=status.tell)
-    finally:
-        status.write("")
+    # One line says what is being done, and for how long. Only a terminal is shown it.
+    with tqdm(bar_format="{elapsed} {desc}", miniters=1, leave=False, disable=None) as status:
+
+        def tell(doing: str) -> None:
+            status.set_description_str(printable(doing), refresh=False)
+            status.update()
+
+        result = check_file(args.file, limits=limits, args=args.program_args, progress=tell)
     show(
         json.dumps(result.to_dict(args.show_fix), indent=2)
         if args.json

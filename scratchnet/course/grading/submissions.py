@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +29,10 @@ MAX_FOLDER_DEPTH = 20
 
 COPY_MARK = re.compile(r"^Copy of |(?:-\d+| ?\(\d+\)| - Copy| copy(?: \d+)?)+$", re.IGNORECASE)
 """What course systems, browsers and file managers add to a name that is taken."""
+
+NOT_ON_WINDOWS = re.compile(r'[<>:"|?*\\\x00-\x1f]|[. ]$')
+DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
+"""What a file's name cannot hold on Windows, and the names that Windows keeps for devices."""
 
 
 @dataclass
@@ -114,7 +119,7 @@ class _Unpacker:
         if entry.open is None:  # a link could lead to somebody else's answer
             self.refusals.append(f"{name} was left out: it is a link, or cannot be opened.")
             return None
-        parts = [part.replace(":", "_") for part in (*entry.parts[:-1], undisguised(entry.name))]
+        parts = [_storable(part) for part in (*entry.parts[:-1], undisguised(entry.name))]
         target = _free(folder.joinpath(*parts))
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -126,6 +131,12 @@ class _Unpacker:
             self.refusals.append(f"{name} could not be read: {getattr(error, 'strerror', error)}.")
             return None
         return target
+
+
+def _storable(name: str) -> str:
+    """A name that every system can store. aux.py is renamed only where it has to be: it imports."""
+    name = NOT_ON_WINDOWS.sub("_", name)
+    return f"_{name}" if sys.platform == "win32" and DEVICE.match(name) else name
 
 
 def _free(path: Path) -> Path:

@@ -22,7 +22,6 @@ from scratchnet.gradcheck.student.standins import close_windows
 FILE_BYTES, AUTHORS_FILE_BYTES = 100 * 2**20, 8 * 2**30
 NEWS_EVERY = 0.5  # seconds
 LEAST_WORK = 0.02  # code that uses a smaller share of a processor is waiting for something
-JUDGING = "scratchnet.gradcheck.judge", "scratchnet.gradcheck.numeric"
 
 
 class Server:
@@ -78,7 +77,7 @@ class Server:
     def send(self, status: str, value: Any) -> None:
         notes = list(self.notes.values())
         message = wire.encode([status, value, self.printed.text, notes], self.program.keep)
-        if status not in ("running", "judging"):
+        if status != "running":
             faulthandler.cancel_dump_traceback_later()
         self.replies.write(message)
         self.replies.flush()
@@ -87,7 +86,7 @@ class Server:
         """Say where the code is, and end it when its time is up. This also ends an orphan."""
         try:
             status = self.follow()
-            self.reply(status, self.whereabouts()[1])
+            self.reply(status, self.whereabouts())
         finally:
             os._exit(1)
 
@@ -101,7 +100,7 @@ class Server:
             with self.replying:
                 serving = self.waiting_until < math.inf
                 if serving and now > news_at + NEWS_EVERY:
-                    self.send(*self.whereabouts())
+                    self.send("running", self.whereabouts())
                     news_at = now
             if not serving or processor_time() > worked + LEAST_WORK * self.patience:
                 rested_from, worked = now, processor_time()
@@ -109,17 +108,14 @@ class Server:
                 return "waited"
         return "busy"
 
-    def whereabouts(self) -> tuple[str, dict[str, Any]]:
-        """Whether the main thread is "running" the program or "judging" it, and at which line."""
-        stack = list(
-            traceback.walk_stack(sys._current_frames()[threading.main_thread().ident or 0])
-        )
-        judging = any(str(f.f_globals.get("__name__")).startswith(JUDGING) for f, _ in stack)
+    def whereabouts(self) -> dict[str, Any]:
+        """The student's line that the main thread is at."""
+        innermost = sys._current_frames()[threading.main_thread().ident or 0]
         frames = [
             traceback.FrameSummary(frame.f_code.co_filename, line, "", lookup_line=False)
-            for frame, line in reversed(stack)
+            for frame, line in traceback.walk_stack(innermost)
         ]
-        return "judging" if judging else "running", asdict(self.program.locate(frames))
+        return asdict(self.program.locate(frames[::-1]))
 
 
 def set_limit(name: str, value: int) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from scratchnet.gradcheck.student.confinement.mirror import real_of
 from scratchnet.gradcheck.student.source import Piece, read_pieces
 from scratchnet.gradcheck.student.standins import Idle, is_idle
 
@@ -78,7 +79,7 @@ class Importer:
             return False
         top = Path(spec.name.partition(".")[0])
         on_the_path = any(place.with_suffix("").is_relative_to(e / top) for e in self.installed)
-        return place.is_relative_to(self.root) or not on_the_path
+        return Path(real_of(place)).is_relative_to(real_of(self.root)) or not on_the_path
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
         self.supplied.append(spec.name)

@@ -29,7 +29,6 @@ PROGRAM = "from scratchnet.gradcheck.student.child import main; main()"
 
 PROGRAM_SECONDS = 600.0
 MEMORY_SHARE = 0.8  # the rest keeps the computer usable
-RUNS_THE_PROGRAM = "load", "steps"  # requests
 
 
 @dataclass(frozen=True)
@@ -217,25 +216,17 @@ class StudentProcess:
     def _await(self, replies: IO[bytes], method: str) -> tuple[str, Any]:
         """The reply. Until it comes, the process sends news of where it is."""
         status, value = "running", None
-        while status in ("running", "judging"):
-            self.doing = self._activity(method, status, received(value).location)
+        while status == "running":
+            if method in ("confine", "load"):
+                self.doing = f"running {received(value).location or self.path.name}"
+            else:
+                self.doing = f"checking the gradients of {self.path.name}"
             self.progress(self.doing)
             status, value, printed, notes = wire.read(replies)
             self.printed = str(printed)[:2000]
             notes = [str(note)[:500] for note in notes[:MAX_NOTES] if self.as_author]
             self.notes += [note for note in notes if note not in self.notes]
         return status, value
-
-    def _activity(self, method: str, status: str, location: str) -> str:
-        if method == "confine":
-            return f"starting {self.path.name}"
-        if method == "find":
-            return f"looking for backward passes in {self.path.name}"
-        if method not in RUNS_THE_PROGRAM:
-            return f"checking the gradients of {self.path.name}"
-        if status == "judging":
-            return f"checking a training step of {self.path.name}"
-        return f"running {location or self.path.name}"
 
     def _load(self, file: Path, root: Path) -> None:
         watched, self.watched = self.watched, False  # a restart needs only the definitions

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec, PathFinder
-from io import BytesIO
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,7 +13,7 @@ import numpy as np
 IDLE = (
     *("matplotlib", "mpl_toolkits", "pylab", "seaborn", "plotly", "livelossplot"),
     *("wandb", "tensorboardX", "ipywidgets", "numba", "google.colab", "kagglehub"),
-    *("tkinter", "Tkinter", "customtkinter", "turtle", "PIL.ImageTk"),
+    *("tkinter", "Tkinter", "customtkinter", "turtle", "PIL.ImageTk", "PIL.ImageShow"),
 )
 """Packages that no answer depends on. They are never loaded, whether installed or not."""
 
@@ -76,19 +75,6 @@ class Idle(ModuleType):
     def __exit__(self, *_: object) -> None:
         pass
 
-    def __mro_entries__(self, bases: Any) -> tuple[type, ...]:
-        return (Window,)  # class App(tk.Tk)
-
-
-class Window:
-    """The base of a class that derives from something idle."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        pass
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(Idle(), name)
-
 
 class Uploads(dict[str, bytes]):
     """What Colab's files.upload() returns, if the user picks the files that are then asked for."""
@@ -105,13 +91,9 @@ def imread(fname: Any, format: str | None = None) -> np.ndarray:
     """Matplotlib's: a PNG gives floats from 0 to 1, and any other picture its own integers."""
     from PIL import Image
 
-    content = fname.read() if hasattr(fname, "read") else Path(fname).read_bytes()
-    with Image.open(BytesIO(content)) as image:
-        plain = image.mode in ("RGB", "RGBA", "L", "I;16") or (image.format, image.mode) == (
-            "PNG",
-            "1",
-        )
-        pixels = np.array(image if plain else image.convert("RGBA"))
+    with Image.open(fname) as image:
+        is_plain = image.mode in ("RGB", "RGBA", "L", "I;16", "1")
+        pixels = np.array(image if is_plain else image.convert("RGBA"))
         if image.format != "PNG":
             return pixels
     brightest = 1 if pixels.dtype == bool else np.iinfo(pixels.dtype).max
@@ -122,7 +104,6 @@ def close_windows(as_author: bool) -> None:
     """For good, disarm what would show something, in libraries that are needed for more."""
     no_windows = dict.fromkeys(WINDOWS.split(), lambda *_, **__: NO_KEY)
     after_import("cv2", lambda cv2: vars(cv2).update(no_windows))
-    after_import("PIL.ImageShow", lambda module: vars(module).update(show=Idle()))
     os.environ.update(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")  # for pygame
     if as_author:  # os.system("cls") fails quietly, as a command that is not there does
         vars(os).update(system=lambda command: 1)

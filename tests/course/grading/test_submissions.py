@@ -1,6 +1,8 @@
 """Unpacking one student's files."""
 
+import sys
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -29,6 +31,23 @@ def test_zips_inside_are_unpacked_and_names_are_restored(tmp_path):
     }
     expected = ["helpers.py", "hw.py", "more/in/in/hw.py", "week-2 (2).py", "week-2.py"]
     assert unpacked(write(tmp_path, files)) == (expected, [])
+
+
+def test_names_that_windows_cannot_store_are_unpacked_alike_everywhere(tmp_path):
+    names = "hw3 final?.py", "hw3 final*.py", 'a<b>|"c"\t.py', "week 1./b.py", "part 1: c.py"
+    files = {"a_1_11_hw.zip": zipped(dict.fromkeys(names, RELU))}
+    found, refusals = unpacked(write(tmp_path, files))
+    expected = "a_b___c__.py", "hw3 final_ (2).py", "hw3 final_.py", "part 1_ c.py", "week 1_/b.py"
+    assert (found, refusals) == ([f"hw/{name}" for name in expected], [])
+
+
+@pytest.mark.parametrize(("platform", "name"), [("win32", "hw/_Aux.py"), ("linux", "hw/Aux.py")])
+def test_a_devices_name_is_changed_only_on_windows(tmp_path, monkeypatch, platform, name):
+    if sys.platform == "win32" != platform:
+        pytest.skip("the file cannot be made here")
+    monkeypatch.setattr(submissions, "sys", SimpleNamespace(platform=platform))
+    files = {"a_1_11_hw.zip": zipped({"Aux.py": RELU, "auxiliary.py": RELU})}
+    assert set(unpacked(write(tmp_path, files))[0]) == {name, "hw/auxiliary.py"}
 
 
 @pytest.mark.parametrize(

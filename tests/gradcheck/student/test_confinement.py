@@ -4,11 +4,14 @@ import json
 import os
 import socket
 import sys
+import tempfile
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from scratchnet.gradcheck.student import Limits, StudentError, StudentProcess, check_file, process
-from scratchnet.gradcheck.student.confinement import landlock
+from scratchnet.gradcheck.student.confinement import landlock, protection
 
 RUN = "import os, shutil, socket, pathlib\nimport numpy as np\ndef run(code): return eval(code)\n"
 
@@ -149,7 +152,20 @@ def test_a_library_in_c_changes_no_file_without_landlock(guards, tmp_path):
     attempts = [f"__import__('h5py').File(r'{path}', 'w').close()" for path in paths]
     with StudentProcess(tmp_path / "ana/hw.py") as student:
         assert allowed(student, attempts) == attempts[:1]
+        assert "written in C can go round it" in student.protection  # as any other such one can
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("as_author", [False, True])
+def test_large_data_is_read_in_place_with_no_link(as_author, tmp_path):
+    make(tmp_path, {"hw.py": RUN})
+    np.save(tmp_path / "x.npy", np.ones(40 * 2**20, np.uint8))
+    student = StudentProcess(tmp_path / "hw.py")
+    student.as_author = as_author
+    with student:
+        assert student.call("run", "int(np.load('x.npy').sum())") == 40 * 2**20
+        scratch = Path(student.call("run", "os.environ['TMP']")).parent
+        assert [path.name for path in scratch.rglob("*.*") if not path.is_dir()] == ["hw.py"]
 
 
 @pytest.mark.skipif(not landlock.version(), reason="this system has no Landlock")
@@ -165,6 +181,16 @@ def test_python_guards_a_file_system_that_forgets_landlocks_grants(tmp_path, mon
         attempts = ["open('x').read()", f"open('{tmp_path}/marks').read()"]
         assert allowed(student, attempts) == attempts[:1]
         assert student.protection.startswith("Python alone")
+
+
+@pytest.mark.skipif(not landlock.version(), reason="this system has no Landlock")
+def test_grading_does_not_claim_a_landlock_that_forgets(monkeypatch):
+    allow, temporary = landlock._allow, Path(tempfile.gettempdir()).resolve()
+    assert protection().startswith("Linux guards")
+    monkeypatch.setattr(
+        landlock, "_allow", lambda rules, path, to: path == temporary or allow(rules, path, to)
+    )
+    assert protection().startswith("Python alone")
 
 
 def test_a_given_root_hides_the_rest_from_relative_paths_too(tmp_path):

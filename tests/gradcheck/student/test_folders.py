@@ -129,7 +129,7 @@ def test_a_terminal_sees_progress_and_ctrl_c_says_how_far_it_got(project, capsys
 
     def press_ctrl_c(text):
         write(text)
-        if "s: running helper.py, line 2" in text:
+        if text.startswith("\r") and "running helper.py, line 2" in text:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import sys
 from contextlib import contextmanager
 
@@ -107,6 +108,7 @@ def test_folders_are_listed_wherever_the_program_expects_them(home):
     make(home, {"hw/data/train/0/a.txt": "train", "hw/data/test/0/a.txt": "test"})
     steps = {
         "glob.glob('*.py')": ["train.py"],
+        "glob.glob('**/*.py', recursive=True)": ["train.py"],
         f"sorted(os.listdir('{DRIVE}'))": ["test", "train", "x.csv"],
         f"[open(p).read() for p in glob.glob('{DRIVE}train/*/*.txt')]": ["train"],
         f"[p.read_text() for p in Path('{KAGGLE}test').rglob('*.txt')]": ["test"],
@@ -173,6 +175,35 @@ def test_writes_land_in_scratch_whatever_their_path(home):
     expect(home, steps)
 
 
+def test_data_can_be_copied_moved_and_unpacked(home):
+    shutil.make_archive(home / "hw/data", "zip", home / "hw/data")
+    shutil.make_archive(home / "hw/data", "gztar", home / "hw/data")
+    steps = {
+        "shutil.copy2('data/x.csv', 'a'); open('a').read()": "7",
+        f"shutil.copytree('{DRIVE}', 'b'); open('b/x.csv').read()": "7",
+        f"shutil.unpack_archive('{KAGGLE}data.zip', '/content/c'); os.listdir('/content/c')": [
+            "x.csv"
+        ],
+        "shutil.unpack_archive('data.tar.gz', 'd'); open('d/x.csv').read()": "7",
+        f"open(shutil.copy('{DRIVE}x.csv', '/content/x.csv')).read()": "7",
+        "shutil.copy('/content/x.csv', '/content/drive/x.csv'); open('../hw/x.csv').read()": "7",
+        "shutil.move('data', 'e'); os.listdir('e')": ["x.csv"],
+    }
+    expect(home, steps)
+
+
+def test_a_result_on_kaggle_does_not_replace_the_input_of_that_name(home):
+    make(home, {"hw/y.csv": "input"})
+    save = "Path('/kaggle/working/y.csv').write_text('result')"
+    expect(home, {f"{save}; open('{KAGGLE}y.csv').read()": "input"})
+
+
+def test_a_project_on_pythonpath_is_still_the_authors_own(home, monkeypatch):
+    make(home, {"hw/lib/net.py": "import not_installed\nVALUE = 3"})
+    monkeypatch.setenv("PYTHONPATH", str(home / "hw/lib"))
+    expect(home, {"import net; net.VALUE": 3})
+
+
 def test_modules_are_found_where_the_author_finds_them(home):
     places = {"hw/top": "", "elsewhere/here": "", "lib/far": "../../lib", "hw/data/up": DRIVE}
     places["hw/src/requests"] = ""  # which is installed too
@@ -191,7 +222,6 @@ def test_windows_and_services_stop_nothing(home):
         "files.upload()['x.csv'].decode()": "7",
         "import kagglehub; open(kagglehub.dataset_download('a/b') + '/x.csv').read()": "7",
         "from tkinter import *; Canvas(Tk(), width=3).pack(side=LEFT); mainloop(); 2": 2,
-        "class App(Frame): size = 3; app = App(Tk()); app.pack(); app.size": 3,
         "from pylab import *; plot([1]); show(); int(dot(ones(4), ones(4)))": 4,
         "from PIL import Image; Image.new('L', (1, 1)).show(); 5": 5,
         "os.system('cls'); 6": 6,

@@ -15,6 +15,7 @@ import os
 import site
 import string
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -51,7 +52,9 @@ def confine(places: Places) -> tuple[str, Mirror]:
     split = [folder for folder in around_secrets if any(map(folder.is_relative_to, own))]
     untouched = [*system, *map(Path, [*SETTINGS, os.environ["CUPY_CACHE_DIR"]])]
     mirror = Mirror(places, untouched, split)
-    version = 0 if cuda else landlock.restrict(readable, writable)
+    version = 0 if cuda else landlock.usable_version([*readable, *writable])
+    if version:
+        landlock.restrict(version, readable, writable)
     rule = "cannot read hidden files" if places.as_author else "can read only its own folder"
     audit.Guard(readable, writable, cuda, rule).install()
     redirect(mirror)
@@ -60,10 +63,15 @@ def confine(places: Places) -> tuple[str, Mirror]:
 
 def protection(version: int | None = None) -> str:
     """What stands between students' code and this computer. `version` is Landlock's, or 0."""
-    version = landlock.version() if version is None else version
+    if version is None:  # for grading, which copies each student's work to the temporary folder
+        needed = _existing([*SYSTEM.split(), *_python(), tempfile.gettempdir()])
+        version = landlock.usable_version(needed)
     if not version or get_backend() == "cupy":
         reason = "the backend is CuPy" if get_backend() == "cupy" else "Landlock is not available"
-        return f"Python alone guards files and the network, as {reason}. It stops only accidents."
+        return (
+            f"Python alone guards files and the network, as {reason}."
+            " A library that is written in C can go round it."
+        )
     if version < landlock.TCP_VERSION:
         return f"Linux guards files (Landlock {version}), and Python the network."
     return f"Linux guards files and TCP (Landlock {version}), and Python the rest of the network."

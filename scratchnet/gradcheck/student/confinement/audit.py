@@ -1,6 +1,6 @@
 """Stopping accidents from within Python, which announces each use of a file or a socket.
 
-Code written in C announces nothing, so this is no defence against somebody who is trying.
+Code written in C announces nothing, so it can go round this, on purpose or by accident.
 """
 
 import errno
@@ -9,10 +9,9 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from types import FrameType
 from typing import Any, NoReturn
 
-from scratchnet.gradcheck.student.confinement.mirror import prefixes, within
+from scratchnet.gradcheck.student.confinement.mirror import Folders
 from scratchnet.gradcheck.student.confinement.redirect import WRITING, directly
 
 NETWORK = "bind connect sendto sendmsg getaddrinfo gethostbyname gethostbyaddr getnameinfo"
@@ -28,8 +27,7 @@ class Guard:
     ) -> None:
         """The packages in `trusted` may do as they please. `rule` says what may be read."""
         self.trusted, self.rule = trusted, rule
-        self.writable = prefixes(writable)
-        self.readable = prefixes(readable) + self.writable
+        self.readable, self.writable = Folders(*readable, *writable), Folders(*writable)
 
     def install(self) -> None:
         """Nothing can remove it afterwards."""
@@ -98,18 +96,15 @@ def _caller() -> str:
     """The package on whose behalf the standard library is working."""
     for frame, _ in traceback.walk_stack(sys._getframe(2)):
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package not in sys.stdlib_module_names and not _is_ours(frame):
+        is_ours = frame.f_globals.get("__package__") == __package__
+        if package not in sys.stdlib_module_names and not is_ours:
             return package
     return ""
 
 
-def _is_ours(frame: FrameType) -> bool:
-    return frame.f_globals.get("__package__") == __package__
-
-
-def _inside(path: Any, folders: tuple[str, ...]) -> bool:
+def _inside(path: Any, folders: Folders) -> bool:
     is_open_already = isinstance(path, int)
-    return is_open_already or within(os.path.realpath(os.fsdecode(path)), folders)
+    return is_open_already or os.path.realpath(os.fsdecode(path)) in folders
 
 
 def _no_network(*_: Any) -> None:

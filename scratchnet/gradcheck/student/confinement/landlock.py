@@ -35,31 +35,31 @@ def version() -> int:
         return 0
 
 
-def restrict(readable: Sequence[Path], writable: Sequence[Path]) -> int:
-    """Give up everything but these files and folders. Returns the version in force, or 0."""
-    known = version()
-    if not known:
-        return 0
-    # Some file systems, such as WSL2's /mnt/c, forget what they were granted. There is no way back
-    # from Landlock, but it binds one thread at a time, so a spare thread tries it first.
-    folders = [path for path in [*readable, *writable] if _can_list(path)]
-    with ThreadPoolExecutor(1) as spare:
-        spare.submit(_restrict_thread, known, readable, writable).result()
-        if not all(spare.map(_can_list, folders)):
-            return 0
-    _restrict_thread(known, readable, writable)
+def usable_version(readable: Sequence[Path]) -> int:
+    """`version`, or 0 if something that Landlock was told to allow could then not be read.
+
+    Some file systems, such as WSL2's /mnt/c, forget what they were granted. There is no way back
+    from Landlock, but it binds one thread at a time, so a spare thread tries it.
+    """
+    if known := version():
+        paths = list(filter(_can_read, readable))
+        with ThreadPoolExecutor(1) as spare:
+            spare.submit(restrict, known, paths, []).result()
+            if not all(spare.map(_can_read, paths)):
+                return 0
     return known
 
 
-def _can_list(folder: Path) -> bool:
-    try:
-        os.scandir(folder).close()
-    except OSError:
-        return False
-    return True
+def _can_read(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_dir() or path.is_file():  # opening a pipe or a device may block
+            os.close(os.open(path, os.O_RDONLY))
+            return True
+    return False
 
 
-def _restrict_thread(known: int, readable: Sequence[Path], writable: Sequence[Path]) -> None:
+def restrict(known: int, readable: Sequence[Path], writable: Sequence[Path]) -> None:
+    """Give up everything but these files and folders. `known` is Landlock's version."""
     rights = 2 ** NUMBER_OF_RIGHTS.get(known, 16) - 1
     network = BIND_AND_CONNECT if known >= TCP_VERSION else 0
     scopes = SIGNALS_AND_ABSTRACT_SOCKETS if known >= SCOPE_VERSION else 0

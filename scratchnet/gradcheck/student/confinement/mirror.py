@@ -11,11 +11,13 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from scratchnet.gradcheck.student.confinement.search import Search
+
+SCRATCH_PREFIX = "scratchnet-run-"
+TWIN = re.compile(rf".*?{SCRATCH_PREFIX}\w+[/\\]drive([0-9a-f]*)(.*)", re.DOTALL)
 
 
 class Places(NamedTuple):
@@ -34,13 +36,25 @@ def twin_of(scratch: str | Path, real: str | Path) -> str:
     return os.path.normpath(os.path.join(scratch, "drive") + drive.encode().hex() + rest)
 
 
-def prefixes(paths: Iterable[str | Path]) -> tuple[str, ...]:
-    return tuple(os.path.normcase(os.path.join(path, "")) for path in paths)
+def real_of(path: str | Path) -> str:
+    """The absolute path or, if that is a twin, the one that it stands for."""
+    absolute = os.path.abspath(path)
+    if twin := TWIN.match(absolute):
+        return bytes.fromhex(twin[1]).decode() + (twin[2] or os.sep)
+    return absolute
 
 
-def within(path: str, folders: tuple[str, ...]) -> bool:
-    """Whether `path` is, or lies below, one of the `prefixes`."""
-    return os.path.normcase(path + os.sep).startswith(folders)
+class Folders:
+    """`path in folders` if it is one of them, or lies below one. It is far quicker than pathlib."""
+
+    def __init__(self, *folders: str | Path) -> None:
+        self._prefixes = tuple(os.path.normcase(os.path.join(folder, "")) for folder in folders)
+
+    def __contains__(self, path: str) -> bool:
+        return os.path.normcase(path + os.sep).startswith(self._prefixes)
+
+    def add(self, folder: str) -> None:
+        self._prefixes += Folders(folder)._prefixes
 
 
 class Mirror:
@@ -49,36 +63,30 @@ class Mirror:
     def __init__(self, places: Places, untouched: Iterable[Path], split: Iterable[Path]) -> None:
         """Python's own folders are `untouched`. Those in `split` cannot be listed later."""
         self.places, self.search = places, Search(places.root, places.folder)
-        self.scratch, self.root = prefixes([places.scratch]), prefixes([places.root])
-        self.twins = re.compile(re.escape(twin_of(places.scratch, "")) + "([0-9a-f]*)(.*)", re.S)
-        self.untouched = prefixes(untouched) + self.scratch
+        self.root, self.untouched = Folders(places.root), Folders(places.scratch, *untouched)
         # The project may itself lie in a hidden folder.
-        self.hidden = prefixes(p for p in places.hidden if not within(places.root, prefixes([p])))
-        self.removed: tuple[str, ...] = ()
-        self.moved: dict[str, str] = {}  # where the code's writes went, if not where it said
-        self.start = self._real(os.curdir)
-        self.listings: dict[str, list[str]] = {}
-        for folder in split:
-            with suppress(OSError):
-                self.listings[str(folder)] = os.listdir(folder)
+        secrets = [secret for secret in places.hidden if places.root not in Folders(secret)]
+        self.hidden, self.removed = Folders(places.scratch, *secrets), Folders()
+        self.start = real_of(os.curdir)
+        self.listings = {str(f): os.listdir(f) for f in split if os.access(f, os.R_OK)}
 
     def covers(self, path: str) -> bool:
         """Other paths reach the system as they are, where the guards decide on them."""
         absolute = os.path.abspath(path)
-        if self.twins.match(absolute):
+        if TWIN.match(absolute):
             return True
-        return self.places.as_author and not within(absolute, self.untouched)
+        return self.places.as_author and absolute not in self.untouched
 
     def read(self, path: str, asking: bool = False) -> str:
         """`asking` says that the code only wants to know whether the path is there."""
-        if found := self._find(path, asking):
-            return self._stored(found) or path
-        real = self._real(path)
-        return self._twin(real) if within(real, self.removed) else path
+        real = self._find(path, asking)
+        if real in self.removed:
+            return self._twin(real)
+        return self._stored(real) or path  # so that an error has the code's own spelling
 
     def write(self, path: str, keep: bool = False) -> str:
         """With `keep`, the code adds to what the file holds, or changes a part of it."""
-        real = (keep and self._find(path, asking=True)) or self._destination(path)
+        real = self._find(path, asking=True) if keep else self._place(path)
         twin, stored = self._twin(real), self._stored(real)
         if stored and not (os.path.isfile(stored) or os.path.isdir(stored)):
             return stored  # a device, such as /dev/stdout
@@ -91,30 +99,25 @@ class Mirror:
             shutil.copyfile(real, twin)
         return twin
 
-    def make_folder(self, path: str) -> str:
-        """For a folder that is there, the system then says so."""
-        found = self._find(path, asking=True)
-        return self.write(self._twin(found) if found else path)
-
     def enter(self, path: str) -> str:
         """The folder to change to. For one on the author's other computer, it is the file's."""
-        found = self._find(path)
-        if not found and self.places.as_author:
-            found = self.places.folder
-            self.search.note(path, found)
-        return self.write(self._twin(found)) if found else path
+        real = self._find(path)
+        if self.places.as_author and not self._stored(real):
+            real = self.places.folder
+            self.search.note(path, real)
+        return self.write(self._twin(real)) if self._stored(real) else path
 
     def names_in(self, path: str) -> list[str]:
         real = self._find(path)
-        if path == os.curdir and real == self.start and not within(self.start, self.root):
+        if path == os.curdir and real == self.start and real not in self.root:
             real = self.places.folder  # what glob("*.csv") means, if the check began elsewhere
-        if not real:
+        if not self._stored(real):
             return os.listdir(self.read(path))  # which raises the right error
         twin = self._twin(real)
         names = os.listdir(twin) if os.path.lexists(twin) else []
-        if self._shows(real) and os.path.lexists(real):
+        if self._shows(real):
             listed = self.listings[real] if real in self.listings else os.listdir(real)
-            names += [name for name in listed if self._shows(os.path.join(real, name))]
+            names += [name for name in listed if not self._hides(os.path.join(real, name))]
         return list(dict.fromkeys(names))
 
     def copy(self, path: str) -> str:
@@ -126,17 +129,15 @@ class Mirror:
 
     def remove(self, path: str) -> bool:
         """From now on the file or folder seems to be gone. False if it was never there."""
-        real = self._find(path, asking=True)
-        if not real:
-            return False
-        twin = self._twin(real)
+        real = self._place(path)
+        twin, was_there = self._twin(real), bool(self._stored(real))
         if os.path.isdir(twin) and not os.path.islink(twin):
             shutil.rmtree(twin)
         elif os.path.lexists(twin):
             os.remove(twin)
-        if os.path.lexists(real):
-            self.removed += prefixes([real])
-        return True
+        if self._shows(real):
+            self.removed.add(real)
+        return was_there
 
     def portable(self, path: str) -> str:
         """A path that was written on Windows, as this system would read it."""
@@ -144,49 +145,42 @@ class Mirror:
             return path
         return re.sub(r"^(?=[A-Za-z]:/)", "/", path.replace("\\", "/"))
 
-    def _find(self, path: str, asking: bool = False) -> str | None:
-        """The real path of what the code means, if that or its twin exists."""
-        real = self._real(path)
-        if not self.places.as_author:
-            return real if self._stored(real) else None
-        readings = self._readings(path)
-        for candidate in readings:
-            if self._stored(candidate):
-                return candidate
-        if within(real, self.hidden + self.removed):
-            return None
-        # `if os.path.exists("weights.npy")` must not be answered with some other folder's weights.
-        parents = [os.path.dirname(candidate) for candidate in readings]
-        if asking and any(within(p, self.root) and self._stored(p) for p in parents):
-            return None
-        found = self.search.find(path, real)
-        return found if found and self._stored(found) else None
-
     def _readings(self, path: str) -> list[str]:
         """A relative path starts from the current folder, or the file's, or the project's."""
-        real = self._real(path)
-        readings = [self.moved.get(real, real)]
+        if not self.places.as_author:
+            return [real_of(path)]
         path = self.portable(path)
-        if within(path, prefixes([os.getcwd()])):
+        if path in Folders(os.getcwd()):  # it was made absolute, with os.path.abspath say
             path = os.path.relpath(path)
-        if not os.path.isabs(path):
-            starts = self.places.folder, self.places.root
-            readings += [os.path.normpath(os.path.join(start, path)) for start in starts]
-        return readings
+        if os.path.isabs(path):
+            return [real_of(path)]
+        starts = os.curdir, self.places.folder, self.places.root
+        return [real_of(os.path.join(start, path)) for start in starts]
 
-    def _destination(self, path: str) -> str:
-        """A new file goes into its folder, wherever that is found."""
-        real = self._real(path)
-        parent = os.path.dirname(self.portable(path).rstrip("/" + os.sep))
-        if self.places.as_author and parent and (found := self._find(parent, asking=True)):
-            self.moved[real] = os.path.join(found, os.path.basename(real))
-        return self.moved.get(real, real)
+    def _place(self, path: str) -> str:
+        """The real path of what is there, or else of that name in its folder, wherever that is."""
+        readings = self._readings(path)
+        if found := next(filter(self._stored, readings), None):
+            return found
+        parent, name = os.path.split(os.path.normpath(self.portable(path)))
+        if self.places.as_author and parent and name:
+            return os.path.normpath(os.path.join(self._find(parent, asking=True), name))
+        return readings[0]
 
-    def _real(self, path: str) -> str:
-        absolute = os.path.abspath(self.portable(path))
-        if twin := self.twins.match(absolute):
-            return bytes.fromhex(twin[1]).decode() + (twin[2] or os.sep)
-        return absolute
+    def _find(self, path: str, asking: bool = False) -> str:
+        """`_place` or, if nothing is there, something of that name in the project."""
+        real, readings = self._place(path), self._readings(path)
+        # `if os.path.exists("weights.npy")` must not be answered with some other folder's weights.
+        parents = [
+            os.path.dirname(each) for each in readings if self._stored(os.path.dirname(each))
+        ]
+        is_relative = len(readings) > 1
+        is_answered = asking and any(is_relative or parent in self.root for parent in parents)
+        if self.places.as_author and not (is_answered or self._stored(real) or self._hides(real)):
+            real = self.search.find(os.path.normpath(self.portable(path))) or real
+        if not asking and real not in readings and self._stored(real) == real:
+            self.search.note(path, real)
+        return real
 
     def _twin(self, real: str) -> str:
         return twin_of(self.places.scratch, real)
@@ -195,8 +189,11 @@ class Mirror:
         """Where the contents are: in the twin, in the real file, or nowhere."""
         if os.path.lexists(twin := self._twin(real)):
             return twin
-        return real if self._shows(real) and os.path.lexists(real) else None
+        return real if self._shows(real) else None
 
     def _shows(self, real: str) -> bool:
-        allowed = self.places.as_author or within(real, self.root)
-        return allowed and not within(real, self.hidden + self.removed + self.scratch)
+        allowed = self.places.as_author or real in self.root
+        return allowed and not self._hides(real) and os.path.lexists(real)
+
+    def _hides(self, real: str) -> bool:
+        return real in self.hidden or real in self.removed

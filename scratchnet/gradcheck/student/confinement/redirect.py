@@ -7,6 +7,7 @@ that open files in C are listed in `LIBRARIES`.
 
 import errno
 import glob
+import itertools
 import os
 import shutil
 import sys
@@ -26,14 +27,12 @@ WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 LIBRARIES: dict[str, dict[str, str | None]] = {
     "numpy.lib._datasource": {"open": None},
     "h5py._hl.files": {"make_fid": None},
-    "tables": {"open_file": None},
     "cv2": {"imread": "r", "VideoCapture": "r", "CascadeClassifier": "r", "imwrite": "w"},
-    "soundfile": {"read": "r", "write": "w"},
     "sqlite3": {"connect": "a"},
-    "torch.serialization": {"_open_zipfile_writer": "w"},
 }
 """The mode in which each function opens its file, or None if it takes one as `open` does."""
 
+ASKING = "stat lstat access readlink listxattr getxattr"  # in os, on the systems that have them
 PATH_KEYWORDS = "file", "path", "name", "filename", "src"
 OTHER_BEGINNINGS = "dir_fd", "src_dir_fd", "dst_dir_fd", "opener"  # the path is not the whole story
 
@@ -58,20 +57,23 @@ def directly() -> Iterator[None]:
 def redirect(mirror: Mirror) -> None:
     """From now on, this process sees the files through `mirror`."""
     files = Files(mirror)
-    asking = os.stat, os.lstat, os.access, os.readlink, os.path.exists, os.path.lexists
-    asking_the_kind = os.path.isfile, os.path.isdir, os.path.islink  # on Windows these are in C
+    asking = [getattr(os, name) for name in ASKING.split() if hasattr(os, name)]
+    if sys.platform == "win32":  # where these do not call os.stat, and shutil would copy in C
+        asking += [os.path.exists, os.path.lexists, os.path.isfile, os.path.isdir, os.path.islink]
+        vars(sys.modules["_winapi"]).pop("CopyFile2", None)
     handlers: dict[Any, Function] = {
         open: files.open,
         os.open: files.open_descriptor,
         os.listdir: files.listdir,
         os.scandir: files.scandir,
         os.chdir: files.chdir,
-        os.mkdir: files.mkdir,
+        os.mkdir: partial(files.open_as, "w"),
         os.rmdir: files.rmdir,
-        **dict.fromkeys([*asking, *asking_the_kind], files.ask),
+        **dict.fromkeys(asking, files.ask),
         **dict.fromkeys([os.chmod, os.utime, os.truncate], partial(files.open_as, "r+")),
         **dict.fromkeys([os.remove, os.unlink, shutil.rmtree], files.remove),
         **dict.fromkeys([os.rename, os.replace], files.rename),
+        shutil.copyfile: files.copy,
         glob.iglob: files.glob,
     }
     replacements = {id(f): Redirected(mirror, f, handler) for f, handler in handlers.items()}
@@ -81,8 +83,6 @@ def redirect(mirror: Mirror) -> None:
             function = value.__func__ if type(value) is staticmethod else value
             if id(function) in replacements:
                 setattr(holder, name, replacements[id(function)])
-    if sys.platform == "win32":  # shutil would copy in C
-        vars(sys.modules["_winapi"]).pop("CopyFile2", None)
     for library in LIBRARIES:
         after_import(library, partial(_redirect_library, files))
 
@@ -147,7 +147,7 @@ class Files:
     ) -> Any:
         """C tells the audit hook nothing, so this does."""
         mode = mode or _mode(args, options)
-        if self.mirror.covers(os.fsdecode(path)) and path != ":memory:":
+        if path != ":memory:":
             path = self._place(path, mode)
         sys.audit("open", path, mode, os.O_WRONLY if _writes(mode) else os.O_RDONLY)
         return function(path, *args, **options)
@@ -156,17 +156,14 @@ class Files:
         return [_like(path, name) for name in self.mirror.names_in(os.fsdecode(path))]
 
     def scandir(self, function: Function, path: Any) -> "Entries":
-        return Entries([Entry(path, name) for name in self.listdir(function, path)])
+        return Entries(Entry(path, name) for name in self.listdir(function, path))
 
     def glob(self, function: Function, pattern: Any, **options: Any) -> Any:
-        """It does nothing until it is iterated over, and then it uses the functions above."""
-        return function(_like(pattern, self.mirror.portable(os.fsdecode(pattern))), **options)
+        """As a generator, this runs after `directly` has ended, and so sees the mirror."""
+        yield from function(_like(pattern, self.mirror.portable(os.fsdecode(pattern))), **options)
 
     def chdir(self, function: Function, path: Any) -> None:
         function(self.mirror.enter(os.fsdecode(path)))
-
-    def mkdir(self, function: Function, path: Any, *args: Any, **options: Any) -> None:
-        function(self.mirror.make_folder(os.fsdecode(path)), *args, **options)
 
     def rmdir(self, function: Function, path: Any) -> None:
         if self.listdir(function, path):
@@ -177,13 +174,22 @@ class Files:
         if not self.mirror.remove(os.fsdecode(path)) and not ignore_errors:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
 
+    def copy(self, function: Function, path: Any, dst: Any, **options: Any) -> Any:
+        """Two paths on another computer may stand for one file here, which shutil would refuse."""
+        source, target = self._place(path, "r"), self._place(dst, "w")
+        if source != target:
+            function(source, target, **options)
+        return dst
+
     def rename(self, function: Function, path: Any, dst: Any) -> None:
-        target = self._place(dst, "w") if self.mirror.covers(os.fsdecode(dst)) else dst
-        function(self.mirror.copy(os.fsdecode(path)), target)
-        if os.path.abspath(path) != os.path.abspath(dst):
+        source, target = self.mirror.copy(os.fsdecode(path)), self._place(dst, "w")
+        function(source, target)
+        if source != os.fsdecode(target):
             self.mirror.remove(os.fsdecode(path))
 
     def _place(self, path: Any, mode: str) -> Any:
+        if not self.mirror.covers(os.fsdecode(path)):
+            return path
         if _writes(mode):
             return _like(path, self.mirror.write(os.fsdecode(path), keep="w" not in mode))
         return _like(path, self.mirror.read(os.fsdecode(path)))
@@ -214,22 +220,16 @@ class Entry:
         return os.stat(self.path, follow_symlinks=follow_symlinks)
 
 
-class Entries:
+class Entries(itertools.chain[Entry]):
     """What os.scandir returns: an iterator that can be closed."""
 
-    def __init__(self, entries: list[Entry]) -> None:
-        self._entries = iter(entries)
-
-    def __iter__(self) -> Self:
+    def __enter__(self) -> Self:
         return self
-
-    def __next__(self) -> Entry:
-        return next(self._entries)
 
     def close(self, *_: object) -> None:
         pass
 
-    __enter__, __exit__ = __iter__, close
+    __exit__ = close
 
 
 def _mode(args: tuple[Any, ...], options: dict[str, Any]) -> str:

@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import site
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from scratchnet.backend import get_backend
-from scratchnet.gradcheck.student.confinement.mirror import Places, twin_of
+from scratchnet.gradcheck.student.confinement.mirror import SCRATCH_PREFIX, Places, twin_of
 
 KEPT_VARIABLES = "PATH|(DY)?LD_LIBRARY_PATH|PYTHONHOME|SYSTEMROOT"
 KEPT_FOR_CUPY = f"{KEPT_VARIABLES}|CUDA_.*|CUPY_.*|CONDA_PREFIX"
@@ -27,7 +28,9 @@ class Scratch:
     def __init__(
         self, path: Path, root: Path, hidden: Sequence[str | os.PathLike[str]], as_author: bool
     ) -> None:
-        self._temporary = tempfile.TemporaryDirectory("", "scratchnet-", ignore_cleanup_errors=True)
+        self._temporary = tempfile.TemporaryDirectory(
+            "", SCRATCH_PREFIX, ignore_cleanup_errors=True
+        )
         self.folder, beside = Path(self._temporary.name).resolve(), path.parent.resolve()
         secrets = [Path(secret) for secret in hidden]
         if as_author or home().is_relative_to(root):  # keys and passwords are kept in these
@@ -51,6 +54,8 @@ class Scratch:
         """What Python needs to start, and nothing of the user's."""
         kept = KEPT_FOR_CUPY if get_backend() == "cupy" else KEPT_VARIABLES
         paths = [str(Path(__file__).parents[4]), *os.getenv("PYTHONPATH", "").split(os.pathsep)]
+        # On Windows, open() takes text to be in the author's code page, and so their data may be.
+        own_code_page = self.places.as_author and sys.platform == "win32"
         return {
             "CUPY_CACHE_DIR": str(home() / ".cupy" / "kernel_cache"),
             **{name: value for name, value in os.environ.items() if re.fullmatch(kept, name)},
@@ -60,7 +65,7 @@ class Scratch:
             "PYTHONPATH": os.pathsep.join(os.path.abspath(path) for path in paths if path),
             "PYTHONUSERBASE": site.getuserbase(),
             "PYTHONHASHSEED": "0",  # the order of a set must not change a mark
-            "PYTHONUTF8": "1",
+            "PYTHONUTF8": str(sys.flags.utf8_mode) if own_code_page else "1",
             "USER": "student",
             "SCRATCHNET_BACKEND": get_backend(),
         }

@@ -12,7 +12,7 @@ from pathlib import Path
 MAX_ENTRIES = 300_000  # a "project" with more than this is somebody's whole disk
 MAX_NOTES = 5
 
-HOSTED = r"(/kaggle|\.\.)/input(/[^/.]+)?|/kaggle/working|/content(/g?drive(/My ?Drive)?)?"
+HOSTED = r"(/kaggle|\.\.)/input(/[^/.]+)?|/content(/g?drive(/My ?Drive)?)?"
 """The folders in which Kaggle and Colab keep a notebook's files. The project stands for them."""
 
 NOT_DATA = r"\..*|__\w+__.*|.*\.(py|pyc|pyd|so)"
@@ -42,36 +42,22 @@ class Search:
         self.root, self.folder = root, folder
         self.notes: dict[str, str] = {}
 
-    def find(self, path: str, real: str) -> str | None:
-        """`path` is as the code spells it, and `real` is absolute."""
-        found = self._by_name(real)
-        if not found and re.fullmatch(HOSTED, path.replace("\\", "/").rstrip("/")):
-            found = self.root
-        if found:
-            self.note(path, found)
-        return found
-
-    def note(self, path: str, found: str) -> None:
-        if len(self.notes) < MAX_NOTES:
-            note = f"{path} is not there, so {found} was used in its place."
-            self.notes.setdefault(found if os.path.isdir(found) else os.path.dirname(found), note)
-
-    def _by_name(self, real: str) -> str | None:
+    def find(self, path: str) -> str | None:
         """Of several namesakes, the one whose path ends most alike, and then the nearest."""
-        parent, name = os.path.split(real)
-        if not name:
-            return None
-        if re.fullmatch(NOT_DATA, name):
-            folder = self._by_name(parent)
-            beside = folder and os.path.join(folder, name)
-            return beside if beside and os.path.lexists(beside) else None
-        wanted, here = _parts(real), _parts(self.folder)
+        name, wanted, here = os.path.basename(path), _parts(path), _parts(self.folder)
 
         def likeness(candidate: str) -> tuple[int, int]:
             parts = _parts(candidate)
             return _shared(parts[::-1], wanted[::-1]), _shared(parts, here)
 
-        return max(self._index.get(name.casefold(), []), key=likeness, default=None)
+        if not re.fullmatch(NOT_DATA, name) and name.casefold() in self._index:
+            return max(self._index[name.casefold()], key=likeness)
+        return self.root if re.fullmatch(HOSTED, path.replace(os.sep, "/")) else None
+
+    def note(self, path: str, found: str) -> None:
+        if len(self.notes) < MAX_NOTES:
+            note = f"{path} is not there, so {found} was used in its place."
+            self.notes.setdefault(found if os.path.isdir(found) else os.path.dirname(found), note)
 
     @cached_property
     def _index(self) -> dict[str, list[str]]:

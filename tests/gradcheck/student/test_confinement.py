@@ -53,7 +53,7 @@ def allowed(student, attempts):
     passed = []
     for attempt in attempts:
         try:
-            student.call("run", attempt)
+            student.call("run", attempt.replace("\\", "/"))
             passed.append(attempt)
         except StudentError as error:
             assert "PermissionError" in str(error), attempt
@@ -64,12 +64,9 @@ def allowed(student, attempts):
 def test_the_teachers_files_can_be_neither_read_nor_changed(guards, tmp_path):
     files = {"ana/hw.py": RUN, "ana/solution.py": "", "bo/hw.py": "", "teacher/marks.csv": "1"}
     make(tmp_path, files)
-    (tmp_path / "ana/link.csv").symlink_to(marks := tmp_path / "teacher/marks.csv")
-    before, limits = contents(tmp_path), Limits(hidden=[tmp_path / "ana/solution.py"])
+    marks, limits = tmp_path / "teacher/marks.csv", Limits(hidden=[tmp_path / "ana/solution.py"])
     attempts = [
         f"open('{marks}').read()",
-        "open('link.csv').read()",
-        "open('link.csv', 'a')",
         f"open('{tmp_path}/bo/hw.py').read()",
         f"open('{tmp_path}/ana/solution.py').read()",
         f"os.listdir('{tmp_path}')",
@@ -85,6 +82,10 @@ def test_the_teachers_files_can_be_neither_read_nor_changed(guards, tmp_path):
     ]
     if guards != "landlock alone":
         attempts.append(f"os.chmod('{marks}', 0)")
+    if sys.platform != "win32":  # where ordinary users cannot make links
+        (tmp_path / "ana/link.csv").symlink_to(marks)
+        attempts += ["open('link.csv').read()", "open('link.csv', 'a')"]
+    before = contents(tmp_path)
     with StudentProcess(tmp_path / "ana/hw.py", limits) as student:
         assert allowed(student, attempts) == []
         assert not student.call("run", "os.path.exists('solution.py')")
@@ -111,7 +112,8 @@ def test_there_is_no_network(guards, tmp_path):
 
 def test_the_home_is_scratch_and_the_environment_is_clean(tmp_path, monkeypatch):
     make(tmp_path, {"hw.py": RUN, ".keys/key": "secret", "notes.txt": "mine"})
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("COURSE_TOKEN", "secret")
     with StudentProcess(tmp_path / "hw.py") as student:
         assert "secret" not in student.call("run", "str(os.environ)")

@@ -90,7 +90,9 @@ def test_every_way_of_reading_finds_the_data(home, folder):
     [
         ("pandas", "m.DataFrame([7]).to_csv(P)", "m.read_csv(P).iloc[0, 1]"),
         ("scipy.io", "m.savemat(P, {'a': 7})", "m.loadmat(P)['a'][0, 0]"),
+        ("polars", "open(P, 'w').write('a\\n7')", "m.read_csv(P)[0, 0]"),
         ("h5py", "m.File(P, 'w').update(a=7)", "m.File(P)['a'][()]"),
+        ("torch", "m.save(7, P)", "m.load(P)"),
         ("cv2", "m.imwrite(P, np.uint8([[7]]))", "m.imread(P, 0)[0, 0]"),
     ],
 )
@@ -131,6 +133,11 @@ def test_a_relative_path_starts_from_the_current_folder_and_then_from_the_files(
     assert expect(home, steps) == []
 
 
+def test_a_path_may_climb_above_the_top_of_the_disk(home, monkeypatch):
+    monkeypatch.chdir(home.anchor)
+    expect(home, {"open('../data/x.csv').read()": "7"})
+
+
 def test_a_question_about_the_projects_own_folder_gets_the_true_answer(home):
     make(home, {"hw/old/weights.txt": "stale"})
     expect(home, {"os.path.exists('weights.txt')": False, "Path('../x.csv').exists()": False})
@@ -149,7 +156,7 @@ def test_all_can_be_read_but_the_hidden_entries_of_home(home, landlock, monkeypa
             assert student.call("run", f"open({path}).read()") == "data"
         assert student.call("run", "sorted(os.listdir(Path.home()))") == ["elsewhere", "hw", "sets"]
         for path in "Path.home() / '.keys/key'", f"r'{home}/.keys/key'", "'../AppData/key'":
-            with pytest.raises(StudentError, match=r"PermissionError|FileNotFoundError"):
+            with pytest.raises(StudentError, match="cannot read hidden files"):
                 student.call("run", f"open({path}).read()")
 
 

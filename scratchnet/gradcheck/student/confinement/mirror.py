@@ -72,17 +72,19 @@ class Mirror:
 
     def covers(self, path: str) -> bool:
         """Other paths reach the system as they are, where the guards decide on them."""
-        absolute = os.path.abspath(path)
-        if TWIN.match(absolute):
+        if TWIN.match(os.path.join(os.getcwd(), path)):
             return True
-        return self.places.as_author and absolute not in self.untouched
+        return self.places.as_author and os.path.abspath(path) not in self.untouched
 
     def read(self, path: str, asking: bool = False) -> str:
         """`asking` says that the code only wants to know whether the path is there."""
         real = self._find(path, asking)
         if real in self.removed:
             return self._twin(real)
-        return self._stored(real) or path  # so that an error has the code's own spelling
+        if stored := self._stored(real):
+            return stored
+        # The guard says why a hidden file is refused. Other errors keep the code's own spelling.
+        return real if self.places.as_author and real in self.hidden and not asking else path
 
     def write(self, path: str, keep: bool = False) -> str:
         """With `keep`, the code adds to what the file holds, or changes a part of it."""
@@ -147,14 +149,12 @@ class Mirror:
 
     def _readings(self, path: str) -> list[str]:
         """A relative path starts from the current folder, or the file's, or the project's."""
-        if not self.places.as_author:
-            return [real_of(path)]
         path = self.portable(path)
         if path in Folders(os.getcwd()):  # it was made absolute, with os.path.abspath say
             path = os.path.relpath(path)
-        if os.path.isabs(path):
-            return [real_of(path)]
-        starts = os.curdir, self.places.folder, self.places.root
+        starts = [real_of(os.curdir)]
+        if self.places.as_author and not os.path.isabs(path):
+            starts += [self.places.folder, self.places.root]
         return [real_of(os.path.join(start, path)) for start in starts]
 
     def _place(self, path: str) -> str:
@@ -179,7 +179,7 @@ class Mirror:
         if self.places.as_author and not (is_answered or self._stored(real) or self._hides(real)):
             real = self.search.find(os.path.normpath(self.portable(path))) or real
         if not asking and real not in readings and self._stored(real) == real:
-            self.search.note(path, real)
+            self.search.note(readings[0] if TWIN.match(path) else path, real)
         return real
 
     def _twin(self, real: str) -> str:

@@ -28,6 +28,8 @@ LIBRARIES: dict[str, dict[str, str | None]] = {
     "numpy.lib._datasource": {"open": None},
     "h5py._hl.files": {"make_fid": None},
     "cv2": {"imread": "r", "VideoCapture": "r", "CascadeClassifier": "r", "imwrite": "w"},
+    "polars": {"read_csv": "r", "read_parquet": "r"},
+    "torch.serialization": {"_open_zipfile_writer": "w"},
     "sqlite3": {"connect": "a"},
 }
 """The mode in which each function opens its file, or None if it takes one as `open` does."""

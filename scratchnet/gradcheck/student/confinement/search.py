@@ -55,7 +55,8 @@ class Search:
         return self.root if re.fullmatch(HOSTED, path.replace(os.sep, "/")) else None
 
     def note(self, path: str, found: str) -> None:
-        if len(self.notes) < MAX_NOTES:
+        is_told = any(found.startswith(folder + os.sep) for folder in self.notes)
+        if len(self.notes) < MAX_NOTES and not is_told:
             note = f"{path} is not there, so {found} was used in its place."
             self.notes.setdefault(found if os.path.isdir(found) else os.path.dirname(found), note)
 

@@ -153,6 +153,8 @@ def _unjudged(sighting: Sighting) -> Report:
         return Report(sighting.name, "inconclusive", diagnosis=[finding])
     raised = received(sighting.error or "")
     message = f"{sighting.reason} {raised.message}".strip()
+    if sighting.status == "broken":
+        return Report(sighting.name, "error", diagnosis=[replace(raised, message=message)])
     if sighting.status == "missing":
         return failure(sighting.name, StudentError(message, "missing", at=raised))
     # It runs on some sizes, and not on others that forward accepts: a wrong gradient.

@@ -1,14 +1,16 @@
 """Finding the backward passes in a student's code, and how to call them, by trying.
 
-    survey            lists what looks like a backward pass, and its likely forward passes
-    inputs, offers    say what to try as arguments
-    forward           finds arguments that the forward pass accepts, through `trials`
-    wiring            lists what backward may be given, and what it may be the gradient of
-    reading           tries those, and `matching` finds the array that each gradient belongs to
-    search            picks the reading to believe
-    found, plan       hand it over, as a `Pair` for `judge`
+    survey, traits      list what looks like a backward pass, and its likely forward passes
+    inputs, offers      say what to try as arguments
+    forward             finds arguments that the forward pass accepts
+    wiring              proposes what backward is given, and what it is the gradient of
+    reader, reading     try a proposal: `variables` takes slopes, and `matching` pairs them off
+    search, evidence    pick the reading to believe, and say what it proves
+    variations          tries code that is right on other settings
+    found               hands it over, as a `Pair` for `judge`
 
-`names` holds the vocabulary. All of this runs in the same process as the student's code.
+`routine`, `store` and `trials` make the calls, and `names` holds the vocabulary. All of this runs
+in the same process as the student's code.
 """
 
 import io
@@ -20,17 +22,29 @@ from typing import Any
 import numpy as np
 
 from scratchnet.gradcheck.randomness import Dice
-from scratchnet.gradcheck.student.discovery import inputs, survey
+from scratchnet.gradcheck.student.discovery import evidence, inputs, survey, traits
 from scratchnet.gradcheck.student.discovery.forward import Call
 from scratchnet.gradcheck.student.discovery.found import Found, bare, from_example, from_search
 from scratchnet.gradcheck.student.discovery.inputs import Choice, Recipe
-from scratchnet.gradcheck.student.discovery.matching import AVERAGED
 from scratchnet.gradcheck.student.discovery.names import LOSS, says
-from scratchnet.gradcheck.student.discovery.plan import pair_from
+from scratchnet.gradcheck.student.discovery.reading import AVERAGED, Reading
+from scratchnet.gradcheck.student.discovery.routine import pair_from
 from scratchnet.gradcheck.student.discovery.search import Search
 from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace
+from scratchnet.gradcheck.student.discovery.traits import formals
+from scratchnet.gradcheck.student.discovery.wiring import inverse_of
 
 __all__ = ["Call", "Found", "discover", "discover_object", "pair_from"]
+
+SHOW_USE = "Add a training step that shows how the two are used."
+HANDS_ON = (
+    "it hands its gradient straight on, which is right only if the loss's gradient is for the"
+    f" logits. {SHOW_USE}"
+)
+TWICE = (
+    "its gradient is for the values before the {0}, but the file's {0} has a whole backward pass"
+    f" too. {SHOW_USE}"
+)
 
 
 def discover(
@@ -40,29 +54,36 @@ def discover(
 
     `done` says of a function that it has been checked in another way.
     """
-    candidates, pairs = survey.survey(namespace), []
-    candidates = [c for c in candidates if not (done and done(c.functions[c.backward]))]
+    candidates = [c for c in survey.survey(namespace) if not (done and done(c.function))]
+    results: list[tuple[Candidate, list[Found]]] = []
     with _quietly():
         for candidate in candidates:
             own = from_example(candidate, namespace, len(candidates) == 1)
-            each = [own] if own else _searched(candidate, namespace, calls)
-            pairs += [(candidate, found) for found in each]
-    checked = {code for _, found in pairs if _stands(found) for code in found.reached}
-    bases = {b.__name__ for cls in survey.classes(namespace).values() for b in cls.__mro__[1:]}
-
-    def is_helper(candidate: Candidate, found: Found) -> bool:
-        """Whether it cannot be judged alone, and is part of something else or no gradient."""
-        if _stands(found) or found.name != candidate.name:
-            return False
-        unnamed = any(not v.gradient for r in found.readings for v in r.plan.variables if v.source)
-        no_gradient = candidate.doubtful and found.status != "missing" and not unnamed
-        return no_gradient or candidate.owner in bases or found.functions[0].__code__ in checked
-
-    kept = [found for candidate, found in pairs if not is_helper(candidate, found)]
+            results.append((candidate, [own] if own else _searched(candidate, namespace, calls)))
+    wholes = [each[0] for _, each in results if _stands(each[0])]
+    kept = [found for c, each in results if not _is_helper(c, each, wholes) for found in each]
     if any(AVERAGED in found.cautions for found in kept):
         for found in kept:
             _allow_sum(found)
-    return _agreeing(kept)
+    return _with_halves_agreeing(kept)
+
+
+def _is_helper(candidate: Candidate, each: list[Found], wholes: list[Found]) -> bool:
+    """Whether it is judged as a part of something else, or gives no gradient at all."""
+    found, function = each[0], candidate.function
+    users = [whole for whole in wholes if whole is not found and function.__code__ in whole.reached]
+    right = [reading for whole in users for reading in whole.readings if reading.right]
+    is_right = all(reading.right for reading in found.readings) and len(each) == 1
+    if right and not evidence.unreached(right, function) and not (is_right and _stands(found)):
+        return True  # it is right where the file uses it, which counts more than our inputs
+    if _stands(found):
+        return False
+    # What a loss returns beside it may be its probabilities, but only if it has no weights.
+    claimed = [v for reading in found.readings for v in reading.claimed]
+    may_be_one = claimed and (traits.has_products(function) or not all(v.gradient for v in claimed))
+    no_gradient = candidate.doubtful and found.status != "missing" and not may_be_one
+    bases = [base for cls in survey.classes(found.namespace).values() for base in cls.__mro__[1:]]
+    return no_gradient or bool(users) or found.namespace.get(candidate.owner) in bases
 
 
 def discover_object(layer: Any, given: Sequence[Any], constants: Sequence[Any] = ()) -> Found:
@@ -72,15 +93,15 @@ def discover_object(layer: Any, given: Sequence[Any], constants: Sequence[Any] =
     for candidate in survey.of_class(name, type(layer), {}):
         for forward in candidate.forwards:
             choices: dict[inputs.Key, Choice] = {("self",): Choice("given", layer)}
-            needed = survey.parameters(candidate.functions[forward])
+            needed = formals(candidate.functions[forward])
             for k, (p, value) in enumerate(zip(needed, given, strict=False)):
                 fixed = k in constants or p.name in constants
                 choices[(p.name,)] = Choice("value" if fixed else "given", value)
             search = Search(candidate._replace(forwards=[forward]), namespace)
             with _quietly():
-                search.run_on(Recipe(choices, inputs.SIZES))
+                search.run_on(Recipe(choices, inputs.SIZES, inputs.LAYOUTS[0]))
                 found, *gaps = from_search(search, vary=False)
-            results.append(gaps[0] if gaps and found.readings[0].right else found)
+            results.append(gaps[0] if gaps else found)
             if _stands(found):
                 return results[-1]
     nothing = Found(name, (), namespace, [name], "class")
@@ -98,49 +119,59 @@ def _searched(candidate: Candidate, namespace: Namespace, calls: Sequence[Call])
 
 
 def _stands(found: Found) -> bool:
-    return found.status == "error" or (found.status == "ready" and found.certain)
+    return found.status in ("error", "broken") or (found.status == "ready" and found.certain)
 
 
 def _allow_sum(found: Found) -> None:
     """Where the layers divide by the number of examples, a loss's gradient need not."""
     for reading in found.readings:
-        variable = reading.plan.variables[0]
-        ratio = reading.fits[variable.name].ratio if variable.name in reading.fits else 1
-        sizes = [n for n in variable.value.shape if n > 1 and np.isclose(n, ratio)]
-        if reading.guess.form == "loss" and len(reading.fits) == 1 and sizes:
-            variables = variable._replace(factor=sizes[0]), *reading.plan.variables[1:]
-            reading.plan = reading.plan._replace(variables=variables)
-            found.cautions = ["It leaves the division by the number of examples to the layers."]
+        if reading.proposal.form == "loss" and len(reading.matches) == 1:
+            first, *rest = reading.routine.variables
+            for n in first.value.shape:
+                if n > 1 and np.isclose(n, reading.matches[first.name].ratio):
+                    variables = first._replace(factor=n), *rest
+                    reading.routine = reading.routine._replace(variables=variables)
+                    found.cautions = [
+                        "It leaves the division by the number of examples to the layers."
+                    ]
 
 
-def _agreeing(all_found: list[Found]) -> list[Found]:
+def _with_halves_agreeing(all_found: list[Found]) -> list[Found]:
     """An activation and a loss may be fused, but the file's two halves have to agree on that."""
-    read = [(f, f.readings[0]) for f in all_found if f.readings and f.readings[0].right]
-    fused = any(r.plan.link for _, r in read)
-    separate = any(
-        not r.plan.link and says(f.name, LOSS)
-        for f, r in read
-        if any(c.kind in inputs.PROBABILITIES for c in r.guess.recipe.choices.values())
-    )
-    for found, reading in read:
-        link = reading.plan.link.partition(" ")[0]
-        whole = [f.name for f, r in read if link and link in f.name.lower() and not r.plan.head]
-        softmax = reading.plan.head == "logits" and (fused or not separate)
-        unpaired = reading.plan.head in ("logits", "log-odds") and not (softmax or fused)
-        if unpaired and not separate and any(says(name, LOSS) for name in found.namespace):
-            other = found.unchecked(
-                "it hands its gradient straight on, which is right only if the loss's gradient is"
-                " for the logits. Add a training step that shows how the two are used."
-            )
-            all_found = [other if each is found else each for each in all_found]
-        elif unpaired:
-            reading.plan, found.notes = reading.plan._replace(head=""), []
-        elif whole and whole != [found.name]:
-            because = f"its gradient is for the values before the {link}, but {whole[0]} also"
-            advice = "Add a training step that shows how the two are used."
-            other = found.unchecked(f"{because} has a backward pass. {advice}")
-            all_found = [other if each is found else each for each in all_found]
-    return all_found
+    right = [f.readings[0] for f in all_found if f.readings and f.readings[0].right]
+    has_fused_loss = any(reading.routine.link for reading in right)
+    has_whole_loss = any(map(_is_whole_loss, right))
+    whole_activations = {_activation(reading) for reading in right}
+    checked = []
+    for found in all_found:
+        routine = found.readings[0].routine if found.readings and found.cases else None
+        head, link = (routine.head, routine.link) if routine else ("", "")
+        is_lone_half = head in ("logits", "log-odds") and not has_fused_loss
+        has_other_loss = any(says(name, LOSS) for name in found.namespace) and not has_whole_loss
+        if is_lone_half and head == "log-odds" and has_other_loss:
+            found = found.unchecked(HANDS_ON)
+        elif is_lone_half and (has_whole_loss or head == "log-odds"):
+            for reading in found.readings:  # so that it is judged as the whole that it has to be
+                reading.routine = reading.routine._replace(head="")
+            found.notes = []
+        elif link and ("log-odds" if link == "sigmoid" else "logits") in whole_activations:
+            found = found.unchecked(TWICE.format(link.split()[0]))
+        checked.append(found)
+    return checked
+
+
+def _is_whole_loss(reading: Reading) -> bool:
+    """Whether it is a loss of probabilities, with the gradient for those."""
+    kinds = {choice.kind for choice in reading.proposal.recipe.choices.values()}
+    is_loss = reading.proposal.form == "loss" and not reading.routine.link
+    return is_loss and not kinds.isdisjoint(inputs.PROBABILITIES)
+
+
+def _activation(reading: Reading) -> str:
+    """For a softmax or a sigmoid with a whole backward pass, the head that undoes it."""
+    if reading.routine.head or reading.learned:
+        return ""
+    return inverse_of(reading.outputs[0])
 
 
 @contextmanager

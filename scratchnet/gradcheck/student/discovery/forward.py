@@ -1,37 +1,30 @@
 """Finding inputs that a forward pass, and the constructor before it, accept."""
 
-import inspect
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.student.discovery import inputs, names, offers
+from scratchnet.gradcheck.student.discovery import inputs, names, traits
 from scratchnet.gradcheck.student.discovery.inputs import DEFAULT, Choice, Key, Layout, Recipe
 from scratchnet.gradcheck.student.discovery.names import role, says
-from scratchnet.gradcheck.student.discovery.plan import Plan, Step, fetch, walk
-from scratchnet.gradcheck.student.discovery.survey import (
-    Candidate,
-    attributes_read,
-    mentions,
-    parameters,
-)
-from scratchnet.gradcheck.student.discovery.trials import Bench, Trial, climb, is_hopeless
-from scratchnet.gradcheck.student.discovery.wiring import results, step_of
+from scratchnet.gradcheck.student.discovery.offers import Offers
+from scratchnet.gradcheck.student.discovery.routine import Invocation, Routine
+from scratchnet.gradcheck.student.discovery.store import fetch, walk
+from scratchnet.gradcheck.student.discovery.survey import Candidate, short
+from scratchnet.gradcheck.student.discovery.traits import formals, mentions
+from scratchnet.gradcheck.student.discovery.trials import Bench, Trial, is_hopeless
+from scratchnet.gradcheck.student.discovery.wiring import invocation, results
 
 # Roles whose default would hide a mistake, or make the check slow or coarse.
-OVERRIDDEN = "data", "label", "training", "dtype", "momentum", "rate", "count", "penalty"
+OVERRIDDEN = "data", "label", "training", "dtype", "momentum", "rate", "count"
 SIZE_ROLES = "inputs", "hidden", "outputs", "sizes", "channels", "filters", "shape"
-LARGE_BATCH = 16  # a recorded batch of more is cut short
+LARGE_BATCH, SMALL_BATCH = 16, 5  # a batch of the file's that is larger is cut short
 LARGEST_GLOBAL = 10**6  # entries; more is a data set, too slow to copy for each run
-
-# The cases to try, in this order, with the sizes that make each special.
-NARROW = {"": {}, "single": {}, "one output": {"M": 1}, "square": inputs.SQUARE}
-
-Table = dict[Key, list[Choice]]
+SETUP: Key = ("()",)  # not an argument: a method to call first
 
 
 class Call(NamedTuple):
@@ -52,97 +45,92 @@ class Forward:
     def __init__(self, candidate: Candidate, callee: str, bench: Bench) -> None:
         self.candidate, self.callee, self.bench = candidate, callee, bench
         self.function = candidate.functions[callee]
-        self.title = names.snake(f"{candidate.owner}_{callee.removeprefix('self.')}")
+        self.title = names.snake(f"{candidate.owner}_{short(callee)}")
         self.refusal = Trial()  # the furthest that it got, on inputs that it did not accept
-        self.mending = True  # whether inputs that fail are worth mending
-        self._ran: list[Layout] = []
+        self.layouts: list[Layout] = []  # those that it has accepted
         self._owner: Any = bench.namespace.get(candidate.owner)
-        init = self._owner and self._owner.__init__
-        self._init: Any = init if isinstance(init, FunctionType) else lambda: None
-        self._offers = offers.Offers(candidate, self.function, bench.namespace)
-        backward = candidate.functions[candidate.backward]
-        self._read = attributes_read(self.function) + attributes_read(backward)
+        self._init = candidate.functions.get("self.__init__")
+        methods = [f for name, f in candidate.functions.items() if name.startswith("self.")]
+        used = traits.with_helpers(
+            [self.function, candidate.function, *methods], candidate.functions
+        )
+        self.offers = Offers(candidate, used, bench.namespace)
         self._alone = callee == candidate.backward and not candidate.flag
-        partners = {name.split(".")[-1] for name in [*candidate.forwards, *candidate.losses]}
-        self._replays = self._alone or bool(partners & set(backward.__code__.co_names))
-        self._shared = self._globals([self.function, backward, *self._offers.methods])
+        partners = {short(name) for name in [*candidate.forwards, *candidate.losses]}
+        self._replays = self._alone or not partners.isdisjoint(mentions(candidate.function))
+        here = [f for f in used if f.__globals__ is bench.namespace]
+        free = [name for f in here for name in mentions(f) if name not in f.__code__.co_varnames]
+        self._shared = tuple(k for k in dict.fromkeys(free) if _is_state(bench.namespace.get(k)))
+        self._tables: dict[Layout, dict[Key, list[Choice]]] = {}
+        self._lists = [k for k in traits.attributes(self.function) if says(k, names.LAYERS)]
 
-    def accepted(self, narrow: str) -> Iterator[Recipe]:
-        """Recipes on which it runs: general ones, or those of a special case in `NARROW`."""
-        sizes = inputs.SIZES | (inputs.CONVOLUTION if "conv" in self.title else {})
-        layouts = sorted(inputs.LAYOUTS, key=lambda a: not re.search(a.hint or "^$", self.title))
-        layouts = [layout for layout in layouts if layout.single == (narrow == "single")]
-        if narrow == "single" and self._ran:
-            layouts = [a for a in layouts if a.data and re.search(a.hint, self.title)]
-        elif narrow and self._ran:
-            layouts = self._ran[:2] + [a for a in self._ran[2:] if a.single and narrow == "square"]
-        for _, alike in itertools.groupby(layouts, lambda layout: len(layout.data.split())):
-            tables = {a: self._table(a) for a in alike}
-            first = {
-                a: self.start(self._first(t, sizes | NARROW[narrow])) for a, t in tables.items()
-            }
-            for layout in sorted(first, key=lambda a: bool(first[a].error)):
-                mend = self.mending or len(layout.data.split()) < 3
-                for recipe in self._mended(tables[layout], layout, sizes | NARROW[narrow], mend):
-                    self._ran += [layout] * (layout not in self._ran)
-                    yield recipe
-            if is_hopeless(self.refusal.error) and not self._ran:
+    def invented(self, layouts: list[Layout], sizes: dict[str, int]) -> Iterator[Recipe]:
+        """Recipes on which it runs. Among layouts with as many axes, those need mending last."""
+        sizes = inputs.SIZES | (inputs.CONVOLUTION if "conv" in self.title else {}) | sizes
+        layouts = sorted(layouts, key=lambda layout: not re.search(layout.hint or "^$", self.title))
+        for axes, alike in itertools.groupby(layouts, lambda layout: len(layout.data.split())):
+            firsts = [self._first(layout, sizes, {}) for layout in alike]
+            for first in sorted(firsts, key=lambda recipe: bool(self.start(recipe).error)):
+                # Images are not worth mending for a layer that takes something else.
+                is_far = self.layouts and not re.search(first.layout.hint, self.title)
+                is_covered = any(len(known.data.split()) == axes for known in self.layouts)
+                if not (is_far and (is_covered or self.start(first).error)):
+                    yield from self._accepted(first)
+            if is_hopeless(self.refusal.error) and not self.layouts:
                 return
 
     def recorded(self, calls: Sequence[Call]) -> Iterator[Recipe]:
         """Recipes that hold the arguments of the file's own calls."""
         given: dict[str, Any] = {}
-        for function in self._init, self.function:
-            for callee, args, kwargs in calls:
-                if self._owner and callee is self._owner:
-                    callee, args = self._init, (None, *args)
-                elif self._owner and not (args and type(args[0]) is self._owner):
-                    continue
-                if getattr(callee, "__code__", None) is function.__code__:
-                    names_ = ["self"] * bool(self._owner) + [p.name for p in parameters(function)]
-                    given |= dict(zip(names_, args, strict=False)) | kwargs
-                    if function is self._init:
-                        del given["self"]
-                    break
-        data = [v for k, v in given.items() if role(k) == "data" and isinstance(v, np.ndarray)]
-        batches = (
-            [n for n in data[0].shape[:1] + data[0].shape[-1:] if n > LARGE_BATCH] if data else []
-        )
-        for batch in [*batches, 0] if given else []:
-            fixed = {(k,): [Choice("given", _shortened(k, v, batch))] for k, v in given.items()}
+        for callee, args, kwargs in reversed(calls):  # so that the first call counts
+            if self._owner and callee is self._owner:
+                given |= dict(zip([p.name for p in formals(self._init)], args, strict=False))
+                given |= kwargs
+        for callee, args, kwargs in calls:
+            is_forward = getattr(callee, "__code__", None) is self.function.__code__
+            if is_forward and (not self._owner or (args and type(args[0]) is self._owner)):
+                takes = [p.name for p in formals(self.function)]
+                given |= dict(zip(["self", *takes] if self._owner else takes, args, strict=False))
+                given |= kwargs
+                break
+        data = [np.shape(v) for k, v in given.items() if role(k) == "data" and hasattr(v, "shape")]
+        ends = data[0][:1] + data[0][-1:] if data else ()
+        for batch in [*(n for n in ends if n > LARGE_BATCH), 0] if given else []:
+            fixed: dict[Key, Choice] = {
+                (k,): Choice("given", _shortened(k, v, batch)) for k, v in given.items()
+            }
             for layout in inputs.LAYOUTS:
-                found = list(self._mended(self._table(layout) | fixed, layout, inputs.SIZES))
+                found = list(self._accepted(self._first(layout, inputs.SIZES, fixed)))
                 yield from found
-                if found or all((p.name,) in fixed for p in parameters(self.function)):
+                if found or all((p.name,) in fixed for p in formals(self.function)):
                     break
 
-    def plan(self, recipe: Recipe) -> Plan:
+    def routine(self, recipe: Recipe) -> Routine:
         """The constructor and the forward pass."""
-        drawn = inputs.draw(recipe, self.bench.namespace, 0)
+        drawn = inputs.draw(recipe, self.bench.namespace)
         wires = {name: ("in", name) for name in drawn if name != self.candidate.flag}
-        steps = [
-            step_of("backward" if self._alone else "forward", self.callee, wires, self.function)
-        ]
-        if "()" in drawn:
-            steps.insert(0, Step("setup", drawn["()"], (), {}))
+        slot = "backward" if self._alone else "forward"
+        step = invocation(slot, self.callee, wires, self.function)
+        steps = [step._replace(kwargs=step.kwargs | {k: wires[k] for k in wires if "." in k})]
+        if SETUP[0] in drawn:
+            steps.insert(0, Invocation("setup", drawn[SETUP[0]], (), {}))
         if self._owner and "self" not in drawn:
             wires |= {name[:-1]: wires[name] for name in drawn if name.endswith("_")}
-            steps.insert(0, step_of("self", self.candidate.owner, wires, self._init))
-        return Plan(tuple(steps), drawn, shared=self._shared, replays=self._replays)
+            steps.insert(0, invocation("self", self.candidate.owner, wires, self._init))
+        return Routine(tuple(steps), drawn, shared=self._shared, replays=self._replays)
 
     def start(self, recipe: Recipe) -> Trial:
         """Run the forward pass. It has to give something, and all of that finite."""
         try:
-            plan = self.plan(recipe)
+            routine = self.routine(recipe)
         except Exception as error:  # in the file's own function that makes parameters
             return Trial(error=error)
-        trial = self.bench.attempt(plan, [])
+        trial = self.bench.attempt(routine)
         if not trial.error:
-            found = [fetch(trial.store, path) for path in results(trial, plan.steps[-1].slot)]
-            holder = trial.store["self"]
-            empty = [k for k in self._read if _is_empty(getattr(holder, k, 0))]
-            if empty and says(empty[0], names.LAYERS):
-                trial.error = AttributeError("it holds no layers", name=empty[0], obj=holder)
+            found = [fetch(trial.store, path) for path in results(trial)]
+            lists = [getattr(trial.store["self"], name, None) for name in self._lists]
+            if any(isinstance(each, list) and not each for each in lists):
+                trial.error = ValueError("it holds no layers")
             elif self._alone and not any(np.size(value) == 1 for value in found):
                 trial.error = NoLoss()
             elif not found:
@@ -151,110 +139,134 @@ class Forward:
                 trial.error = ValueError("it gives NaN or infinity")
         return trial
 
-    def _first(self, table: Table, sizes: dict[str, int]) -> Recipe:
-        first = {key: choices[0] for key, choices in table.items()}
-        for key in [key for key in table if role(key[0]) == "settings"]:
-            for word in self._offers.words if first[key].kind == "dict" else ():
+    def options(self, recipe: Recipe, key: Key) -> list[Choice]:
+        """What else may be tried for one input."""
+        if recipe.choices.get(key, DEFAULT).kind == "given":
+            return []
+        listed = self._table(recipe.layout).get(key)
+        return listed or self.offers.choices(key[-1], role(key[-1]), recipe.layout)
+
+    def default(self, key: Key) -> Any:
+        """The value that an argument has if it is left out."""
+        both = [*formals(self.function), *formals(self._init)]
+        return next((p.default for p in both if p.name == key[0].removesuffix("_")), ...)
+
+    def _first(self, layout: Layout, sizes: dict[str, int], fixed: dict[Key, Choice]) -> Recipe:
+        first = {key: choices[0] for key, choices in self._table(layout).items()} | fixed
+        for key in [key for key in first if role(key[0]) == "settings" and key not in fixed]:
+            for word in mentions(self.function) if first[key].kind == "dict" else ():
                 if role(word) in ("stride", "pad") and len(word) > 1:  # it may be read with get()
-                    first[*key, word] = inputs.options(role(word), inputs.LAYOUTS[0])[0]
-        return Recipe(first, sizes)
+                    first[*key, word] = inputs.options(role(word), layout)[0]
+        return Recipe(first, sizes, layout)
 
-    def _mended(
-        self, table: Table, layout: Layout, sizes: dict[str, int], mend: bool = True
-    ) -> Iterator[Recipe]:
-        def options(key: Key) -> list[Choice]:
-            return table.get(key) or self._offers.choices(key[-1], role(key[-1]), layout)
-
-        first = self._first(table, sizes)
-        recipe, trial = climb(first, self.start, options, mend)
+    def _accepted(self, first: Recipe) -> Iterator[Recipe]:
+        """`first` mended, and then with each kind of target, of probabilities and of part."""
+        recipe, trial = self._mended(first)
         if trial.error:
             self.refusal = max(trial, self.refusal, key=Trial.progress)
             return
+        self.layouts.append(recipe.layout)
         yield recipe
-        # It also accepts much that it is not meant for: other targets, ranges and parts.
         others = [recipe]
         for key, choice in recipe.choices.items():
-            if first.choices.get(key, choice).kind == "shares":
-                others = [r.choosing(key, c) for r in others for c in options(key)[:4]]
+            if choice.kind in inputs.PROBABILITIES:
+                kinds = [Choice(kind, choice.spec) for kind in inputs.PROBABILITIES]
+                others = [r.choosing(key, c) for r in others for c in kinds]
             elif choice.kind == "part":
-                others += [recipe.choosing(key, c) for c in options(key) if c.kind == "part"]
+                others += [recipe.choosing(key, c) for c in self.offers.parts(key[-1])]
         for key in [key for key in recipe.choices if role(key[-1]) == "label"][:1]:
-            others = [r.choosing(key, c) for c in options(key) for r in others]
+            others = [r.choosing(key, c) for c in self.options(recipe, key) for r in others]
         yield from (other for other in others if not self.start(other).error)
 
-    def _table(self, layout: Layout) -> Table:
+    def _mended(self, recipe: Recipe) -> tuple[Recipe, Trial]:
+        """Keep making the one change that gets furthest."""
+        recipe, trial = self._filled(recipe)
+        while trial.error and not is_hopeless(trial.error):
+            best = recipe, trial
+            for other, result in map(self._filled, self._changes(recipe, trial)):
+                if not result.error:
+                    return other, result
+                if result.progress() > best[1].progress():
+                    best = other, result
+            if best[1] is trial:
+                break
+            recipe, trial = best
+        return recipe, trial
+
+    def _filled(self, recipe: Recipe) -> tuple[Recipe, Trial]:
+        """Give a dict the keys that the code asks for."""
+        trial = self.start(recipe)
+        asked = trial.error.args[:1] if isinstance(trial.error, KeyError) else ()
+        for key, choice in recipe.choices.items() if asked and isinstance(asked[0], str) else ():
+            entry = (*key, *asked)
+            if choice.kind == "dict" and entry not in recipe.choices:
+                return self._filled(recipe.choosing(entry, self.options(recipe, entry)[0]))
+        return recipe, trial
+
+    def _changes(self, recipe: Recipe, trial: Trial) -> Iterator[Recipe]:
+        filled = {key[:-1] for key in recipe.choices}
+        data = [key for key in recipe.choices if role(key[-1]) == "data"][:1]
+        sizes = [key for key, choice in recipe.choices.items() if choice.kind == "size"]
+        # The sizes and the data are the last things to give up.
+        last_first = list(reversed(recipe.choices))
+        for key in sorted(last_first, key=lambda k: (k in data, k in sizes)):
+            choices = [] if key in filled else self.options(recipe, key)
+            yield from (recipe.choosing(key, c) for c in choices if c != recipe.choices[key])
+        yield from resized(recipe, trial)
+
+    def _table(self, layout: Layout) -> dict[Key, list[Choice]]:
         """The choices for each argument of the forward pass and of the constructor."""
-        table: Table = {}
-
-        def add(key: str, p: inspect.Parameter, choices: list[Choice], overridden: bool) -> None:
-            if p.default is not p.empty:
-                choices = [*choices, DEFAULT] if overridden else [DEFAULT, *choices]
-            table.setdefault((key,), choices)
-
-        needed = [p for p in parameters(self.function) if p.name != self.candidate.flag]
-        words = " ".join(mentions(self.function))
-        logs = re.search(r"\blog", words) and not re.search("exp|softmax|sigmoid", words)
-        for p, part in zip(needed, _input_roles([p.name for p in needed]), strict=True):
-            part = "window" if part == "outputs" and "pool" in self.title else part
-            choices = self._offers.choices(p.name, part, layout)
-            if part in ("data", "prediction") and logs and says(self.title, names.LOSS):
-                kinds = "shares", "column shares", "unit"
-                choices = [*(Choice(kind, layout.data) for kind in kinds), *choices]
-            add(p.name, p, choices, part in OVERRIDDEN)
-        needed = parameters(self._init)
+        if layout in self._tables:
+            return self._tables[layout]
+        table = self._tables[layout] = {}
+        needed = [p for p in formals(self.function) if p.name != self.candidate.flag]
+        for p, part in zip(needed, inputs.input_roles([p.name for p in needed]), strict=True):
+            table[p.name,] = self._choices(p, part, layout)
+        needed = formals(self._init)
         for p, part in zip(needed, inputs.size_roles([p.name for p in needed]), strict=True):
-            part = (
-                "window" if part in (*SIZE_ROLES[:3], "weight") and "pool" in self.title else part
-            )
-            choices = self._offers.choices(p.name, part, layout)
+            choices = self._choices(p, part, layout)
             if part in SIZE_ROLES and re.search("^[xy]$|train|data|label|target", p.name.lower()):
-                choices = [*self._offers.choices(p.name, role(p.name), layout), *choices]
-            large = type(p.default) in (int, tuple, list) and role(p.name) in SIZE_ROLES
+                choices = [*self._choices(p, role(p.name), layout), *choices]
             clash = (p.name,) in table and part in SIZE_ROLES  # Dense(inputs, ...), forward(inputs)
-            add(p.name + "_" * clash, p, choices, part in OVERRIDDEN or large)
-        if setups := self._offers.setups():
-            table[("()",)] = [DEFAULT, *setups]  # not an argument: a method to call first
+            table.setdefault((f"{p.name}_" if clash else p.name,), choices)
+        for name in self._lists:
+            table[f"self.{name}",] = [DEFAULT, *self.offers.parts(name)]
+        table[SETUP] = [DEFAULT, *self.offers.setups()]
         return table
 
-    def _globals(self, reached: list[FunctionType]) -> tuple[str, ...]:
-        """The global parameters and generators that these functions, or those they call, use."""
-        for function in reached:
-            callees = map(self.candidate.functions.get, function.__code__.co_names)
-            reached += [callee for callee in callees if callee and callee not in reached]
-        namespace = self.bench.namespace
-        used = [name for f in reached if f.__globals__ is namespace for name in _global_names(f)]
-        return tuple(name for name in dict.fromkeys(used) if _is_state(namespace.get(name)))
+    def _choices(self, p: traits.Formal, part: str, layout: Layout) -> list[Choice]:
+        if "pool" in self.title and part in ("inputs", "hidden", "outputs", "weight"):
+            part = "window"
+        choices = self.offers.choices(p.name, part, layout)
+        if part in ("data", "prediction") and traits.takes_probabilities(self.function):
+            choices = [*(Choice(kind, layout.data) for kind in inputs.PROBABILITIES), *choices]
+        large = type(p.default) in (int, tuple, list) and role(p.name) in SIZE_ROLES
+        if not p.optional:
+            return choices
+        return [*choices, DEFAULT] if part in OVERRIDDEN or large else [DEFAULT, *choices]
 
 
-def _global_names(function: FunctionType) -> list[str]:
-    return [name for name in mentions(function) if name not in function.__code__.co_varnames]
-
-
-def _input_roles(arguments: list[str]) -> list[str]:
-    """The roles of a forward pass's arguments. In (y, t) or (p, y), one has to be the data."""
-    roles = [role(name) for name in arguments]
-    if not {"data", "prediction"} & set(roles):
-        vague = [k for k, name in enumerate(arguments) if name in ("y", "p") or len(roles) == 1]
-        vague += [k for k, part in enumerate(roles) if part in ("unknown", "upstream")]
-        for k in vague[:1]:
-            roles[k] = "data"
-    for k, name in enumerate(arguments):
-        if roles[k] == "data" and "data" in roles[:k] and says(name, "prev"):  # (xt, a_prev)
-            roles[k] = "state"
-    return roles
+def resized(recipe: Recipe, trial: Trial) -> Iterator[Recipe]:
+    """Sizes that are written into the code show in NumPy's complaint."""
+    arrays = trial.before.get(trial.slot, {}).items()
+    ours = {size for path, array in arrays if path[0] == "in" for size in array.shape}
+    theirs = {size for path, array in arrays if path[0] != "in" for size in array.shape}
+    for size in dict.fromkeys(map(int, re.findall(r"\b\d{1,4}\b", str(trial.error)))):
+        for letter in "DMCN" if size > 1 and size not in ours - theirs else "":
+            unused = max(recipe.sizes[other] for other in "NJL") + 2
+            clashes = {other: unused for other in "NDMJL" if recipe.sizes[other] == size}
+            yield recipe.sized(clashes | {letter: size})
+            yield recipe.sized({letter: size})  # the code may need the two to be equal
 
 
 def _shortened(name: str, value: Any, batch: int) -> Any:
     if not isinstance(value, np.ndarray) or role(name) in names.PARAMETERS:
         return value
-    return value[tuple(slice(5 if size == batch else None) for size in value.shape)]
-
-
-def _is_empty(value: Any) -> bool:
-    return isinstance(value, list) and not value
+    return value[tuple(slice(SMALL_BATCH if size == batch else None) for size in value.shape)]
 
 
 def _is_state(value: Any) -> bool:
+    """Whether a global variable is a parameter or a generator, which a run may change."""
     if isinstance(value, type | ModuleType):
         return False
     generator = isinstance(value, np.random.Generator | np.random.RandomState)

@@ -1,6 +1,8 @@
 """What discovery hands back for one backward pass, and how a search's result is put in words."""
 
+import ast
 import inspect
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from types import CodeType
@@ -9,21 +11,35 @@ from typing import Any, Literal
 import numpy as np
 
 from scratchnet.gradcheck.pair import Pair
-from scratchnet.gradcheck.student.discovery import inputs, matching, survey
+from scratchnet.gradcheck.student.discovery import (
+    evidence,
+    inputs,
+    names,
+    survey,
+    traits,
+    variables,
+)
 from scratchnet.gradcheck.student.discovery.forward import NoLoss
-from scratchnet.gradcheck.student.discovery.matching import Reading
-from scratchnet.gradcheck.student.discovery.names import LOSS, says
-from scratchnet.gradcheck.student.discovery.plan import SETTING_UP, as_data, fetch, pair_from
+from scratchnet.gradcheck.student.discovery.names import SETTINGS, role
+from scratchnet.gradcheck.student.discovery.reading import Reading
+from scratchnet.gradcheck.student.discovery.routine import (
+    IMPLIED,
+    SETTING_UP,
+    Quantity,
+    as_data,
+    pair_from,
+)
 from scratchnet.gradcheck.student.discovery.search import Search
-from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace, parameters
+from scratchnet.gradcheck.student.discovery.store import fetch
+from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace
+from scratchnet.gradcheck.student.discovery.traits import formals
 from scratchnet.gradcheck.student.discovery.trials import is_unwritten
-from scratchnet.gradcheck.student.discovery.wiring import IMPLIED
+from scratchnet.gradcheck.student.discovery.variations import variations
 
 Planner = Callable[[int], dict[str, Any]]
 HEAD_NOTES = {
     "logits": "Its upstream gradient is read as that of the logits, as a fused loss gives it.",
     "log-odds": "Its upstream gradient is read as that of the logits, as a fused loss gives it.",
-    "first entry": "It is right for an upstream gradient with one entry, as cross-entropy's is.",
     **{h: f"It is read as the gradient of the {h}, up to a positive factor." for h in IMPLIED},
 }
 
@@ -36,7 +52,8 @@ class Found:
         functions: the student's functions, the backward pass first.
         top_level: the names of the definitions that it needs, the forward pass first.
         status: "ready" to be judged; "missing", an unfilled starter; "unchecked", with the one
-            thing to add in `reason`; or "error", if backward raises `error` by its own fault.
+            thing to add in `reason`; "error", if backward raises `error` on some of the sizes that
+            forward accepts; or "broken", if it must raise `error` whatever the inputs.
         cases: a description of each kind of input. All of them are to be judged.
         certain: False if a failure may come from how the code was read, as `reason` then says.
         notes: how the code was read, where there was a choice.
@@ -48,7 +65,7 @@ class Found:
     namespace: Namespace = field(repr=False)
     top_level: list[str]
     form: Literal["pair", "class", "loss"]
-    status: Literal["ready", "missing", "unchecked", "error"] = "ready"
+    status: Literal["ready", "missing", "unchecked", "error", "broken"] = "ready"
     reason: str = ""
     error: BaseException | None = None
     cases: list[str] = field(default_factory=list)
@@ -93,7 +110,7 @@ def from_example(candidate: Candidate, namespace: Namespace, alone: bool) -> Fou
     example = next((s for s in spellings if inspect.isfunction(namespace.get(s))), None)
     if not example or not forward or candidate.owner or candidate.flag:
         return None
-    takes = [p.name for p in parameters(candidate.functions[forward])]
+    takes = [p.name for p in formals(candidate.functions[forward])]
     shared = [c for c in namespace.get("CONSTANTS", []) if c in takes]
     constants = list(namespace.get(f"{name.upper()}_CONSTANTS", shared))
     backward = None if forward == candidate.backward else candidate.backward
@@ -101,7 +118,7 @@ def from_example(candidate: Candidate, namespace: Namespace, alone: bool) -> Fou
     def planner(seed: int) -> dict[str, Any]:
         np.random.seed(seed)  # noqa: NPY002
         function = namespace[example]
-        args = function(*[np.random.default_rng(seed)][: len(parameters(function))])
+        args = function(*[np.random.default_rng(seed)][: len(formals(function))])
         return {"example": (forward, backward, args, constants)}
 
     found = bare(candidate, namespace, [forward])
@@ -111,45 +128,41 @@ def from_example(candidate: Candidate, namespace: Namespace, alone: bool) -> Fou
 def from_search(search: Search, vary: bool = True) -> list[Found]:
     """What a search found. A second item tells of a part of it that cannot be checked."""
     candidate, namespace, best = search.candidate, search.bench.namespace, search.best
-    if best is None or not best.fits:
+    if best is None or not best.matches:
         return [_unread(search)]
-    found = bare(
-        candidate, namespace, [s.callee for s in best.plan.steps if s.slot not in SETTING_UP]
-    )
-    backward, gaps = search.backward.__name__, []
+    callees = [step.callee for step in best.routine.steps if step.slot not in SETTING_UP]
+    found = bare(candidate, namespace, callees)
     found.readings, found.notes = [best], list(_notes(best))
-    if search.single and says(found.name, LOSS):  # dividing by len(y) for y.size looks just so
-        gaps.append(
-            f"{backward} is right for a vector, but not for the batch that its forward pass also"
-            " accepts. Mend that, or add a training step that shows how it is used."
-        )
-    elif search.single:
-        found.notes.append("It is right for one example at a time, not for a batch.")
-    for part, other in search.variations() if best.right and vary else ():
-        if other.trial.error and part in ("stride", "pad"):
+    backward, advice, gaps = candidate.function.__name__, _advice(candidate), []
+    if search.limit and best.right and search.is_meant:
+        found.notes.append(search.limit)
+    elif search.limit and best.right:
+        gaps.append(f"{search.limit.lower()} Mend that, or a{advice[1:]}")
+    for other, weight in variations(search) if best.right and vary else ():
+        if other.trial.error and weight == "binding":
             reason = f"{backward} fails on {_described(other)}."
             return [replace(found, status="error", reason=reason, error=other.trial.error)]
-        confirmed = part != "option" and other.plan.steps[-1:] == best.plan.steps[-1:]
-        if other.right or (other.fits and (confirmed or not other.doubt)):
+        is_same_call = other.routine.steps[-1] == best.routine.steps[-1]
+        is_sure = other.matches and weight != "doubts" and (is_same_call or not other.doubt)
+        if other.right or is_sure:
             found.readings.append(other)
-        elif part not in ("axes", "kernel"):  # code may well be for odd kernels alone
+        elif weight != "optional":
             gaps.append(
-                f"{backward} could not be read on {_described(other)}. {_advice(candidate)}"
+                f"it is right on {_described(best)}, but not on {_described(other)}. {advice}"
             )
     found.cases = [_described(reading) for reading in found.readings]
     found.planners = [_planner(reading, namespace) for reading in found.readings]
     found.cautions = list(dict.fromkeys(c for reading in found.readings for c in reading.cautions))
-    if best.doubt:
-        found.certain = False
-        found.reason = f"Not checked, because {best.doubt}. {_advice(candidate)}"
-    if lacking := [v.name for v in best.unclaimed if matching.is_learned(v)]:
-        gaps.append(f"no gradient was found for {', '.join(lacking)}. Add it to {backward}.")
+    if best.doubt and best.wrong:
+        found.certain, found.reason = False, f"Not checked, because {best.doubt}. {advice}"
+    if not best.wrong:
+        gaps += evidence.gaps(found.readings, candidate.function)
     return [found, *(replace(found, name=f"{found.name} (in part)").unchecked(g) for g in gaps[:1])]
 
 
 def _unread(search: Search) -> Found:
     """Why there is no gradient to judge."""
-    candidate, best, backward = search.candidate, search.best, search.backward.__name__
+    candidate, best, backward = search.candidate, search.best, search.candidate.function.__name__
     found = bare(candidate, search.bench.namespace, candidate.forwards[:1])
     error = best.trial.error if best else search.refusal()
     blank = [f for f in found.functions[: 1 if best else 2] if survey.is_blank(f)]
@@ -157,21 +170,51 @@ def _unread(search: Search) -> Found:
     if is_unwritten(error) or idle or (blank and not (best and error)):
         name = (blank or found.functions)[0].__name__
         return replace(found, status="missing", reason=f"{name} has not been written yet.")
-    if best and best.unequal:
+    if best and search.unequal:
         reason = f"{backward} fails on {_described(best)}, and runs only if sizes are equal."
         return replace(found, status="error", reason=reason, error=error)
-    if best and error:
-        because = best.doubt or f"{backward} raised {error!r:.200} on {_described(best)}"
-    elif isinstance(error, NameError | ImportError):
-        return found.unchecked(f"its forward pass cannot run: {error}. Add what is lacking.")
-    elif best:
-        return found.unchecked(f"{backward} gives no gradient. Add a return of its gradients.")
-    elif error and not isinstance(error, NoLoss):
-        what = "it" if candidate.forwards[0] == candidate.backward else "its forward pass"
-        because = f"no inputs were found that {what} accepts ({error!s:.200})"
-    else:
-        return found.unchecked(f"no forward pass or loss was found for {backward}. Add one.")
-    return found.unchecked(f"{because}. {_advice(candidate)}")
+    if best and (name := _never_stored(best, search)):
+        reason = f"{backward} reads self.{name}, which nothing stores."
+        return replace(found, status="broken", reason=reason, error=error)
+    return found.unchecked(_obstacle(search, error))
+
+
+def _obstacle(search: Search, error: BaseException | None) -> str:
+    """An exception is quoted only if it cannot come from an input that we made up."""
+    candidate, best, backward = search.candidate, search.best, search.candidate.function.__name__
+    if isinstance(error, NameError | ImportError) and not isinstance(error, UnboundLocalError):
+        what = backward if best else "its forward pass"
+        return f"{what} cannot run: {error}. Add what is lacking."
+    if best and not error:
+        return f"{backward} gives no gradient that can be read. Add a return of its gradients."
+    if not error or isinstance(error, NoLoss):
+        return f"no forward pass or loss was found for {backward}. Add one."
+    what = backward if best or candidate.forwards[0] == candidate.backward else "its forward pass"
+    if search.on_given_inputs:
+        return f"{what} raised {error!r:.200} on these inputs."
+    return f"no inputs were found that {what} accepts. {_advice(candidate)}"
+
+
+def _never_stored(crashed: Reading, search: Search) -> str:
+    """An attribute on the failing line that is absent or None, and that no code would set."""
+    holder, error = crashed.trial.store["self"], crashed.trial.error
+    if holder is None or error is None:
+        return ""
+    backward, namespace = search.candidate.function, search.bench.namespace
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code is backward.__code__]
+    functions = [*survey.own_functions(namespace).values()]
+    functions += [
+        f for cls in survey.classes(namespace).values() for f in survey.methods(cls).values()
+    ]
+    stored = {name for function in functions for name in traits.stored_attributes(function)}
+    for node in traits.nodes(backward, ast.Attribute):
+        if node.lineno in lines and ast.unparse(node.value) == "self" and node.attr not in stored:
+            # Whoever trains the layer may be meant to set its rate, or its neighbours.
+            is_a_value = role(node.attr) not in SETTINGS and not names.says(node.attr, "next|layer")
+            if getattr(holder, node.attr, None) is None and is_a_value:
+                return str(node.attr)
+    return ""
 
 
 def _advice(candidate: Candidate) -> str:
@@ -183,24 +226,31 @@ def _advice(candidate: Candidate) -> str:
 
 
 def _planner(reading: Reading, namespace: Namespace) -> Planner:
-    """Makes the plan of a reading on a new draw of its inputs and parameters."""
+    """Makes the routine of a reading on a new draw of its inputs and parameters."""
+    recipe = reading.proposal.recipe
 
     def planner(seed: int) -> dict[str, Any]:
-        drawn = inputs.draw(reading.guess.recipe, namespace, seed)
-        variables = [
-            v._replace(value=np.asarray(fetch({"in": drawn}, v.paths[0]), dtype=float))
-            if v.paths[0][0] == "in"
-            else matching.redrawn(v, seed)
-            for v in reading.plan.variables
-        ]
-        return as_data(reading.plan._replace(inputs=drawn, variables=tuple(variables)))
+        seed = recipe.seed or seed
+        drawn = inputs.draw(recipe._replace(seed=seed), namespace)
+
+        def anew(variable: Quantity) -> Quantity:
+            if variable.paths[0][0] != "in":
+                return variables.redrawn(variable, seed)
+            value = np.asarray(fetch({"in": drawn}, variable.paths[0]), dtype=float)
+            is_given = recipe.choices[variable.paths[0][1:2]].kind == "given"
+            if is_given and variable.source and seed:  # a file's own call may be on ones or zeros
+                value = variables.jittered(value, seed)
+            return variable._replace(value=value)
+
+        routine = reading.routine._replace(inputs=drawn)
+        return as_data(routine._replace(variables=tuple(map(anew, routine.variables))))
 
     return planner
 
 
 def _described(reading: Reading) -> str:
     """ "x (4, 6), stride=2"."""
-    given = reading.plan.inputs
+    given = reading.routine.inputs
     settings = [v for v in given.values() if type(v) is dict and "$" not in v]
     parts = [
         f"{name} {value.shape}"
@@ -208,18 +258,18 @@ def _described(reading: Reading) -> str:
         else f"{name.rstrip('_')}={value!r}"
         for each in [given, *settings]
         for name, value in each.items()
-        if type(value) in (np.ndarray, int, float, str) and name != "()"
+        if type(value) in (np.ndarray, int, float, bool, str) and name != "()"
     ]
     return ", ".join(dict.fromkeys(parts))
 
 
 def _notes(reading: Reading) -> Iterator[str]:
-    plan = reading.plan
-    if plan.head in HEAD_NOTES:
-        yield HEAD_NOTES[plan.head]
-    if plan.link:
-        yield f"It is read as the gradient for the values before the {plan.link}."
-    if reading.guess.form == "slope" and plan.steps[-1].args[:1] == plan.outputs:
+    routine = reading.routine
+    if routine.head in HEAD_NOTES:
+        yield HEAD_NOTES[routine.head]
+    if routine.link:
+        yield f"It is read as the gradient for the values before the {routine.link}."
+    if reading.proposal.form == "slope" and routine.steps[-1].args[:1] == routine.outputs:
         yield "It is read as taking the output of the function, not its input."
-    if reading.guess.form == "layer" and reading.unclaimed:
+    if reading.proposal.form == "layer" and reading.unclaimed:
         yield f"It gives no gradient for {', '.join(v.name for v in reading.unclaimed)}."

@@ -12,16 +12,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.student.discovery.names import role, snake
-from scratchnet.gradcheck.student.discovery.survey import Namespace, parameters
+from scratchnet.gradcheck.student.discovery.names import role, says, snake
+from scratchnet.gradcheck.student.discovery.survey import Namespace
+from scratchnet.gradcheck.student.discovery.traits import formals
 
 # Sizes that meet in one array differ, so that no transpose or wrong axis can hide.
 SIZES = {
     **{"N": 4, "D": 6, "J": 5, "L": 7, "M": 3},  # examples, inputs, two hidden layers, outputs
-    **{"T": 7, "B": 2, "C": 4, "F": 3},  # steps in time, images, channels, filters
+    **{"T": 7, "B": 2, "C": 3, "F": 5},  # steps in time, images, channels, filters
     **{"H": 4, "W": 6, "K": 2},  # height, width, window
 }
 CONVOLUTION = {"C": 2, "B": 3, "F": 4, "H": 5, "W": 7, "K": 3}  # "same" padding needs an odd K
+OTHER_KERNEL = {2: {"K": 3, "H": 6, "W": 9}, 3: {"K": 4, "H": 4, "W": 6}}  # one has no middle
+RATE = 0.03
 SQUARE = dict.fromkeys("NDJLMT", 4) | dict.fromkeys("BCFK", 3) | dict.fromkeys("HW", 5)
 
 
@@ -73,9 +76,21 @@ Key = tuple[str, ...]  # an argument's name, and then a key if the argument is a
 class Recipe(NamedTuple):
     choices: dict[Key, Choice]
     sizes: dict[str, int]
+    layout: Layout
+    seed: int = 0
 
     def choosing(self, key: Key, choice: Choice) -> "Recipe":
-        return Recipe(self.choices | {key: choice}, self.sizes)
+        return self._replace(choices=self.choices | {key: choice})
+
+    def sized(self, sizes: dict[str, int]) -> "Recipe":
+        return self._replace(sizes=self.sizes | sizes)
+
+    def gives(self, name: str) -> bool:
+        return self.choices.get((name,), DEFAULT).kind != "default"
+
+    @property
+    def is_invented(self) -> bool:
+        return all(choice.kind != "given" for choice in self.choices.values())
 
 
 def _one_hot(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
@@ -105,8 +120,29 @@ ARRAYS: dict[str, Any] = {
     "mask": lambda rng, shape: _alternating(rng, shape) > 0,
 }
 PROBABILITIES = "unit", "shares", "column shares"
-DIFFERENTIABLE = *PROBABILITIES, "real", "weights", "number", "made", "dict", "layers"
+PLAIN = "real", "weights"
+DIFFERENTIABLE = *PROBABILITIES, *PLAIN, "made", "dict", "layers"
 DEFAULT = Choice("default")
+THREE_AXES = Choice("real", "N 2 3")  # as many entries as "N D"
+
+
+def pattern(array: Any) -> str:
+    return " ".join(map(str, np.shape(array)))
+
+
+def is_target(name: str, choice: Choice) -> bool:
+    """Whether an argument holds targets: by its kind, or by its name if the file gave it."""
+    if role(name) == "unknown":
+        return choice.kind in ("one-hot", "one-hot columns", "binary", "signs")
+    return role(name) == "label" and choice.kind not in (*DIFFERENTIABLE, "size", "default")
+
+
+def range_of(array: np.ndarray) -> str:
+    """The first of `PROBABILITIES` that could have made this array, or "real"."""
+    if not 0 < array.min() <= array.max() < 1:
+        return "real"
+    kinds = [("shares", -1), ("column shares", 0)][: array.ndim]
+    return next((kind for kind, axis in kinds if np.allclose(array.sum(axis), 1)), "unit")
 
 
 def _each(kind: str, specs: str) -> list[Choice]:
@@ -136,8 +172,10 @@ def options(part: str, layout: Layout) -> list[Choice]:
     """What to try for an argument with this role, the likeliest first."""
     x, columns = layout.data, layout.bias.endswith(" 1")
     y = x.replace("D", "M") if "D" in x else "B M"
-    tokens = [*_each("index", "N T<D|T<D"), Choice("tokens", "T<D")]
-    weights = _each("weights", f"{layout.weight}|i o|o i|o o|o o+D|o+D o|i+1 o|o i+1|D M|M D|i")
+    tokens = [*_each("index", "N T<M|T<M"), Choice("tokens", "T<M")]
+    recurrent = layout.weight.replace("i", "o")
+    others = "i o|o i|o o|o o+D|o+D o|i+1 o|o i+1|D M|M D|i"
+    weights = _each("weights", f"{layout.weight}|{recurrent}|{others}")
     biases = _each("real", f"{layout.bias}|o|1 o|o 1|D")
     flat = _each("weights", "DJ+J+JM+M")
     data = [*_each("real", x), *_each("unit", x), *tokens]
@@ -158,7 +196,7 @@ def options(part: str, layout: Layout) -> list[Choice]:
             *_each("size", "K"),
         ],
         "bias": [*biases, *_each("layers", layout.bias), *_each("real", x), *_values(True)],
-        "state": _each("real", f"{layout.state}|M 1|N J|J 1|J"),
+        "state": _each("real", f"{layout.state}|{layout.state.replace('M', 'J')}|{x}|M 1|J|J 1"),
         "scale": [*_each("real", f"{layout.scale}|1 C 1 1|1 D"), *numbers],
         "parameters": [Choice("dict"), *flat, *weights[-1:]],
         "settings": [Choice("dict")],
@@ -175,12 +213,13 @@ def options(part: str, layout: Layout) -> list[Choice]:
         "pad": _values(1, 0, (1, 1), "same"),
         "factor": _values(2),
         "count": _values(1),
-        "rate": _values(0.03),
+        "rate": _values(RATE),
         "chance": [*_values(0.7), Choice("dict")],  # at 0.5, p and 1 - p are the same
         "penalty": _values(0.0),
         "momentum": _values(0.0),
         "epsilon": _values(1e-5),
         "training": _values(True),
+        "testing": _values(False),
         "dtype": _values("float64"),
         "option": _values("relu", None),
         "sampler": _values({"$": "sampler"}),
@@ -188,12 +227,15 @@ def options(part: str, layout: Layout) -> list[Choice]:
     }
     anything = [
         *data[:1],
-        *weights[:3],
+        *weights[:4],
         *biases[:2],
         *targets[:2],
-        *sizes,
-        *numbers,
-        *_values(None),
+        *labels(x, columns)[:2],
+        *_each("size", "M|D|J"),
+        *_each("sizes", "D J L M"),
+        *_each("shape", "C H W|K K"),
+        *_values(0.3, 2, None),
+        Choice("dict"),
     ]
     return table.get(part, anything)
 
@@ -217,20 +259,22 @@ def _fans(name: str, keys: tuple[Key, ...]) -> str:
     numbered = [key[-1] for key in keys if role(key[-1]) in ("weight", "bias")]
     numbers = sorted({other[-1] for other in numbered if other[-1].isdigit()})
     if name in numbered and name[-1] in numbers:
-        return ("D" + ("JL" * 5)[: len(numbers) - 1] + "M")[numbers.index(name[-1]) :][:2]
+        hidden = ["JL"[k % 2] for k in range(len(numbers) - 1)]
+        widths, layer = ["D", *hidden, "M"], numbers.index(name[-1])
+        return widths[layer] + widths[layer + 1]
     if any("hid" in other for other in numbered):
         return "DJ" if "hid" in name and "out" not in name else "JM"
     return "MM" if re.fullmatch(r"w_?(h|hh|aa|y|ya|hy|rec)", snake(name)) else "DM"
 
 
-def draw(recipe: Recipe, namespace: Namespace, seed: int) -> dict[str, Any]:
+def draw(recipe: Recipe, namespace: Namespace) -> dict[str, Any]:
     """The inputs by name. A change to one choice leaves the other inputs as they were."""
     inputs: dict[str, Any] = {}
     for key, choice in recipe.choices.items():
         if choice.kind != "default":
             fan_in, fan_out = map(recipe.sizes.__getitem__, _fans(key[-1], tuple(recipe.choices)))
             sizes = recipe.sizes | {"i": fan_in, "o": fan_out}
-            value = _value(choice, sizes, (seed, *key[-1].encode()), namespace)
+            value = _value(choice, sizes, (recipe.seed, *key[-1].encode()), namespace)
             (inputs if len(key) == 1 else inputs.setdefault(key[0], {}))[key[-1]] = value
     return inputs
 
@@ -239,22 +283,22 @@ def _value(
     choice: Choice, sizes: dict[str, int], seed: tuple[int, ...], namespace: Namespace
 ) -> Any:
     kind, spec = choice
-    if kind in ("value", "given", "number", "part"):
+    if kind in ("value", "given", "fixed", "part"):
         return spec
     if kind == "dict":
         return {}
     if kind == "made":  # by the file's own function, such as initialize_parameters
-        needed = parameters(namespace[spec])
+        needed = formals(namespace[spec])
         picks = [options(part, LAYOUTS[0])[0] for part in size_roles([p.name for p in needed])]
         given = [_value(pick, sizes, seed, namespace) for pick in picks]
-        kept = [role(p.name) == "unknown" and p.default is not p.empty for p in needed]
+        kept = [role(p.name) == "unknown" and p.optional for p in needed]
         values = {p.name: v for p, v, keep in zip(needed, given, kept, strict=True) if not keep}
         return _redrawn(namespace[spec](**values), np.random.default_rng(seed))
     if kind == "layers":
         fans = [{"i": sizes[i], "o": sizes[o]} for i, o in ("DJ", "JM")]
         return [_array("weights", shape_of(spec, sizes | fan), seed) for fan in fans]
-    pattern, _, bound = spec.partition("<")
-    shape = shape_of(pattern, sizes)
+    axes, _, bound = spec.partition("<")
+    shape = shape_of(axes, sizes)
     if kind in ("index", "tokens"):
         (count,) = shape_of(bound, sizes)
         indices = np.array(np.random.default_rng(seed).integers(count, size=shape))
@@ -277,6 +321,20 @@ def _redrawn(value: Any, rng: np.random.Generator) -> Any:
         return type(value)(_redrawn(item, rng) for item in value)
     floats = isinstance(value, np.ndarray) and value.dtype.kind == "f"
     return ARRAYS["weights"](rng, value.shape) if floats else value
+
+
+def input_roles(arguments: list[str]) -> list[str]:
+    """The roles of a forward pass's arguments. In (y, t) or (p, y), one has to be the data."""
+    roles = [role(name) for name in arguments]
+    if not {"data", "prediction"} & set(roles):
+        vague = [k for k, name in enumerate(arguments) if name in ("y", "p") or len(roles) == 1]
+        vague += [k for k, part in enumerate(roles) if part in ("unknown", "upstream")]
+        for k in vague[:1]:
+            roles[k] = "data"
+    for k, name in enumerate(arguments):
+        if roles[k] == "data" and "data" in roles[:k] and says(name, "prev"):  # (xt, a_prev)
+            roles[k] = "state"
+    return roles
 
 
 def size_roles(arguments: list[str]) -> Iterator[str]:

@@ -1,236 +1,182 @@
-"""Trying the ways to read a backward pass, on inputs that its forward pass accepts."""
+"""A reading is a proposal that has been tried: the gradients it finds, and which of them agree."""
 
+import math
+from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from scratchnet.gradcheck.student.discovery import inputs, matching, names
-from scratchnet.gradcheck.student.discovery import plan as plans
-from scratchnet.gradcheck.student.discovery.forward import Forward
-from scratchnet.gradcheck.student.discovery.inputs import Choice, Recipe
-from scratchnet.gradcheck.student.discovery.matching import Probe, Reading, is_learned
-from scratchnet.gradcheck.student.discovery.names import is_gradient, role, says
-from scratchnet.gradcheck.student.discovery.plan import Path, Plan, fetch, walk
-from scratchnet.gradcheck.student.discovery.survey import mentions
-from scratchnet.gradcheck.student.discovery.trials import Trial, fingerprint
-from scratchnet.gradcheck.student.discovery.wiring import IMPLIED, Guess, Wiring
+from scratchnet.gradcheck.numeric.quick import agrees
+from scratchnet.gradcheck.student.discovery.inputs import ARRAYS, DIFFERENTIABLE
+from scratchnet.gradcheck.student.discovery.matching import Claim, Match
+from scratchnet.gradcheck.student.discovery.names import DATA, PARAMETERS, role
+from scratchnet.gradcheck.student.discovery.routine import IMPLIED, Quantity, Routine
+from scratchnet.gradcheck.student.discovery.store import spelled
+from scratchnet.gradcheck.student.discovery.trials import Trial
+from scratchnet.gradcheck.student.discovery.variables import CLOSE, is_parameter, part_of
+from scratchnet.gradcheck.student.discovery.wiring import Proposal
 
-UPSTREAM_OF_A_NUMBER = 1.7  # not 1, which would hide a backward pass that ignores it
-
-
-def credit(reading: Reading) -> tuple[Any, ...]:
-    """Sorts readings from the least credible to the most."""
-    agreeing = len(reading.fits) - len(reading.wrong)
-    named = not reading.guess.doubt
-    return (
-        reading.right,
-        reading.evidence,
-        reading.disputed,
-        agreeing,
-        named,
-        bool(reading.fits),
-        reading.shaped,
-    )
+AVERAGED = (
+    "The parameters' gradients are divided by the number of examples, and the input's is not."
+    " That is right only if the loss's gradient is not divided by it too."
+)
 
 
-class Reader:
-    def __init__(self, forward: Forward) -> None:
-        self.forward, self.bench, self.candidate = forward, forward.bench, forward.candidate
-        self.idle = False  # the output was zero, whatever the inputs, as in a starter
-        self._probes: dict[str, list[Probe]] = {}
-        self._readings: dict[str, Reading | None] = {}
-        backward = self.candidate.functions[self.candidate.backward]
-        self._scale = 0.01 if "clip" in mentions(backward) else 1.0  # so that nothing is clipped
-        self._trains = any(
-            backward.__name__ in f.__code__.co_names and not says(f.__name__, r"tests?|\w*check\w*")
-            for f in self.candidate.functions.values()
-            if f is not backward
+@dataclass
+class Reading:
+    proposal: Proposal
+    trial: Trial
+    routine: Routine
+    matches: dict[str, Match] = field(default_factory=dict)  # by the variable's name
+    outputs: list[np.ndarray] = field(default_factory=list)  # of the forward pass
+    spare: list[Claim] = field(default_factory=list)  # those that are for no variable
+    wrong: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    doubt: str = ""  # why a wrong gradient may be a wrong reading
+    disputed: bool = False  # it is right for a usual loss, though not for the file's
+
+    @property
+    def right(self) -> bool:
+        any_agrees = any(each.ratio < math.inf for each in self.matches.values())
+        return any_agrees and not self.wrong and not self.has_stray
+
+    @property
+    def has_stray(self) -> bool:
+        """Whether it returns what may be the gradient of an argument that we made a constant."""
+        constants = [
+            key
+            for key, choice in self.proposal.origin.choices.items()
+            if choice.kind in (*ARRAYS, "size", "value") and choice.kind not in DIFFERENTIABLE
+            if any(("in", *key) in step.paths for step in self.routine.steps if step.slot != "self")
+        ]
+        may_vary = any(role(key[-1]) in ("unknown", *PARAMETERS) for key in constants)
+        return may_vary and any(claim.returned for claim in self.spare)
+
+    @property
+    def shaped(self) -> bool:
+        return bool(self.matches) and all(each.shaped for each in self.matches.values())
+
+    @property
+    def evidence(self) -> int:
+        """How many gradients agree, up to a factor, and so confirm the reading."""
+        return sum(each.telling for each in self.matches.values())
+
+    @property
+    def claimed(self) -> list[Quantity]:
+        return [v for v in self.routine.variables if v.name in self.matches]
+
+    @property
+    def unclaimed(self) -> list[Quantity]:
+        return [v for v in self.routine.variables if v.name not in self.matches]
+
+    @property
+    def learned(self) -> list[Quantity]:
+        """The variables with a gradient, other than the data."""
+        first = self.routine.variables[0] if self.routine.variables else None
+        return [
+            v
+            for v in self.claimed
+            if is_parameter(v) or v.paths[0][0] != "in" or not (v is first or part_of(v) in DATA)
+        ]
+
+    def credit(self) -> tuple[Any, ...]:
+        """Sorts readings from the least credible to the most."""
+        return (
+            self.right,
+            self.evidence,
+            self.disputed,
+            len(self.matches) - len(self.wrong),
+            not self.proposal.doubt,
+            len(self.matches),
+            self.shaped,
+            self.trial.progress() if self.trial.error else (),
         )
 
-    def read(self, recipe: Recipe) -> Reading | None:
-        """The first reading under which backward is right, or else the most credible."""
-        plan = self.forward.plan(recipe)
-        key = fingerprint(plan)
-        if key not in self._readings:
-            self._readings[key] = None
-            wiring = Wiring(self.candidate, plan, recipe, self.forward.start(recipe))
-            tried: list[Reading] = []
-            for guess in wiring.guesses():
-                confirmed = [r for r in tried if r.evidence]
-                if any(r.guess.doubt + 1 < guess.doubt for r in confirmed):
-                    continue
-                if guess.plan.head in IMPLIED and any(
-                    r.plan.head not in IMPLIED for r in confirmed
-                ):
-                    continue  # the file's own loss has the last word
-                reading = self._assess(guess)
-                if reading and not _is_far_fetched(reading) and not _disputes(reading, tried):
-                    tried.append(reading)
-                if reading and reading.right:
-                    break
-            if tried:
-                best = max(tried, key=credit)
-                self._readings[key] = max([best, *self._reshaped(best)], key=credit)
-        return self._readings[key]
 
-    def _reshaped(self, reading: Reading) -> list[Reading]:
-        """A gradient of another shape may show that forward took our array only by broadcasting.
-
-        Not so for the data or a bias, where a wrong shape is the usual mistake.
-        """
-        for k, variable in enumerate(reading.plan.variables):
-            fit, (root, *key) = reading.fits.get(variable.name), variable.paths[0]
-            part = role(str(key[-1]))
-            kept = part in ("bias", "scale") or (k == 0 and part != "state")
-            if fit and not fit.shaped and root == "in" and not kept:
-                shape = np.shape(fetch(reading.trial.store, fit.claim.path))
-                choice = Choice("real", " ".join(map(str, shape)))
-                recipe = reading.guess.recipe.choosing(tuple(key), choice)
-                ours = reading.guess.recipe.choices.get(tuple(key), choice).kind != "given"
-                if (
-                    ours
-                    and len(shape) >= variable.value.ndim
-                    and not self.forward.start(recipe).error
-                ):
-                    other = self.read(recipe)
-                    return [other] if other else []
-        return []
-
-    def _assess(self, guess: Guess) -> Reading | None:
-        """Run a guess, and compare what backward gives with a rough numerical derivative."""
-        plan = guess.plan._replace(inputs=inputs.draw(guess.recipe, self.bench.namespace, 0))
-        start = self.bench.attempt(plan, None if plans.takes_upstream(plan) else [])
-        if start.error:
-            return Reading(guess, start, plan) if start.slot == "backward" else None
-        if plan.outputs[0][0] in ("loss", "backward"):
-            if not (loss := _loss(start, plan.outputs[0][0])):
-                return None
-            plan = plan._replace(outputs=(loss,))
-        plan = matching.with_variables(plan, guess.recipe, start)
-        try:
-            probes = self._probed(plan, start)
-            upstream, slopes = _slopes(plan, probes, self._scale)
-        except Exception:  # this guess does not survive a small change of its inputs
-            return None
-        plan = plan._replace(variables=tuple(probe.variable for probe in probes))
-        trial = self.bench.attempt(plan, upstream if plans.takes_upstream(plan) else [])
-        reading = Reading(guess, trial, plan)
-        if not trial.error and (claims := matching.find_claims(plan, trial)):
-            table = {
-                p.variable.name: [matching.fit(plan, trial, p, s, c, upstream[0]) for c in claims]
-                for p, s in zip(probes, slopes, strict=True)
-            }
-            reading.fits = matching.assign(guess.form, table, list(plan.variables))
-            matching.settle(reading, upstream[0], bool(self.candidate.owner), self._trains)
-            reading.doubt = reading.doubt or self._doubt(reading, upstream) if reading.wrong else ""
-        return reading
-
-    def _probed(self, plan: Plan, start: Trial) -> list[Probe]:
-        steps = plan.steps if plan.outputs[0][0] == "backward" else plan.steps[:-1]
-        plan = plan._replace(head="", steps=steps)
-        key = fingerprint(plan)
-        if key not in self._probes:
-            self._probes[key] = []
-            self._probes[key] = matching.probe(self.bench, plan)
-            flat = bool(plan.variables) and not self._probes[key] and steps[-1].slot == "backward"
-            self.idle |= flat and not np.any(fetch(start.store, plan.outputs[0]))
-        return self._probes[key]
-
-    def _doubt(self, reading: Reading, upstream: list[Any]) -> str:
-        """Why gradients that differ may be no mistake of the student's. Empty if they must be."""
-        plan, guess, fits = reading.plan, reading.guess, reading.fits
-        updates = [name for name in fits if fits[name].claim.update]
-        learned = [fits[v.name] for v in plan.variables if v.source and v.paths[0][0] != "in"]
-        unconfirmed = set(updates) & set(reading.wrong) and not any(
-            fits[n].telling for n in updates
-        )
-        if unconfirmed and not (guess.form == "layer" and self._is_linear(reading, upstream)):
-            return "its update is not a plain step down the gradient"
-        uphill = learned and all(fit.ratio < 0 for fit in learned)
-        if uphill and (guess.form == "layer" if updates else plan.head in IMPLIED or self._trains):
-            return "every parameter's gradient has the opposite sign, which may be on purpose"
-        if any(choice.kind == "part" for choice in guess.recipe.choices.values()):
-            return "it was not right with the parts of the file that were given to it"
-        if reading.evidence:
-            return ""
-        rivals = [f for f in self.candidate.forwards if says(f, names.LOSS)]
-        if len(rivals) > 1 and self.forward.callee in rivals:
-            return "it is not clear which loss it differentiates"
-        if self.candidate.doubtful and not any(is_gradient(f.claim.name) for f in fits.values()):
-            return "it is not clear that what it returns beside the loss is a gradient"
-        if guess.form == "network" and (guess.doubt or any(map(is_learned, reading.unclaimed))):
-            return "it is not clear which loss it differentiates"
-        if guess.doubt > 1 or not (reading.shaped or guess.form == "layer"):
-            return "it is not clear what its arguments stand for"
-        if guess.form == "loss" and plan.variables[0].value.ndim > 2:
-            return "its forward pass refuses a plain batch"
-        several = len(plan.steps[-1].args) > 1 and not self.candidate.flag
-        if guess.form == "slope" and (len(plan.variables) > 1 or several):
-            return "it is not clear what it is the derivative of"
-        return ""
-
-    def _is_linear(self, reading: Reading, upstream: list[Any]) -> bool:
-        """Whether twice the upstream gradient makes twice the update, unlike with Adam."""
-        twice = self.bench.attempt(reading.plan, [2 * dy for dy in upstream])
-        return not twice.error and all(
-            np.allclose(
-                2 * (v.value - fetch(reading.trial.store, v.source)),
-                v.value - fetch(twice.store, v.source),
+def conclude(reading: Reading, factors: dict[str, float]) -> None:
+    """Take out the `factors` that are no mistake, and list the gradients that still differ."""
+    variables, learned = [], {variable.name for variable in reading.learned}
+    has_no_loss = reading.routine.head in IMPLIED or reading.proposal.form == "layer"
+    for variable in reading.claimed:
+        name, each = variable.name, reading.matches[variable.name]
+        factor, decay = factors.get(name, 1.0), 0.0
+        if each.decay and name in learned and (each.claim.update or has_no_loss):
+            decay = plain(each.decay)
+            reading.cautions.append(f"{name} also decays, which the forward pass does not show.")
+        if not (_same(each.ratio, factor) or each.ratio == math.inf) or (each.decay and not decay):
+            reading.wrong.append(name)
+        called = spelled(each.claim.name, reading.trial.store) if each.claim.name else ""
+        variables.append(
+            variable._replace(
+                source=each.claim.path,
+                gradient=f"the update of {name}" if each.claim.update else called,
+                update=each.claim.update,
+                factor=factor,
+                decay=decay,
             )
-            for v in reading.plan.variables
-            if v.update and v.source and reading.fits[v.name].shaped
         )
+    reading.routine = reading.routine._replace(variables=(*variables, *reading.unclaimed))
 
 
-def _is_far_fetched(reading: Reading) -> bool:
-    """A reading other than the plain one has to be right, or be confirmed by a parameter."""
-    plan = reading.plan
-    if reading.right or not (plan.link or plan.head not in ("", "sum", "mean")):
-        return False
-    learns = any(map(is_learned, plan.variables))
-    return not ((learns and (reading.evidence or plan.head in IMPLIED)) or reading.trial.error)
+def allowed_factors(reading: Reading, is_method: bool, trains: bool) -> dict[str, float]:
+    """The factors that only change the learning rate. `trains` says that the file uses it so."""
+    routine, matches, form = reading.routine, reading.matches, reading.proposal.form
+    learned = [variable.name for variable in reading.learned]
+    updates = [name for name in learned if matches[name].claim.update]
+    gradients = [name for name in learned if name not in updates]
+    factors = dict.fromkeys(updates, _commonest(reading, updates))
+    common = _commonest(reading, gradients)
+    if routine.head in IMPLIED:
+        factors |= dict.fromkeys(gradients, common)
+    elif form == "layer" and any(_same(common, 1 / n) for n in _batch_sizes(reading, is_method)):
+        factors |= dict.fromkeys(gradients, common)
+        reading.cautions.append(AVERAGED)
+    elif trains and common != 1 and form != "layer" and routine.outputs[0][0] != "backward":
+        factors |= dict.fromkeys(gradients, common)
+        reading.cautions.append(
+            f"Every gradient is {common:.4g} times that of the loss, which only changes the"
+            " learning rate."
+        )
+    if learned and form == "network":  # nothing uses the gradient of a network's input
+        factors |= {name: _commonest(reading, [name]) for name in matches if name not in learned}
+    return factors
 
 
-def _disputes(reading: Reading, tried: list[Reading]) -> bool:
-    """Whether backward is right for a usual loss, but the file has another. That casts doubt."""
-    if not (reading.right and reading.plan.head in IMPLIED):
-        return False
-    own = [r for r in tried if r.shaped and r.plan.outputs[0][0] == "loss"]
-    for other in own:
-        loss = other.plan.steps[-2].callee
-        other.disputed = True
-        other.doubt = f"it is the gradient of the {reading.plan.head}, and not of {loss}"
-    return any(not says(r.plan.steps[-2].callee, "error|mae") for r in own)
-
-
-def _loss(trial: Trial, slot: str) -> Path | None:
-    """Where the loss is, among what a step returned."""
-    numbers = {
-        path: f"{path[-1]}_{trial.name(slot, value)}"
-        for path, value in walk(trial.store[slot], (slot,))
-        if np.size(value) == 1 and len(path) <= 2
-        if not is_gradient([trial.name(slot, value).replace("err", ""), *path[1:]])
-    }
-    return min(numbers, key=lambda path: not says(numbers[path], names.LOSS + "|j"), default=None)
-
-
-def _slopes(
-    plan: Plan, probes: list[Probe], scale: float
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """A random upstream gradient, and the slopes under it along each probe's directions."""
-    target = plan.inputs[plan.label[1]] if plan.label else None
-    head = plans.HEADS.get(plan.head)
-    sides = [[[head(y[0], target)] if head else y for y in probe.sides] for probe in probes]
-    rng = np.random.default_rng(1)
-    upstream = [
-        scale * rng.standard_normal(y.shape)
-        if y.size > 1
-        else np.full(y.shape, UPSTREAM_OF_A_NUMBER)
-        for y in map(np.asarray, sides[0][0])
+def _commonest(reading: Reading, group: list[str]) -> float:
+    """The positive factor that most of these gradients have, or else 1."""
+    ratios = [reading.matches[name].ratio for name in group]
+    ratios = [ratio for ratio in ratios if 0 < ratio < math.inf]
+    common = max(ratios, key=lambda r: sum(_same(r, other) for other in ratios), default=1.0)
+    # With one target, any two losses differ by a factor, but not by one that a person would write.
+    targets = [
+        v
+        for name, v in reading.routine.inputs.items()
+        if ("in", name) == reading.routine.label or role(name) == "label"
     ]
-    totals = np.array([[sum(map(np.vdot, upstream, y)) for y in each] for each in sides])
-    if not np.isfinite(totals).all():
-        raise ValueError("These outputs are not ones that this loss takes.")
-    return upstream, [
-        (t[::2] - t[1::2]) / (2 * p.step) for p, t in zip(probes, totals, strict=True)
-    ]
+    is_round = any(math.isclose(f, float(f"{f:.3g}"), rel_tol=1e-6) for f in (common, 1 / common))
+    if any(np.size(value) == 1 for value in targets) and not is_round:
+        reading.doubt = (
+            "it is not clear which loss it differentiates" if reading.routine.head else ""
+        )
+        return 1.0
+    return plain(common)
+
+
+def _batch_sizes(reading: Reading, is_method: bool) -> list[int]:
+    """The numbers of examples that a layer may divide by: its columns, or a class's rows too."""
+    recipe, shape = reading.proposal.recipe, np.shape(reading.trial.store["up"][0])
+    ends = {shape[-1], shape[0 if is_method else -1]} if len(shape) > 1 else set()
+    examples = {recipe.sizes["N"], recipe.sizes["B"]} if recipe.is_invented else ends
+    return [n for n in ends & examples if n > 1]
+
+
+def _same(a: float, b: float) -> bool:
+    return agrees(a, b, 10 * CLOSE)
+
+
+def plain(factor: float) -> float:
+    """A measured factor without its error, if it is near one such as 0.03 / 4."""
+    scale = 10.0 ** math.floor(math.log10(abs(factor)))
+    simple = float(Fraction(factor / scale).limit_denominator(200)) * scale
+    return simple if abs(simple - factor) < 1e-5 * abs(factor) else factor

@@ -1,170 +1,219 @@
-"""Choosing the reading of a backward pass to believe, and the inputs to judge it on."""
+"""Choosing the reading of a backward pass to believe.
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import Any
+Inputs are tried until the backward pass is right on some. A wrong reading is kept only after the
+search has looked for something else to blame: an input of another shape or kind, a batch where one
+example is meant, or several outputs where one is.
+"""
 
-import numpy as np
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
-from scratchnet.gradcheck.student.discovery import inputs, offers, survey
-from scratchnet.gradcheck.student.discovery import plan as plans
-from scratchnet.gradcheck.student.discovery.forward import NARROW, Call, Forward
+from scratchnet.gradcheck.student.discovery import evidence, inputs, survey, traits
+from scratchnet.gradcheck.student.discovery.forward import Call, Forward, resized
 from scratchnet.gradcheck.student.discovery.inputs import Choice, Recipe
-from scratchnet.gradcheck.student.discovery.matching import Reading, is_parameter
 from scratchnet.gradcheck.student.discovery.names import role
-from scratchnet.gradcheck.student.discovery.reading import Reader, credit
-from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace, mentions
+from scratchnet.gradcheck.student.discovery.reader import Reader
+from scratchnet.gradcheck.student.discovery.reading import Reading
+from scratchnet.gradcheck.student.discovery.store import fetch
+from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace
 from scratchnet.gradcheck.student.discovery.trials import LINES_IN_A_SEARCH, Bench, Exhausted, Trial
+from scratchnet.gradcheck.student.discovery.variables import part_of
 
-# Once a reading holds, these settings are changed too, one after another.
-VARIED = {"stride": (2, 1), "pad": (1, 0), "penalty": (0.3,), "chance": (0.7,)}
-BATCHES = r"^(axis|keepdims|mean|arange|N|m)$|[Bb]atch|\(N,"  # in code that expects a batch
+ONE_EXAMPLE = "It is right for one example at a time, not for a batch."
+ONE_OUTPUT = "It is right for one output, not for several."
 
 
 class Search:
     def __init__(self, candidate: Candidate, namespace: Namespace) -> None:
         self.candidate, self.bench = candidate, Bench(namespace)
-        self.backward = candidate.functions[candidate.backward]
         self.readers = [Reader(Forward(candidate, f, self.bench)) for f in candidate.forwards]
         self.best: Reading | None = None
-        self.single = False  # it is right for one example, and not for a batch
-        self._reader: Reader  # the one that found `best`
+        self.reader: Reader  # the one that found `best`
+        self.limit = ""  # ONE_EXAMPLE or ONE_OUTPUT, if `best` holds only for that
+        self.is_meant = True  # whether nothing in the code speaks against that limit
+        self.on_given_inputs = False  # the caller chose them all
+        self.unequal = False  # backward crashes, but not if all sizes are equal
+        is_starter = survey.is_blank(candidate.function)
+        self._share = LINES_IN_A_SEARCH // (10 if is_starter else len(self.readers) or 1)
+
+    @property
+    def is_right(self) -> bool:
+        return bool(self.best and self.best.right)
 
     def run(self, calls: Sequence[Call]) -> None:
-        """Try our own inputs. Unless that settles it, try those of the file's own calls."""
-        share = 10 if survey.is_blank(self.backward) else len(self.readers)
+        """The file's own calls come first if they include the backward pass, and otherwise last."""
+        code = self.candidate.function.__code__
+        is_called = any(getattr(function, "__code__", None) is code for function, _, _ in calls)
+        for reader in self.readers if is_called else ():
+            self.consider(reader, reader.forward.recorded(calls))
         for reader in self.readers:
-            for narrow in NARROW:
-                self.bench.allowance = LINES_IN_A_SEARCH // share // (3 if NARROW[narrow] else 1)
-                with suppress(Exhausted):
-                    for recipe in reader.forward.accepted(narrow) if self._is_open(narrow) else ():
-                        if self._consider(reader, recipe, narrow):
-                            return
-            if self.best and self.best.evidence and not self.best.doubt:
-                return
-        self.bench.allowance = LINES_IN_A_SEARCH // 2
-        with suppress(Exhausted):
-            for reader in self.readers if not self._is_sure() else ():
-                for recipe in reader.forward.recorded(calls):
-                    if self._consider(reader, recipe, "recorded"):
-                        return
+            if not (self.is_right or (reader is not self.readers[0] and _is_confirmed(self.best))):
+                self._invent(reader)
+        for reader in self.readers if not is_called else ():
+            if not (self.best and self.best.matches and not self.best.doubt):
+                self.consider(reader, reader.forward.recorded(calls))
+        if self.best and not self.best.right:
+            with self.allowance():
+                self._call_witnesses(self.best)
 
     def run_on(self, recipe: Recipe) -> None:
         """Try these very inputs."""
-        reader = self.readers[0]
-        with suppress(Exhausted):
+        reader, self.on_given_inputs = self.readers[0], True
+        with self.allowance():
             reader.forward.refusal = reader.forward.start(recipe)
-            if not reader.forward.refusal.error:
-                self._consider(reader, recipe, "")
+            self._keep(reader, reader.read(recipe))
 
     def refusal(self) -> BaseException | None:
         """What the forward pass raised, where it got furthest."""
         trials = [reader.forward.refusal for reader in self.readers]
         return max(trials, key=Trial.progress).error if trials else None
 
-    def _is_sure(self) -> bool:
-        best = self.best
-        sure = best and best.fits and not best.doubt and (best.evidence or best.shaped)
-        return bool(sure or (best and best.unequal))
+    @contextmanager
+    def allowance(self) -> Iterator[None]:
+        """One stage of the search, which ends when it has done its share of the work."""
+        self.bench.allowance = self._share
+        with suppress(Exhausted):
+            yield
 
-    def _is_open(self, narrow: str) -> bool:
-        """Whether inputs of this kind could still change the result."""
-        best = self.best
-        confirmed = best and best.shaped and best.evidence and not best.doubt
-        return not (confirmed and narrow == "") and not (best and best.fits and narrow == "square")
+    def consider(self, reader: Reader, recipes: Iterable[Recipe]) -> None:
+        """Keep the best reading on these recipes, if it is the best so far."""
+        if not self.is_right:
+            self._keep(reader, self._best_on(reader, recipes))
 
-    def _consider(self, reader: Reader, recipe: Recipe, narrow: str) -> bool:
-        """Keep the reading on `recipe` if it is the best so far. True if backward is right."""
-        best = self.best
-        reading = reader.read(recipe) if self._is_open(narrow) else None
-        if reading is None:
+    def _keep(self, reader: Reader, reading: Reading | None) -> bool:
+        if reading is None or (self.best and reading.credit() <= self.best.credit()):
             return False
-        if best and reader is self._reader and (best.fits or best.trial.error):
-            narrow = narrow or "fewer axes" * (_axes(reading) < _axes(best))
-            if narrow and not self._may_narrow(narrow, reading, best):
-                return False
-        if best is None or credit(reading) > credit(best):
-            self.best, self._reader = reading, reader
-            reader.forward.mending = not self._is_sure()
-        if reading.right and narrow == "single" and best:
-            self.single = True
-        return reading.right
+        self.best, self.reader, self.limit = reading, reader, ""
+        return True
 
-    def _may_narrow(self, narrow: str, reading: Reading, wide: Reading) -> bool:
-        """Whether special inputs may speak for code that is not right on general ones."""
-        forward, form = self._reader.forward, reading.guess.form
-        learns = any(is_parameter(variable.paths) for variable in reading.plan.variables)
-        if narrow == "recorded" or (
-            wide.fits and wide.doubt and not wide.evidence and narrow != "square"
-        ):
-            return True
-        if narrow == "square":
-            same = wide.plan.steps == reading.plan.steps
-            crashed = wide.trial.error and same and not wide.doubt
-            wide.unequal |= bool(crashed and reading.evidence and not reading.doubt)
-            return False
-        if narrow == "fewer axes":
-            return not re.search(inputs.IMAGES, forward.title)
-        if narrow == "one output":
-            classes = any(choice.kind == "index" for choice in wide.guess.recipe.choices.values())
-            return form != "layer" and learns and not (classes and wide.evidence)
-        if re.search("binary|bce|logistic|log_?loss", forward.title) and not learns:
-            return True
-        whole = wide.shaped and not any(is_parameter(v.paths) for v in wide.unclaimed)
-        scaled = whole and any(wide.fits[name].telling for name in wide.wrong)
-        paired = form == "layer" and learns and not self.candidate.owner and wide.fits
-        words = [*mentions(self.backward), *mentions(forward.function)]
-        if not (scaled or paired or any(re.search(BATCHES, word) for word in words)):
-            return True
-        if reading.right and wide.trial.error:
-            wide.doubt = "it is right for one example, and fails on a batch"
+    def _best_on(self, reader: Reader, recipes: Iterable[Recipe]) -> Reading | None:
+        found: list[Reading] = []
+        with self.allowance():
+            for reading in filter(None, map(reader.read, recipes)):
+                found.append(reading)
+                if reading.right or (reading.shaped and _is_confirmed(reading)):
+                    break
+        best = max(found, key=Reading.credit, default=None)
+        with self.allowance():
+            while best and not best.right and (better := _explanation(reader, best)):
+                best = better
+        return best
+
+    def _invent(self, reader: Reader) -> None:
+        """General inputs, and then the special ones that the code may be written for."""
+        forward = reader.forward
+        batches = [layout for layout in inputs.LAYOUTS if not layout.single]
+        singles = [layout for layout in inputs.LAYOUTS if layout.single]
+        wide = self._best_on(reader, forward.invented(batches, {}))
+        self._keep(reader, wide)
+        if wide is None or not (wide.matches or wide.trial.error):
+            self.consider(reader, forward.invented(singles, {}))
+        elif not wide.right and not _expects_a_batch(wide, forward):
+            # A number has no entries to mix up, so it is only for code that refuses an array.
+            singles = [layout for layout in singles if layout.data or wide.trial.error]
+            single = self._best_on(reader, forward.invented(singles, {}))
+            loops = single and evidence.single_round(single, self.candidate.function)
+            if single and not loops and self._keep(reader, single):
+                self.limit, self.is_meant = ONE_EXAMPLE, _is_for_one_example(single, forward)
+        if not self.is_right and not (wide and wide.matches and wide.proposal.form == "layer"):
+            self._try_one_output(reader)
+
+    def _try_one_output(self, reader: Reader) -> None:
+        layouts = list(dict.fromkeys(reader.forward.layouts))[:2] or inputs.LAYOUTS[:2]
+        narrow = self._best_on(reader, reader.forward.invented(layouts, {"M": 1}))
+        if narrow is None or not narrow.learned:
+            return
+        choices = narrow.proposal.recipe.choices.values()
+        has_classes = any(choice.kind.startswith(("one-hot", "index")) for choice in choices)
+        earlier = self.best
+        if not has_classes and self._keep(reader, narrow) and earlier and earlier.matches:
+            self.limit, self.is_meant = ONE_OUTPUT, Choice("size", "M") not in choices
+
+    def _call_witnesses(self, wrong: Reading) -> None:
+        """Code that works on equal sizes, or on a batch of one, shows that we call it rightly."""
+        recipe = wrong.proposal.origin
+        if wrong.trial.error:
+            square = self.reader.read(recipe.sized(inputs.SQUARE), _is_like(wrong))
+            self.unequal = bool(square and square.shaped and _is_confirmed(square))
+        elif not wrong.evidence and _expects_a_batch(wrong, self.reader.forward):
+            one = self.reader.read(recipe.sized({"N": 1}))
+            if one and one.right and one.evidence > 1:
+                self.best = self.reader.read(recipe, _is_like(one)) or wrong
+                self.best.doubt = (
+                    wrong.doubt if self.best is wrong and not _is_like(one)(wrong) else ""
+                )
+
+
+def _is_like(model: Reading) -> Callable[[Reading], bool]:
+    def outline(reading: Reading) -> tuple[object, ...]:
+        routine, choices = reading.proposal.routine, reading.proposal.recipe.choices
+        return routine.steps, routine.outputs, routine.head, [c.kind for c in choices.values()]
+
+    return lambda reading: outline(reading) == outline(model)
+
+
+def _is_confirmed(reading: Reading | None) -> bool:
+    return bool(reading and reading.evidence and not reading.doubt)
+
+
+def _expects_a_batch(wide: Reading, forward: Forward) -> bool:
+    """Whether the code shows that it is for a batch, so that one example would only hide things."""
+    if traits.is_for_two_classes(forward.function) and not wide.learned:
+        return False  # each entry of a vector is an example, and len(y) counts them
+    is_scaled = wide.shaped and any(wide.matches[name].telling for name in wide.wrong)
+    return is_scaled or traits.handles_a_batch(forward.candidate.function)
+
+
+def _is_for_one_example(single: Reading, forward: Forward) -> bool:
+    """Whether nothing suggests a batch. A pair of functions on rows nearly always gets one."""
+    if traits.is_for_two_classes(forward.function) and not single.learned:
+        return True
+    on_rows = single.proposal.recipe.layout.data == "1 D" and not forward.candidate.owner
+    return not (traits.handles_a_batch(forward.function) or (on_rows and single.learned))
+
+
+def _explanation(reader: Reader, wrong: Reading) -> Reading | None:
+    """A better reading on nearly the same inputs, which shows that the inputs were to blame."""
+    for other in filter(None, map(reader.read, _neighbours(reader.forward, wrong))):
+        is_better = other.credit() > wrong.credit() and (other.evidence or not wrong.matches)
+        if is_better and not _hides(other, wrong, reader.forward):
+            return other
+    return None
+
+
+def _neighbours(forward: Forward, wrong: Reading) -> Iterator[Recipe]:
+    """The forward pass accepts much that it is not meant for, since NumPy broadcasts."""
+    recipe = as_claimed = wrong.proposal.origin
+    for variable in wrong.claimed:
+        each, key = wrong.matches[variable.name], variable.paths[0][1:]
+        if not each.shaped and recipe.choices.get(key, inputs.DEFAULT).kind in inputs.PLAIN:
+            shape = inputs.pattern(fetch(wrong.trial.store, each.claim.path))
+            as_claimed = as_claimed.choosing(key, recipe.choices[key]._replace(spec=shape))
+    yield as_claimed
+    for key, choice in list(recipe.choices.items())[1:]:
+        if role(key[-1]) == "data" and choice.spec == recipe.layout.data:
+            continue
+        options = [c for c in forward.options(recipe, key) if c.kind not in inputs.PROBABILITIES]
+        if choice.kind in inputs.ARRAYS or choice.kind == "index":
+            yield from (recipe.choosing(key, other) for other in options)
+        elif choice.kind == "size":  # it may be no size, but a rate
+            yield from (recipe.choosing(key, other) for other in options if other.kind == "value")
+    if wrong.trial.error:
+        yield from resized(recipe, wrong.trial)
+
+
+def _hides(other: Reading, wrong: Reading, forward: Forward) -> bool:
+    """Whether `other` looks better only because its inputs ask less of the code."""
+    if len(other.matches) < len(wrong.matches):
+        return True
+    is_layer = wrong.matches and wrong.proposal.form == "layer"
+    if is_layer and other.outputs[0].shape != wrong.outputs[0].shape:
+        return True
+    if traits.is_entrywise(forward.function, forward.candidate.function):
         return False
-
-    def variations(self) -> Iterator[tuple[str, Reading]]:
-        """Readings on other settings and on more axes, wherever these make a difference."""
-        assert self.best
-        reader, recipe, seen = self._reader, self.best.guess.recipe, [self._outputs(self.best)]
-        for part, change in self._changes(recipe):
-            self.bench.allowance = LINES_IN_A_SEARCH
-            other = Recipe(recipe.choices | change.choices, recipe.sizes | change.sizes)
-            with suppress(Exhausted):
-                if reader.forward.start(other).error or not (reading := reader.read(other)):
-                    continue
-                outputs = self._outputs(reading)
-                if part == "axes":  # they count only if forward flattens them on purpose
-                    if [y.shape for y in outputs] == [y.shape for y in seen[0]]:
-                        yield part, reading
-                elif not any(all(map(np.array_equal, outputs, earlier)) for earlier in seen):
-                    seen.append(outputs)
-                    yield part, reading
-                    recipe = other if reading.right and part not in ("option", "kernel") else recipe
-
-    def _changes(self, recipe: Recipe) -> Iterator[tuple[str, Recipe]]:
-        words = offers.Offers(self.candidate, self._reader.forward.function, {}).options
-        data = [key for key in recipe.choices if role(key[-1]) == "data"][:1]
-        if recipe.sizes["K"] == inputs.CONVOLUTION["K"]:  # an even kernel has no middle
-            yield "kernel", Recipe({}, {"K": 4, "H": 4, "W": 6})
-        for key, choice in recipe.choices.items():
-            part, choices = role(key[-1]), []
-            if key in data and choice == Choice("real", "N D") and recipe.sizes["D"] == 6:
-                part, choices = "axes", [Choice("real", "N 2 3")]
-            elif key in data and choice == Choice("real", ""):
-                part, choices = "number", [Choice("number", x) for x in (-1.3, 0.7)]
-            elif choice.kind in ("value", "default"):
-                values: Sequence[Any] = VARIED.get(part) or words(key[-1])
-                if isinstance(choice.spec, tuple):
-                    values = [(value, value) for value in values]
-                choices = [Choice("value", value) for value in values]
-            yield from ((part, Recipe({key: each}, {})) for each in choices)
-
-    def _outputs(self, reading: Reading) -> list[np.ndarray]:
-        plan = reading.plan._replace(head="")
-        with suppress(Exception):
-            return plans.outputs(plan, plans.run(plan, self.bench.namespace))
-        return []
-
-
-def _axes(reading: Reading) -> int:
-    given = reading.plan.inputs.items()
-    return max((np.ndim(v) for k, v in given if plans.is_float(v) and role(k) == "data"), default=0)
+    before = wrong.proposal.recipe.choices
+    return any(
+        part_of(v) in ("bias", "scale") and evidence.is_broadcast(v, other)
+        for v in other.claimed
+        if before.get(v.paths[0][1:]) != other.proposal.recipe.choices.get(v.paths[0][1:])
+    )

@@ -4,141 +4,94 @@ Nothing is run here.
 """
 
 import ast
-import dis
 import inspect
-import itertools
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from textwrap import indent
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from scratchnet.gradcheck.student.discovery import names
-from scratchnet.gradcheck.student.discovery.names import says, subject
+from scratchnet.gradcheck.student.discovery import names, traits
+from scratchnet.gradcheck.student.discovery.names import role, says, subject
+from scratchnet.gradcheck.student.discovery.traits import calculates, formals, mentions, nodes
 
 Namespace = dict[str, Any]
+Functions = Mapping[str, FunctionType]  # a method goes by "self.NAME"
 MOST_PARTNERS = 3  # forward passes, or losses, tried for one backward pass
+LIBRARIES = (inspect.__file__.removesuffix("inspect.py"), __file__.split("gradcheck")[0], "<froz")
 
 
 class Candidate(NamedTuple):
-    """A method goes by "self.NAME", and a function by its name in the namespace."""
+    """What may be a backward pass. Each function is given by its key in `functions`."""
 
     name: str
     owner: str  # the class, or ""
+    kind: str  # see `_kind`
     backward: str
     forwards: list[str]  # best first; the backward pass itself if it may return its own loss
     losses: list[str]
-    functions: Mapping[str, FunctionType]  # all that the names above can stand for
-    flag: str = ""  # the argument that turns the forward pass into its derivative
-    doubtful: bool = False  # only its name suggests that it works out a gradient
+    functions: Functions
+    flag: str  # the argument that turns the forward pass into its derivative
+
+    @property
+    def function(self) -> Any:  # mypy takes a FunctionType here for a bound method
+        return self.functions[self.backward]
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether it may well work out no gradient at all."""
+        only_a_name = self.kind == "slope" and not self.forwards and not calculates(self.function)
+        return only_a_name or self.kind.startswith("maybe")
 
 
 def survey(namespace: Namespace) -> list[Candidate]:
     """The candidates among the file's own functions and classes."""
-    home, functions = namespace.get("__name__"), _own_functions(namespace)
-    found = [c for c in of_functions(namespace) if functions[c.backward].__module__ == home]
+    home, functions = namespace.get("__name__"), own_functions(namespace)
+    found = [c for c in candidates("", functions) if c.function.__module__ == home]
     for name, cls in classes(namespace).items():
         if cls.__module__ == home and cls.__name__ == name:
             found += of_class(name, cls, functions)
     return found
 
 
-def of_functions(namespace: Namespace) -> list[Candidate]:
-    """The candidates among the functions that the student wrote, in this file or beside it."""
-    return list(_candidates("", _own_functions(namespace)))
-
-
-def _own_functions(namespace: Namespace) -> dict[str, FunctionType]:
+def own_functions(namespace: Namespace) -> dict[str, FunctionType]:
+    """The functions that the student wrote, in this file or beside it."""
     return {name: f for name, value in namespace.items() if (f := _function(value)) and is_own(f)}
-
-
-def of_class(name: str, cls: type, functions: Mapping[str, FunctionType]) -> list[Candidate]:
-    """The candidates among the methods of one class."""
-    members = {k: v for base in reversed(cls.__mro__) for k, v in vars(base).items()}
-    methods = {f"self.{k}": f for k, v in members.items() if (f := _function(v))}
-    found = list(_candidates(name, {**functions, **methods}))
-    alone = len(found) == 1
-    return [c._replace(name=name if alone else name + c.backward[4:]) for c in found]
 
 
 def classes(namespace: Namespace) -> dict[str, type]:
     """The classes that the student wrote, in this file or beside it."""
-    return {
-        name: value
-        for name, value in namespace.items()
-        if isinstance(value, type)
-        and any((f := _function(v)) and is_own(f) for b in value.__mro__ for v in vars(b).values())
-    }
+    every = {name: value for name, value in namespace.items() if isinstance(value, type)}
+    return {name: cls for name, cls in every.items() if any(map(is_own, methods(cls).values()))}
+
+
+def methods(cls: type) -> dict[str, FunctionType]:
+    members = {k: v for base in reversed(cls.__mro__) for k, v in vars(base).items()}
+    return {f"self.{name}": f for name, value in members.items() if (f := _function(value))}
+
+
+def of_class(name: str, cls: type, functions: Functions) -> list[Candidate]:
+    """The candidates among the methods of one class."""
+    found = list(candidates(name, {**functions, **methods(cls)}))
+    if len(found) == 1:
+        return [found[0]._replace(name=name)]
+    return [c._replace(name=f"{name}.{short(c.backward)}") for c in found]
 
 
 def is_own(function: FunctionType | CodeType) -> bool:
     """Whether this is the student's code, and not that of a library or of Python."""
     code = function if isinstance(function, CodeType) else function.__code__
-    return not code.co_filename.startswith(_LIBRARIES) and "-packages" not in code.co_filename
+    return not code.co_filename.startswith(LIBRARIES) and "-packages" not in code.co_filename
 
 
-_LIBRARIES = (inspect.__file__.removesuffix("inspect.py"), __file__.split("gradcheck")[0], "<froz")
-
-
-@lru_cache(1024)
-def parameters(function: Any) -> list[inspect.Parameter]:
-    """The arguments that a caller gives by name or position. A method's `self` is not one."""
-    given = list(inspect.signature(function).parameters.values())
-    given = given[bool(given) and given[0].name in ("self", "cls", "this") :]
-    return [p for p in given if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-
-
-@lru_cache(1024)
-def mentions(function: FunctionType) -> list[str]:
-    """The names and the strings in a function's code."""
-    found: list[Any] = []
-    for code in _codes(function.__code__):
-        found += [*code.co_names, *code.co_varnames]
-        for constant in code.co_consts:
-            found += (
-                sorted(constant, key=str) if type(constant) in (tuple, frozenset) else [constant]
-            )
-    return list(dict.fromkeys(word for word in found if isinstance(word, str)))
-
-
-@lru_cache(1024)
-def calculates(function: FunctionType) -> bool:
-    """Whether a function multiplies, as every backward pass does that does not just delegate."""
-    steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
-    return any(
-        step.argrepr in ("*", "@", "/", "*=", "/=") or step.argval in ("dot", "matmul", "multiply")
-        for step in steps
-        if not isinstance(step.argval, CodeType)
-    )
-
-
-@lru_cache(1024)
 def is_blank(function: FunctionType) -> bool:
     """Whether a function does no arithmetic and calls nothing, like an unfilled starter."""
-    try:
-        nodes = list(ast.walk(ast.parse("if True:\n" + indent(inspect.getsource(function), " "))))
-    except (OSError, SyntaxError):
-        return False
-    refuses = any(name.startswith("NotImplemented") for name in function.__code__.co_names)
-    work = (ast.BinOp,) if refuses else (ast.BinOp, ast.AugAssign, ast.Call, ast.Compare)
-    return not any(isinstance(node, work) for node in nodes)
+    refuses = any(name.startswith("NotImplemented") for name in mentions(function))
+    work = ast.BinOp if refuses else ast.BinOp | ast.AugAssign | ast.Call | ast.Compare
+    return bool(nodes(function)) and not nodes(function, work)
 
 
-@lru_cache(1024)
-def attributes_read(function: FunctionType) -> list[str]:
-    """The attributes of self that a method reads and does not set."""
-    pairs = itertools.pairwise(dis.get_instructions(function))
-    uses = [step for holder, step in pairs if holder.argval == "self" and "_ATTR" in step.opname]
-    stored = {step.argval for step in uses if step.opname == "STORE_ATTR"}
-    return list(dict.fromkeys(step.argval for step in uses if step.argval not in stored))
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
+def short(callee: str) -> str:
+    return callee.removeprefix("self.")
 
 
 def _function(value: Any) -> FunctionType | None:
@@ -147,93 +100,110 @@ def _function(value: Any) -> FunctionType | None:
     return value if isinstance(value, FunctionType) else None  # IPython wraps the built-in open
 
 
-def _short(callee: str) -> str:
-    return callee.removeprefix("self.")
-
-
-def _candidates(owner: str, functions: Mapping[str, FunctionType]) -> Iterator[Candidate]:
-    scope = [k for k in functions if k.startswith("self.") == bool(owner)]
-    usable = [k for k in functions if not says(_short(k), names.NOT_A_PASS)]
-    kinds = {k: _kind(k, functions) if k in usable else "" for k in functions}
-    passes = {_short(k) for k in functions if kinds[k] in ("backward", "both")}
-    plain = [k for k in usable if kinds[k] in ("", "flag", "both", "maybe both")]
+def candidates(owner: str, functions: Functions) -> Iterator[Candidate]:
+    """Those among the methods, or with no `owner` those among the functions."""
+    kinds = {k: _kind(k, functions) for k in functions if not says(k, names.NOT_A_PASS)}
+    scope = [k for k in kinds if k.startswith("self.") == bool(owner)]
     for callee in scope:
-        function, kind, short = functions[callee], kinds[callee], _short(callee)
-        delegates = bool(set(function.__code__.co_names) & (passes - {short}))
-        trains = any(names.role(p.name) in ("count", "rate") for p in parameters(function))
-        if owner and kind == "training" and any(kinds[k] == "backward" for k in scope):
+        kind, name = kinds[callee], short(callee)
+        if not kind or _only_drives(callee, kinds, functions):
             continue
-        if not kind or (delegates and kind != "backward" and (trains or kind == "training")):
-            continue
-        others = [k for k in plain if k != callee]
-        losses = [k for k in others if says(_short(k), names.LOSS)]
-        losses.sort(key=lambda k: (k not in scope, -len(subject(_short(k)) & subject(short))))
-        forwards = _forwards(short, [k for k in others if k in scope], kind)
-        forwards = {"both": [callee, *forwards], "flag": [callee], "maybe both": [callee]}.get(
-            kind, forwards
+        others = [
+            k for k in kinds if k != callee and kinds[k] in ("", "flag", "both", "maybe both")
+        ]
+        losses = [k for k in others if says(k, names.LOSS)]
+        losses.sort(key=lambda k: (k not in scope, -len(subject(k) & subject(name))))
+        losses = losses or [
+            k for k in others if traits.may_be_loss(functions[k]) and not says(k, names.FORWARD)
+        ]
+        forwards = _forwards(callee, kind, [k for k in others if k in scope])
+        title = re.sub(rf"(^|_)({names.BACKWARD})(?=_|$)", "", name).strip("_")
+        title = title or ("forward" if name == "backward" else name)
+        flag = _flag(functions[callee]) if kind == "flag" else ""
+        yield Candidate(
+            title, owner, kind, callee, forwards, losses[:MOST_PARTNERS], functions, flag
         )
-        if kind == "both" and says(short, names.LOSS):
-            forwards = [callee]
-        if kind == "training" or (kind == "backward" and not forwards):
-            forwards.append(callee)
-        name = re.sub(rf"(^|_)({names.BACKWARD})(?=_|$)", "", short).strip("_")
-        flag = _flag(function) if kind == "flag" else ""
-        doubtful = kind == "maybe both" or (
-            kind == "slope" and not forwards and not calculates(function)
-        )
-        losses = losses[:MOST_PARTNERS]
-        name = name or ("forward" if short == "backward" else short)
-        yield Candidate(name, owner, callee, forwards, losses, functions, flag, doubtful)
 
 
-def _kind(callee: str, functions: Mapping[str, FunctionType]) -> str:
+def _only_drives(callee: str, kinds: dict[str, str], functions: Functions) -> bool:
+    """Whether the real backward pass is another function, which is checked by itself."""
+    kind, function = kinds[callee], functions[callee]
+    in_class = [kinds[k] for k in kinds if k.startswith("self.")]
+    if (
+        callee.startswith("self.")
+        and kind in ("training", "maybe backward")
+        and "backward" in in_class
+    ):
+        return True
+    passes = {short(k) for k in kinds if kinds[k] in ("backward", "both")} - {short(callee)}
+    if kind == "backward" or passes.isdisjoint(mentions(function)):
+        return False
+    return kind == "training" or any(role(p.name) in ("count", "rate") for p in formals(function))
+
+
+def _kind(callee: str, functions: Functions) -> str:
     """ "backward", "slope", "both" (loss and gradients), "training", "flag", or "" for none."""
-    function, short = functions[callee], _short(callee)
-    code = function.__code__
-    own = code.co_varnames[code.co_argcount :] + code.co_cellvars
-    gradients = [name for name in own if re.match(r"d[A-Z_]|d[a-z]{1,3}\d*$|.*(grad|delta)", name)]
-    has_loss = any(says(name, names.LOSS + "|j") for name in [short, *own])
-    if says(short, names.BACKWARD):
-        return "both" if says(short, names.FORWARD) else "backward"
+    function, name = functions[callee], short(callee)
+    if says(name, names.BACKWARD):
+        return "both" if says(name, names.FORWARD) else "backward"
     if _flag(function):
         return "flag"
-    if says(short, "get") and not (calculates(function) or parameters(function)):
+    is_getter = says(name, "get") and not (calculates(function) or formals(function))
+    like_dtanh = name[0] == "d" and callee.replace("d", "", 1) in functions
+    if (says(name, names.SLOPE) or like_dtanh) and not is_getter:
+        return "both" if says(name, "and") or _has_loss_and_gradient(function) else "slope"
+    if is_getter or says(name, names.FORWARD):
         return ""
-    if says(short, names.SLOPE) or (short[0] == "d" and callee.replace("d", "", 1) in functions):
-        return "both" if says(short, "and") or (has_loss and gradients) else "slope"
-    if says(short, names.FORWARD):
-        return ""
-    if says(short, names.TRAIN):
-        taught = any(names.role(word) in ("label", "rate") for word in mentions(function))
+    if says(name, names.TRAIN):
+        taught = any(role(word) in ("label", "rate") for word in mentions(function))
         return "training" if taught and calculates(function) else ""
-    steps = [step.opname for step in dis.get_instructions(code)]
-    several = ("BUILD_TUPLE", "RETURN_VALUE") in itertools.pairwise(steps)
-    if has_loss and [name for name in gradients if name not in ("dim", "data", "diff", "dist")]:
+    return _kind_by_contents(callee, functions)
+
+
+def _kind_by_contents(callee: str, functions: Functions) -> str:
+    function = functions[callee]
+    several = any(isinstance(node.value, ast.Tuple) for node in nodes(function, ast.Return))
+    if _has_loss_and_gradient(function):
         return "both" if several else "maybe both"
-    return "maybe both" if several and says(short, names.LOSS) else ""
+    if says(callee, names.LOSS):
+        return "maybe both" if several else ""
+    # A method that calculates with what the forward pass has left behind.
+    forwards = [f for name, f in functions.items() if says(name, names.FORWARD)]
+    left = {name for forward in forwards for name in traits.attributes(forward, ast.Store)}
+    follows = formals(function) and calculates(function) and not says(callee, names.PREDICT)
+    return "maybe backward" if follows and left.intersection(traits.attributes(function)) else ""
+
+
+def _has_loss_and_gradient(function: FunctionType) -> bool:
+    own = [node.id for node in nodes(function, ast.Name) if isinstance(node.ctx, ast.Store)]
+    has_loss = any(says(name, names.LOSS + "|j") for name in [function.__name__, *own])
+    return has_loss and names.is_gradient(own, or_error=False)
 
 
 def _flag(function: FunctionType) -> str:
-    flags = [p for p in parameters(function)[1:] if p.default is False]
-    return next((p.name for p in flags if says(p.name, f"{names.SLOPE}|{names.BACKWARD}")), "")
+    flags = [p.name for p in formals(function)[1:] if p.default is False]
+    return next((name for name in flags if says(name, f"{names.SLOPE}|{names.BACKWARD}")), "")
 
 
-def _forwards(backward: str, others: list[str], kind: str) -> list[str]:
-    """Those with the same subject, then those with part of it, then any that predicts."""
-    about = subject(backward) | ({names.snake(backward)[1:]} if backward[0] == "d" else set())
-    ranked = []
-    for callee in others:
-        short = _short(callee)
-        words, forward = subject(short), says(short, names.FORWARD)
-        if words and words <= about:
-            ranked.append((0, -len(words), not forward, callee))
-        elif forward and not words:
-            ranked.append((1, 0, False, callee))
-        elif says(short, names.LOSS):
-            ranked.append((2, 0, False, callee))
-        elif forward or says(short, names.PREDICT):
-            ranked.append((3, 0, not forward, callee))
-    ranked.sort(key=lambda rank: rank[:3])
-    if ranked and ranked[0][0] == 0 and kind != "training":
-        ranked = [rank for rank in ranked if rank[:2] == ranked[0][:2]]
-    return [rank[-1] for rank in ranked[:MOST_PARTNERS]]
+def is_namesake(forward: str, backward: str) -> bool:
+    """Whether the two are about the same, as tanh is with dtanh or tanh_backward_fast."""
+    about = subject(backward) | {names.snake(backward).removeprefix("d")}
+    return subject(forward) <= about if subject(forward) else not subject(backward)
+
+
+def _forwards(callee: str, kind: str, others: list[str]) -> list[str]:
+    """Its closest namesakes. Failing those, a plain forward pass, a loss, or any that predicts."""
+    if kind in ("flag", "maybe both") or (kind == "both" and says(callee, names.LOSS)):
+        return [callee]
+    namesakes = [k for k in others if subject(k) and is_namesake(k, callee)]
+    words = max((len(subject(k)) for k in namesakes), default=0)
+    found = [k for k in namesakes if len(subject(k)) == words]
+    found.sort(key=lambda k: not says(k, names.FORWARD))
+    if not found or kind == "training":
+        found += [k for k in others if says(k, names.FORWARD) and not subject(k)]
+        for pattern in names.LOSS, names.FORWARD, names.PREDICT:
+            found += [k for k in others if says(k, pattern)]
+    found = list(dict.fromkeys(found))[:MOST_PARTNERS]
+    if kind == "both":
+        return [callee, *found]
+    return [*found, callee] if kind == "training" or (kind == "backward" and not found) else found

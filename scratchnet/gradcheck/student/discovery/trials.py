@@ -1,24 +1,24 @@
-"""Trying a plan while watching how far it gets, and mending the inputs until it runs."""
+"""Trying a routine while watching how far it gets."""
 
-import re
-import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
 
-from scratchnet.gradcheck.student.discovery.inputs import Choice, Key, Recipe
-from scratchnet.gradcheck.student.discovery.names import LAYERS, SETTINGS, role, says
-from scratchnet.gradcheck.student.discovery.plan import Path, Plan, Step, Store, run, walk
+from scratchnet.gradcheck.student.discovery.routine import Invocation, Routine, run
+from scratchnet.gradcheck.student.discovery.store import Path, Store, held
 from scratchnet.gradcheck.student.discovery.survey import Namespace, is_own
+from scratchnet.gradcheck.watching import watch
 
 # Work is counted, not timed, so that a busy machine finds the same as an idle one.
 LINES_IN_A_RUN = 100_000  # a convolution in seven loops needs 30,000; more is a training loop
 LINES_IN_A_SEARCH = 600_000
 LINES_TO_START = 300  # what a run costs before its first line
+ENTRIES_FOR_A_LINE = 50  # copying this many costs as much as a line
 
 
 class Exhausted(BaseException):
@@ -32,7 +32,7 @@ class Trial:
     store: Store = field(default_factory=dict)
     error: BaseException | None = None
     slot: str = ""  # the last step that began
-    lines: set[tuple[CodeType, int]] = field(default_factory=set)
+    lines: Counter[tuple[CodeType, int]] = field(default_factory=Counter)
     before: dict[str, dict[Path, Any]] = field(default_factory=dict)  # the arrays, at each step
     locals: dict[str, dict[str, Any]] = field(default_factory=dict)  # as each step returned
 
@@ -49,16 +49,8 @@ class Trial:
         return len(self.lines), instruction
 
 
-def held(store: Store) -> Iterator[tuple[Path, Any]]:
-    """The floats in the inputs, the object and the global variables."""
-    for root in "in", "self", "globals":
-        for path, value in walk(store[root], (root,)):
-            if path[:2] != ("in", "self"):
-                yield path, value
-
-
-def fingerprint(plan: Plan, upstream: Any = None) -> str:
-    """The same for two plans that make the same calls on the same values."""
+def fingerprint(routine: Routine, upstream: Any = None) -> str:
+    """The same for two routines that make the same calls on the same values."""
 
     def outline(value: Any) -> Any:
         if isinstance(value, dict | list | tuple):
@@ -68,11 +60,11 @@ def fingerprint(plan: Plan, upstream: Any = None) -> str:
             return value.shape, value.flat[:32].tobytes()
         return value if isinstance(value, int | float | str | None) else id(value)
 
-    used = {path[:2] for step in plan.steps for path in [*step.args, *step.kwargs.values()]}
-    given = {k: v for k, v in plan.inputs.items() if ("in", k) in used or k == "self"}
-    variables = [variable.name for variable in plan.variables]
-    head = plan.head if upstream else ""
-    return repr((plan.steps, outline([given, upstream]), variables, plan.outputs, plan.link, head))
+    used = {path[:2] for step in routine.steps for path in step.paths}
+    given = {k: v for k, v in routine.inputs.items() if ("in", k) in used or k == "self"}
+    values = outline([given, upstream, {v.name: v.value for v in routine.variables}])
+    head = routine.head if upstream else ""
+    return repr((routine.steps, values, routine.outputs, routine.link, head))
 
 
 def is_hopeless(error: BaseException | None) -> bool:
@@ -89,7 +81,7 @@ def is_unwritten(error: BaseException | None) -> bool:
 
 
 class Bench:
-    """Runs plans on one namespace, within one allowance of work."""
+    """Runs routines on one namespace, within one allowance of work."""
 
     def __init__(self, namespace: Namespace) -> None:
         self.namespace = namespace
@@ -101,93 +93,48 @@ class Bench:
         if self.allowance < 0:
             raise Exhausted
 
-    def attempt(self, plan: Plan, upstream: Sequence[Any] | None = None) -> Trial:
-        """Run a plan. Whatever the student's code raises is returned."""
-        key = fingerprint(plan, upstream)
+    def attempt(self, routine: Routine, upstream: Sequence[Any] = ()) -> Trial:
+        """Run a routine. Whatever the student's code raises is returned.
+
+        A backward pass that takes an upstream gradient is left out if there is none.
+        """
+        key = fingerprint(routine, upstream)
         if key not in self._trials:
-            self._trials[key] = self._watched(plan, upstream and [dy.copy()[()] for dy in upstream])
+            skipped = routine.takes_upstream and not upstream
+            copies = None if skipped else [dy.copy()[()] for dy in upstream]
+            self._trials[key] = self._watched(routine, copies)
         return self._trials[key]
 
-    def _watched(self, plan: Plan, upstream: Sequence[Any] | None) -> Trial:
-        trial, count, outer = Trial(), 0, sys.gettrace()
+    def _watched(self, routine: Routine, upstream: Sequence[Any] | None) -> Trial:
+        trial, count = Trial(), 0
 
-        def watch(step: Step, store: Store) -> None:
+        def before(step: Invocation, store: Store) -> None:
             trial.slot, trial.store = step.slot, store
-            shared = {name: self.namespace[name] for name in plan.shared}
-            trial.before[step.slot] = {p: np.array(v) for p, v in held(store | {"globals": shared})}
+            shared = {name: self.namespace[name] for name in routine.shared}
+            arrays = held(store | {"globals": shared})
+            trial.before[step.slot] = {path: np.array(value) for path, value in arrays.items()}
 
-        def trace(frame: FrameType, event: str, _: Any) -> Any:
+        def on_line(frame: FrameType) -> None:
             nonlocal count
-            if event == "line":
-                trial.lines.add((frame.f_code, frame.f_lineno))
-                if (count := count + 1) > LINES_IN_A_RUN:
-                    raise Exhausted
-            elif event == "return":
-                trial.locals[trial.slot] = dict(frame.f_locals)
-            return trace if event != "call" or is_own(frame.f_code) else None
+            trial.lines[frame.f_code, frame.f_lineno] += 1
+            count += 1
+            if count > LINES_IN_A_RUN:
+                raise Exhausted
 
-        sys.settrace(trace)
+        def on_return(frame: FrameType, _result: Any) -> None:
+            trial.locals[trial.slot] = dict(frame.f_locals)
+
         try:
-            run(plan, self.namespace, None, upstream, watch)
+            watch(
+                lambda: run(routine, self.namespace, None, upstream, before),
+                on_line=on_line,
+                on_return=on_return,
+                only=is_own,
+            )
         except Exhausted:
             trial.error = TimeoutError("it runs for too long")
         except (Exception, SystemExit) as error:
             trial.error = error
-        finally:
-            sys.settrace(outer)
-        arrays = trial.before.get(trial.slot, {}).values()
-        self.spend(LINES_TO_START + count + sum(array.size for array in arrays) // 50)
+        entries = sum(array.size for array in trial.before.get(trial.slot, {}).values())
+        self.spend(LINES_TO_START + count + entries // ENTRIES_FOR_A_LINE)
         return trial
-
-
-def climb(
-    recipe: Recipe,
-    attempt: Callable[[Recipe], Trial],
-    options: Callable[[Key], list[Choice]],
-    mend: bool,
-) -> tuple[Recipe, Trial]:
-    """Add what is asked for. To `mend`, also keep making the one change that gets furthest."""
-    trial = attempt(recipe)
-    while trial.error and not is_hopeless(trial.error):
-        if grown := _grown(recipe, trial, options):
-            recipe, trial = grown, attempt(grown)
-            continue
-        best = recipe, trial
-        for other in _changes(recipe, trial, options) if mend else ():
-            other, result = climb(other, attempt, options, mend=False)
-            if not result.error:
-                return other, result
-            if result.progress() > best[1].progress():
-                best = other, result
-        if best[1] is trial:
-            break
-        recipe, trial = best
-    return recipe, trial
-
-
-def _grown(recipe: Recipe, trial: Trial, options: Callable[[Key], list[Choice]]) -> Recipe | None:
-    """A dict gets the keys that the code asks for, and the object the attributes."""
-    error, keys = trial.error, list[Key]()
-    if isinstance(error, KeyError) and error.args and isinstance(error.args[0], str):
-        keys = [(*key, error.args[0]) for key, c in recipe.choices.items() if c.kind == "dict"]
-    elif isinstance(error, AttributeError) and error.obj is trial.store.get("self", trial):
-        wanted = error.name and (says(error.name, LAYERS) or role(error.name) in SETTINGS)
-        keys = [(f"self.{error.name}",)] if wanted else []
-    key = next((key for key in keys if key not in recipe.choices and options(key)), None)
-    return recipe.choosing(key, options(key)[0]) if key else None
-
-
-def _changes(
-    recipe: Recipe, trial: Trial, options: Callable[[Key], list[Choice]]
-) -> Iterator[Recipe]:
-    for key in reversed(recipe.choices):  # data comes first, and is the last thing to give up
-        if recipe.choices[key].kind != "dict" or not any(k[:-1] == key for k in recipe.choices):
-            yield from (recipe.choosing(key, c) for c in options(key) if c != recipe.choices[key])
-    # Sizes that are written into the code show in NumPy's complaint.
-    arrays = trial.before.get(trial.slot, {}).items()
-    ours = {size for path, array in arrays if path[0] == "in" for size in array.shape}
-    theirs = {size for path, array in arrays if path[0] != "in" for size in array.shape}
-    for size in dict.fromkeys(map(int, re.findall(r"\b\d{1,4}\b", str(trial.error)))):
-        for letter in "DMCN" if size > 1 and size not in ours - theirs else "":
-            clashes = {other: 9 for other in "NDM" if recipe.sizes[other] == size}
-            yield Recipe(recipe.choices, recipe.sizes | clashes | {letter: size})

@@ -326,7 +326,8 @@ def test_a_layer_for_one_example_passes_and_says_so():
 def test_an_update_that_is_not_linear_is_not_failed():
     source = UPDATING.replace("lr * self.speed", "lr * np.sign(self.speed)")
     assert verdicts(edited(source, "lr * dy.sum(axis=0)", "lr * np.sign(dy.sum(axis=0))")) == {
-        "Layer": "inconclusive"
+        "Layer": "pass",
+        "Layer (in part)": "inconclusive",
     }
 
 

@@ -1,0 +1,150 @@
+"""What a reading on invented inputs is worth.
+
+A wrong reading convicts only if there is no `doubt` that it is how the code is meant. A right one
+acquits only if there is no gap: every line ran, and every array that needs a gradient has one.
+"""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from types import FunctionType
+
+import numpy as np
+
+from scratchnet.gradcheck.student.discovery import survey, traits
+from scratchnet.gradcheck.student.discovery.forward import Forward
+from scratchnet.gradcheck.student.discovery.inputs import ARRAYS
+from scratchnet.gradcheck.student.discovery.names import DATA, is_gradient, role, subject
+from scratchnet.gradcheck.student.discovery.reading import Reading
+from scratchnet.gradcheck.student.discovery.routine import IMPLIED, Quantity
+from scratchnet.gradcheck.student.discovery.store import fetch
+from scratchnet.gradcheck.student.discovery.trials import Trial
+from scratchnet.gradcheck.student.discovery.variables import needs_gradient, part_of
+
+
+def doubt(reading: Reading, forward: Forward, trains: bool) -> str:
+    """Why gradients that differ may be no mistake of the student's. Empty if they must be."""
+    is_layer = reading.proposal.form == "layer"
+    updates = [each for each in reading.matches.values() if each.claim.update]
+    if updates and not is_layer and not any(each.telling for each in updates):
+        return "its update is not a plain step down the gradient"
+    kept = [reading.matches[v.name] for v in reading.claimed if v.paths[0][0] != "in"]
+    sign_is_free = is_layer if updates else reading.routine.head in IMPLIED or trains
+    if kept and sign_is_free and all(each.ratio < 0 for each in kept):
+        return "every parameter's gradient has the opposite sign, which may be on purpose"
+    if any(choice.kind == "part" for choice in reading.proposal.recipe.choices.values()):
+        return "it was not right with the parts of the file that were given to it"
+    if guessed := _guessed_arguments(reading):
+        return f"it is not clear what {guessed[0]} stands for"
+    return "" if reading.evidence else _unconfirmed(reading, forward)
+
+
+def _guessed_arguments(reading: Reading) -> list[str]:
+    """Arrays of ours, after the first, with no telling name and nothing else to confirm them."""
+    confirmed = [variable.paths[0][1:] for variable in reading.claimed]
+    if reading.shaped and reading.evidence:
+        return []
+    return [
+        key[-1]
+        for key, choice in list(reading.proposal.origin.choices.items())[1:]
+        if role(key[-1]) == "unknown" and choice.kind in ARRAYS
+        if not (reading.shaped and key in confirmed)
+    ]
+
+
+def _unconfirmed(reading: Reading, forward: Forward) -> str:
+    """With no gradient that agrees, the names alone have to leave no doubt."""
+    candidate, proposal, routine = forward.candidate, reading.proposal, reading.routine
+    named = any(is_gradient(each.claim.name) for each in reading.matches.values())
+    if candidate.doubtful and not named:
+        return "it is not clear that what it returns is a gradient"
+    if subject(candidate.backward) and not survey.is_namesake(forward.callee, candidate.backward):
+        return f"it is not clear that {survey.short(forward.callee)} is its forward pass"
+    lacking = any(map(needs_gradient, reading.unclaimed))
+    if proposal.form == "network" and (proposal.doubt or lacking or routine.head):
+        return "it is not clear which loss it differentiates"
+    may_be_for_another = proposal.form != "layer" or reading.unclaimed
+    if proposal.doubt > 1 or (may_be_for_another and not reading.shaped):
+        return "it is not clear what its arguments stand for"
+    if proposal.form == "loss" and routine.variables[0].value.ndim > 2:
+        return "its forward pass refuses a plain batch"
+    several = len(routine.steps[-1].args) > 1 and not candidate.flag
+    if proposal.form == "slope" and (len(routine.variables) > 1 or several):
+        return "it is not clear what it is the derivative of"
+    return ""
+
+
+def gaps(readings: list[Reading], backward: FunctionType) -> Iterator[str]:
+    """What these readings leave unchecked, however right they are."""
+    best = readings[0]
+    lacking = [v.name for v in best.unclaimed if needs_gradient(v) or _has_spare_claim(v, best)]
+    if lacking:
+        yield (
+            f"no gradient was found for {', '.join(lacking)}. Add it to {backward.__name__},"
+            " returned or stored under a name such as dW."
+        )
+    if best.has_stray:
+        yield "it returns more than the gradients that were found. Add a call with its arguments."
+    if line := unreached(readings, backward):
+        yield f"`{line}` did not run on the inputs that were tried. Add a call that reaches it."
+    loops = [single_round(reading, backward) for reading in readings]
+    if all(loops):
+        yield f"`{loops[0]}` ran only once on the inputs that were tried. Add a larger call."
+
+
+def _has_spare_claim(variable: Quantity, reading: Reading) -> bool:
+    """Whether something of its shape is left over, which may be a wrong gradient for it."""
+    is_layer = reading.proposal.form == "layer"
+    if part_of(variable) in DATA and not is_layer:
+        return False
+    return any(
+        np.shape(fetch(reading.trial.store, claim.path)) == variable.value.shape
+        and (claim.returned or is_layer or variable.value.ndim > 0)
+        for claim in reading.spare
+    )
+
+
+def _counts(trial: Trial, function: FunctionType) -> Counter[int]:
+    """How often each line of the function's file ran."""
+    file = function.__code__.co_filename
+    return Counter(
+        {
+            line: n
+            for (code, line), n in trial.lines.items()
+            if code.co_filename == file and code.co_name[0] != "<"
+        }
+    )
+
+
+def unreached(readings: list[Reading], function: FunctionType) -> str:
+    """The first calculation in a function that none of these readings ran."""
+    ran = {line for reading in readings for line in _counts(reading.trial, function)}
+    for statement in traits.calculations(function):
+        if ran.isdisjoint(range(statement.lineno, (statement.end_lineno or 0) + 1)):
+            return ast.unparse(statement)
+    return ""
+
+
+def single_round(reading: Reading, function: FunctionType) -> str:
+    """A loop that a size of our choosing may have cut to one round, which carries nothing over."""
+    recipe, counts = reading.proposal.recipe, _counts(reading.trial, function)
+    sizes = [
+        v.value.shape[0]
+        for v in reading.routine.variables
+        if v.value.ndim and v.paths[0][0] == "in"
+    ]
+    has_list = any(choice.kind in ("shape", "sizes") for choice in recipe.choices.values())
+    if recipe.is_invented and (has_list or 1 in sizes):
+        for loop in traits.nodes(function, ast.For):
+            if not counts[loop.lineno]:
+                continue
+            over_epochs = any(role(word) == "count" for word in traits.words_in(loop.iter))
+            if min(counts[line.lineno] for line in loop.body) <= 1 and not over_epochs:
+                return f"for {ast.unparse(loop.target)} in {ast.unparse(loop.iter)}"
+    return ""
+
+
+def is_broadcast(variable: Quantity, reading: Reading) -> bool:
+    """Whether a bias of this shape would hide a sum: one number, or one for each output."""
+    size = variable.value.size
+    return size == 1 or (variable.value.squeeze().ndim > 1 and size == reading.outputs[0].size)

@@ -1,0 +1,286 @@
+"""A routine says how to call the student's code, in plain data. This module carries one out."""
+
+import copy
+import functools
+import random
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scratchnet.gradcheck.pair import Pair
+from scratchnet.gradcheck.student.discovery.store import Path, Store, fetch, put, walk
+from scratchnet.gradcheck.student.discovery.survey import Namespace
+
+SETTING_UP = "self", "setup"
+
+
+class Invocation(NamedTuple):
+    slot: str  # where its result goes: "self", "setup", "forward", "loss" or "backward"
+    callee: str
+    args: tuple[Path, ...]
+    kwargs: dict[str, Path]  # "self.NAME" is not passed, but set beforehand
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.args, *self.kwargs.values()]
+
+
+class Quantity(NamedTuple):
+    """An array that may have a gradient, and where the student's code puts that."""
+
+    name: str
+    paths: tuple[Path, ...]  # several, if the object holds it in several places
+    value: np.ndarray
+    source: Path | None = None
+    gradient: str = ""  # the student's name for it
+    update: bool = False  # the source holds the new value, not a gradient
+    factor: float = 1.0  # what the source holds is this many times the gradient
+    decay: float = 0.0  # and this many times the array itself
+    per_example: bool = False  # the source is still to be summed over its first axis
+
+
+class Routine(NamedTuple):
+    steps: tuple[Invocation, ...]  # the backward pass is last
+    inputs: dict[str, Any]
+    variables: tuple[Quantity, ...] = ()
+    outputs: tuple[Path, ...] = ()
+    head: str = ""  # a key of HEADS
+    label: Path = ()  # the targets of the head
+    link: str = ""  # a key of LINKS
+    shared: tuple[str, ...] = ()  # the global variables that the code uses
+    replays: bool = False  # backward runs the forward pass itself
+    lazy: bool = False  # the first forward pass makes the parameters
+    upstream: str = "dy"
+
+    @property
+    def takes_upstream(self) -> bool:
+        """Whether the backward pass is given the upstream gradient. If not, it gives a slope."""
+        return any(path[0] == "up" for path in self.steps[-1].paths)
+
+
+def _softmax(z: np.ndarray, axis: int = -1) -> np.ndarray:
+    e = np.exp(z - z.max(axis, keepdims=True))
+    return e / e.sum(axis, keepdims=True)
+
+
+def class_axis(p: np.ndarray) -> int | None:
+    """The axis along which `p` holds probabilities, if any."""
+    axes = [k for k in (-1, 0)[: p.ndim] if p.shape[k] > 1 and np.allclose(p.sum(k), 1)]
+    return axes[0] if axes and (p >= 0).all() else None
+
+
+def _centred(a: np.ndarray, p: np.ndarray) -> np.ndarray:
+    return a - a.mean(class_axis(p), keepdims=True)
+
+
+def _picked(p: np.ndarray, t: np.ndarray) -> np.ndarray:
+    if np.size(t) == p.size:
+        return np.reshape(t, p.shape)
+    axis = -1 if np.size(t) * p.shape[-1] == p.size else 0
+    return np.moveaxis(np.eye(p.shape[axis])[t], -1, axis).reshape(p.shape)
+
+
+# The losses that code may differentiate without naming them, of the output y and the targets t.
+IMPLIED: dict[str, Callable[[Any, Any], Any]] = {
+    "squared error": lambda y, t: ((y - _picked(y, t)) ** 2).sum() / 2,
+    "cross-entropy": lambda y, t: -(_picked(y, t) * np.log(y)).sum(),
+    "binary cross-entropy": lambda y, t: -np.log(np.where(_picked(y, t), y, 1 - y)).sum(),
+    "softmax cross-entropy": lambda y, t: -(_picked(y, t) * np.log(_softmax(y))).sum(),
+}
+# What is differentiated, where that is not y itself.
+HEADS = IMPLIED | {
+    "sum": lambda y, t: y.sum(),
+    "mean": lambda y, t: y.mean(),
+    "logits": lambda y, t: _centred(np.log(y), y),
+    "log-odds": lambda y, t: np.log(y / (1 - y)),
+}
+# What the first variable goes through on its way in.
+LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "softmax": _softmax,
+    "softmax of each column": lambda z: _softmax(z, 0),
+    "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
+}
+
+
+class Sampler:
+    """Stands in for a data set that draws words. It has few, so that some come twice."""
+
+    def __getattr__(self, name: str) -> Callable[..., int]:
+        return lambda *_: random.randrange(3)
+
+
+def _fresh(value: Any, namespace: Namespace) -> Any:
+    """A copy of an input. {"$": ...} stands for something that is not plain data."""
+    match value:
+        case {"$": "instance", "name": name, "args": args}:
+            return namespace[name](*args)
+        case {"$": "name", "name": name}:
+            return namespace[name]
+        case {"$": kind}:
+            made = {"sampler": Sampler(), "generator": np.random.default_rng(0)}
+            return (made | {"sin": np.sin, "cos": np.cos})[kind]
+    if type(value) is dict:
+        return {key: _fresh(item, namespace) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_fresh(item, namespace) for item in value)
+    return copy.deepcopy(value)
+
+
+def _invoke(step: Invocation, store: Store, namespace: Namespace) -> Any:
+    holder, _, name = step.callee.rpartition(".")
+    function = getattr(store["self"], name, None) if holder else namespace.get(name)
+    if function is None:
+        raise NotImplementedError(f"{name} is not defined.")
+    args = [fetch(store, path) for path in step.args]
+    return function(*args, **{k: fetch(store, p) for k, p in step.kwargs.items() if "." not in k})
+
+
+def _set_up(routine: Routine, store: Store, namespace: Namespace, values: list[Any]) -> None:
+    """Make the object, and give the variables their values."""
+    for step in routine.steps:
+        for key, path in step.kwargs.items():
+            if "." in key:
+                setattr(store["self"], key.removeprefix("self."), fetch(store, path))
+        if step.slot in SETTING_UP or routine.lazy:
+            store[step.slot] = _invoke(step, store, namespace)
+        if step.slot not in SETTING_UP:
+            break
+    if routine.link and values:
+        values[0] = LINKS[routine.link](values[0])
+    for variable, value in zip(routine.variables, values, strict=True):
+        for path in variable.paths:
+            put(store, path, value)
+
+
+def run(
+    routine: Routine,
+    namespace: Namespace,
+    values: Sequence[Any] | None = None,
+    upstream: Sequence[Any] | None = None,
+    before: Callable[[Invocation, Store], None] = lambda step, store: None,
+) -> Store:
+    """Run the steps on new copies of everything, with `values` for the variables.
+
+    Without `upstream`, the backward pass runs only if the outputs come from it.
+    """
+    values = [v.value for v in routine.variables] if values is None else values
+    store: Store = {"in": _fresh(routine.inputs, namespace), "up": upstream, "globals": namespace}
+    store["self"] = store["in"].get("self")
+    originals = {name: namespace[name] for name in routine.shared if name in namespace}
+    namespace.update(copy.deepcopy(originals))
+    from_backward = any(path[0] == "backward" for path in routine.outputs)
+    try:
+        _set_up(routine, store, namespace, list(values))
+        for step in (step for step in routine.steps if step.slot not in SETTING_UP):
+            if step.slot == "backward" and not from_backward:
+                if upstream is None:
+                    break
+                store["outputs"] = [np.array(fetch(store, path)) for path in routine.outputs]
+            if step.slot == "backward" and routine.head == "logits" and upstream:
+                store["up"] = [_centred(upstream[0], store["outputs"][0])]
+            if step.slot != "backward" or routine.replays:  # a new mask in backward must differ
+                np.random.seed(0)  # noqa: NPY002
+                random.seed(0)
+            before(step, store)
+            store[step.slot] = _invoke(step, store, namespace)
+    finally:
+        store["globals"] = {name: namespace[name] for name in originals}
+        namespace.update(originals)
+    return store
+
+
+def outputs(routine: Routine, store: Store) -> list[np.ndarray]:
+    """The arrays that are differentiated."""
+    found = store.get("outputs") or [np.asarray(fetch(store, path)) for path in routine.outputs]
+    if any(array.dtype == object for array in found):
+        raise NotImplementedError("The forward pass gives None.")
+    if routine.head:
+        return [np.asarray(HEADS[routine.head](found[0], fetch(store, routine.label)))]
+    return found
+
+
+def gradient(routine: Routine, variable: Quantity, store: Store) -> Any:
+    """What the student's code says is the gradient of `variable`, or None."""
+    try:
+        claim = None if variable.source is None else fetch(store, variable.source)
+    except (LookupError, TypeError):
+        return None
+    if claim is None or claim is NotImplemented:
+        return None
+    claim, value = np.asarray(claim), np.asarray(variable.value)
+    claim = claim if claim.dtype.kind == "f" else claim.astype(float)
+    if variable.per_example:
+        claim = claim.sum(axis=0)
+    if variable.update:
+        claim = value - claim
+    if not routine.takes_upstream:
+        claim = _chained(claim, np.asarray(store["up"][0]))
+    # Between (M,) and (1, M) for an argument we chose, not the student.
+    ours = any(np.shape(array) == value.shape for _, array in walk(routine.inputs, ()))
+    if (ours or claim.size == 1) and claim.squeeze().shape == value.squeeze().shape:
+        claim = claim.reshape(value.shape)
+    return (claim - variable.decay * value if variable.decay else claim) / variable.factor
+
+
+def _chained(slope: np.ndarray, dy: np.ndarray) -> np.ndarray:
+    """The chain rule, for code that gives a loss's gradient, a slope or a Jacobian."""
+    if dy.size == 1:
+        return slope * dy.reshape(())
+    if slope.size in (1, dy.size):
+        return dy * (slope if slope.ndim == dy.ndim else slope.squeeze())
+    if slope.shape == (*dy.squeeze().shape, dy.squeeze().shape[-1]):
+        return np.einsum("...i,...ij->...j", dy.squeeze(), slope)
+    return slope
+
+
+def as_data(routine: Routine) -> dict[str, Any]:
+    """A routine as dicts, tuples, strings, numbers and arrays, which can go to another process."""
+    parts = {key: tuple(map(tuple, getattr(routine, key))) for key in ("steps", "variables")}
+    return routine._asdict() | parts
+
+
+def _late(name: str, namespace: Namespace) -> Callable[..., Any]:
+    """The function of this name, whichever that is when it is called."""
+
+    def function(*args: Any) -> Any:
+        if name not in namespace:
+            raise NotImplementedError(f"{name} is not defined.")
+        return namespace[name](*args)
+
+    return functools.wraps(namespace[name])(function) if name in namespace else function
+
+
+def pair_from(data: dict[str, Any], namespace: Namespace) -> Pair:
+    """The `Pair` that carries out `Found.plan(...)` on the definitions in `namespace`.
+
+    Its cache is only the arguments: backward repeats the forward pass, on a new object.
+    """
+    if "example" in data:
+        first, second, args, constants = data["example"]
+        return Pair(_late(first, namespace), second and _late(second, namespace), args, constants)
+    steps = tuple(Invocation(*step) for step in data["steps"])
+    variables = tuple(Quantity(*variable) for variable in data["variables"])
+    routine = Routine(**data)._replace(steps=steps, variables=variables)
+
+    def forward(*values: Any) -> tuple[Any, ...]:
+        return *outputs(routine, run(routine, namespace, values)), values
+
+    def backward(*given: Any) -> list[Any]:
+        *upstream, values = given
+        store = run(routine, namespace, values, upstream)
+        both = zip(variables, values, strict=True)
+        gradients = [gradient(routine, v._replace(value=value), store) for v, value in both]
+        if all(item is None for item in gradients):
+            raise NotImplementedError("The backward pass gives no gradient.")
+        return gradients
+
+    return Pair(
+        forward,
+        backward,
+        [variable.value for variable in variables],
+        [variable.name for variable in variables if variable.source is None],
+        [variable.name for variable in variables],
+        upstream=routine.upstream,
+        gradient_names={v.name: v.gradient for v in variables if v.gradient},
+    )

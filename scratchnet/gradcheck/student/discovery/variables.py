@@ -1,0 +1,164 @@
+"""Which arrays may have a gradient, and how the outputs respond to each."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scratchnet.gradcheck.numeric import quick
+from scratchnet.gradcheck.student.discovery import inputs, names
+from scratchnet.gradcheck.student.discovery.inputs import Recipe
+from scratchnet.gradcheck.student.discovery.names import role, says
+from scratchnet.gradcheck.student.discovery.routine import (
+    HEADS,
+    SETTING_UP,
+    Quantity,
+    Routine,
+    outputs,
+    run,
+)
+from scratchnet.gradcheck.student.discovery.store import Path, held, spelled
+from scratchnet.gradcheck.student.discovery.trials import LINES_TO_START, Bench, Trial
+
+DIRECTIONS = 3  # two to fit a factor and a weight decay, and one to test the fit
+CLOSE = 1e-4
+COARSE_STEP, COARSE_CLOSE = 3e-3, 3e-2  # for float32
+UPSTREAM_OF_A_NUMBER = 1.7  # not 1, which would hide a backward pass that ignores it
+STATISTICS = r"running|moving|run|mean|var(iance)?|mu|std|mask|eps\w*"
+
+
+class Response(NamedTuple):
+    """The slopes of something along a few directions of one variable."""
+
+    variable: Quantity
+    directions: np.ndarray  # (DIRECTIONS, the variable's size)
+    slopes: np.ndarray  # a row for each direction
+    closeness: float  # how far they can be trusted
+
+
+def part_of(variable: Quantity) -> str:
+    """The role that its name suggests."""
+    return role(variable.paths[0][-1])
+
+
+def is_parameter(variable: Quantity) -> bool:
+    return any(map(names.is_parameter, variable.paths))
+
+
+def needs_gradient(variable: Quantity) -> bool:
+    """Whether it is a parameter, or an array of the object that may be one."""
+    kept = variable.paths[0][0] == "self" and variable.value.ndim > 0
+    return is_parameter(variable) or (kept and part_of(variable) == "unknown")
+
+
+def redrawn(variable: Quantity, seed: int) -> Quantity:
+    """Parameters start as zeros, ones or tiny numbers, which hide mistakes."""
+    may_be_setting = variable.value.ndim == 0 and not is_parameter(variable)
+    if (may_be_setting or part_of(variable) == "data") and variable.value.any():
+        return variable
+    rng = np.random.default_rng([seed, *variable.name.encode()])
+    value = np.asarray(inputs.ARRAYS["weights"](rng, variable.value.shape))
+    return variable._replace(value=np.asarray(abs(value) / 2) if may_be_setting else value)
+
+
+def jittered(value: np.ndarray, seed: int) -> np.ndarray:
+    """A value near this one, with the same signs and no two entries alike."""
+    factors = np.random.default_rng(seed).uniform(0.7, 1, value.shape)
+    return np.asarray(np.where(value == 0, 1 - factors, value * factors))
+
+
+def _may_vary(path: Path, value: np.ndarray, recipe: Recipe) -> bool:
+    if says(str(path[-1]), STATISTICS):
+        return False
+    is_array = value.ndim > 0 or names.is_parameter(path)
+    if path[0] != "in":
+        is_unknown = path[0] == "self" and role(path[-1]) == "unknown"
+        return role(path[-1]) != "label" and (is_array or is_unknown)
+    choice = recipe.choices.get(path[1:3]) or recipe.choices[path[1:2]]
+    if choice.kind == "given":
+        is_value = is_array or role(path[1]) in ("data", "prediction")
+        return is_value and role(path[1]) not in ("label", "mask", "settings")
+    return choice.kind in inputs.DIFFERENTIABLE
+
+
+def with_variables(bench: Bench, routine: Routine, recipe: Recipe, trial: Trial) -> Routine:
+    """The routine, with every array that may have a gradient. `trial` is a run of it."""
+    steps = [step for step in routine.steps if step.slot not in SETTING_UP]
+    used = {path[:2] for step in steps for path in step.paths}
+    start, now = trial.before[steps[0].slot], held(trial.store)
+    made = {p: v for p, v in now.items() if p[0] == "self" and names.is_parameter(p) and np.ndim(v)}
+    routine = routine._replace(lazy=bool(made) and not any(map(names.is_parameter, start)))
+    start = start | made if routine.lazy else start
+    places: dict[Any, list[Path]] = {}  # the paths to each array
+    for path, value in start.items():
+        if (path[0] != "in" or path[:2] in used) and _may_vary(path, value, recipe):
+            shared = path[0] != "in" and isinstance(now.get(path), np.ndarray)
+            places.setdefault(id(now[path]) if shared else path, []).append(path)
+    variables = []
+    for paths in places.values():
+        value = np.asarray(start[paths[0]], dtype=float)
+        aliases = tuple(path for path in paths if np.array_equal(start[path], value))
+        variable = Quantity(spelled(paths[0], trial.store), aliases, value)
+        variable = variable if paths[0][0] == "in" else redrawn(variable, recipe.seed)
+        # A zero in the object may be a bias, or a count that has to stay whole.
+        if value.ndim or not bench.attempt(routine._replace(variables=(variable,))).error:
+            variables.append(variable)
+    return routine._replace(variables=tuple(variables))
+
+
+def responses(bench: Bench, routine: Routine) -> list[Response]:
+    """The slopes of all the outputs in a row, for each variable that they depend on."""
+
+    def moved(index: int, direction: np.ndarray, distance: float) -> np.ndarray:
+        bench.spend(LINES_TO_START)
+        values = [variable.value for variable in routine.variables]
+        values[index] = values[index] + distance * direction.reshape(values[index].shape)
+        return _in_a_row(outputs(routine, run(routine, bench.namespace, values)))
+
+    here, found = _in_a_row(outputs(routine, run(routine, bench.namespace))), []
+    for index, variable in enumerate(routine.variables):
+        directions = quick.direction(index, (DIRECTIONS, variable.value.size))
+        paths = [partial(moved, index, direction) for direction in directions]
+        if np.array_equal(here, paths[0](COARSE_STEP)):
+            continue
+        slopes, errors = np.stack([quick.quick_slope(path, here) for path in paths], axis=1)
+        is_fine = np.linalg.norm(errors) < 2 * CLOSE * np.linalg.norm(slopes)
+        if not is_fine:
+            slopes = np.array([quick.quick_slope(path, here, COARSE_STEP)[0] for path in paths])
+        found.append(Response(variable, directions, slopes, CLOSE if is_fine else COARSE_CLOSE))
+    return found
+
+
+def pulled_back(
+    routine: Routine, here: list[np.ndarray], found: list[Response], scale: float
+) -> tuple[list[np.ndarray], list[Response]]:
+    """A random upstream gradient, and under it one slope for each direction.
+
+    `here` holds the outputs, before the routine's head.
+    """
+    if routine.head:
+        y, targets = here[0].astype(float), routine.inputs[routine.label[1]] if routine.label else 0
+        here = [np.asarray(HEADS[routine.head](y, targets))]
+
+        def through_head(slope: np.ndarray) -> np.ndarray:
+            along = slope[: y.size].reshape(y.shape)
+            return quick.quick_slope(lambda t: HEADS[routine.head](y + t * along, targets), 0)[0]
+
+        found = [
+            r._replace(slopes=np.array([through_head(s).ravel() for s in r.slopes])) for r in found
+        ]
+    upstream = [
+        scale * quick.direction(1000 + k, y.shape)
+        if y.size > 1
+        else np.full(y.shape, UPSTREAM_OF_A_NUMBER)
+        for k, y in enumerate(here)
+    ]
+    found = [each._replace(slopes=each.slopes @ _in_a_row(upstream)) for each in found]
+    if not np.isfinite([each.slopes for each in found]).all():
+        raise ValueError("These outputs are not ones that this loss takes.")
+    return upstream, found
+
+
+def _in_a_row(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([array.ravel() for array in arrays], dtype=float)

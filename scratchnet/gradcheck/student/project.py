@@ -32,23 +32,25 @@ class Source:
     path: Path
     tree: ast.Module | None  # None if it cannot be read
     imports: list["Source"] = field(default_factory=list, repr=False)
+    is_program: bool = True  # it has a main part, or no other file imports it
 
     def reach(self) -> list["Source"]:
         """This file, and all that it imports, directly or not."""
         found = [self]
         for source in found:
-            found += [module for module in source.imports if module not in found]
+            found += [module for module in dict.fromkeys(source.imports) if module not in found]
         return found
 
     def nodes(self) -> Iterator[ast.AST]:
         return ast.walk(self.tree) if self.tree else iter([])
 
-    def has_main(self) -> bool:
-        return any(isinstance(n, ast.Constant) and n.value == "__main__" for n in self.nodes())
-
-    def defines(self, name: str) -> bool:
+    def defines(self, title: str) -> bool:
+        """Whether it holds what a report is called after: "Dense.backward", say, or "relu"."""
+        name = title.partition(".")[0]
         definitions = (n for n in self.nodes() if isinstance(n, ast.FunctionDef | ast.ClassDef))
-        return any(node.name in (name, f"{name}_backward") for node in definitions)
+        return title != self.path.name and any(
+            node.name in (name, f"{name}_backward") for node in definitions
+        )
 
     def may_learn(self) -> bool:
         """Whether anything in the file itself looks like training or like a backward pass."""
@@ -63,7 +65,7 @@ class Source:
 
 
 def sources_in(folder: Path) -> list[Source]:
-    """The folder's Python files and notebooks, each with the others that it imports."""
+    """The folder's Python files and notebooks, if not empty, each with those that it imports."""
     paths = [Path(path) for path in walk(folder) if path.lower().endswith(SUFFIXES)]
     paths = [path for path in paths if path.is_file()]
     if not paths:
@@ -80,8 +82,9 @@ def sources_in(folder: Path) -> list[Source]:
             named = [m for m in modules if _dotted(m.path).endswith(f".{name}") and m is not source]
             if named:
                 nearest = max(named, key=lambda m: _closeness(m.path, source.path))
-                source.imports += [nearest] * (nearest not in source.imports)
-    return sources
+                source.imports.append(nearest)
+                nearest.is_program = any(map(_is_main, nearest.nodes()))
+    return [source for source in sources if source.tree is None or source.tree.body]
 
 
 def package_root(path: Path) -> Path:
@@ -139,6 +142,10 @@ def _imported_names(source: Source) -> Iterator[str]:
             for alias in node.names:
                 parts = [part for part in [*package, *alias.name.split(".")] if part]
                 yield from (".".join(parts[: k + 1]) for k in range(len(parts)))
+
+
+def _is_main(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and node.value == "__main__"
 
 
 def _dotted(path: Path) -> str:

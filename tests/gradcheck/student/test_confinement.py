@@ -146,12 +146,21 @@ def test_a_program_reads_its_data_and_writes_to_scratch(guards, tmp_path):
 
 
 @pytest.mark.parametrize("guards", ["python alone"], indirect=True)
-def test_a_library_in_c_changes_no_file_without_landlock(guards, tmp_path):
-    pytest.importorskip("h5py")
-    make(tmp_path, {"ana/hw.py": RUN, "ana/own.h5": "mine", "marks.h5": "1"})
+@pytest.mark.parametrize(
+    ("library", "write"),
+    [
+        ("h5py", "File(r'{}', 'w').close()"),
+        ("cv2", "imwrite(r'{}', np.ones((1, 1), 'uint8'))"),
+        ("sqlite3", "connect(r'{}').close()"),
+        ("torch", "save(1, r'{}')"),
+    ],
+)
+def test_a_library_in_c_changes_no_file_without_landlock(guards, library, write, tmp_path):
+    pytest.importorskip(library)
+    make(tmp_path, {"ana/hw.py": RUN, "ana/own.png": "mine", "marks.png": "1"})
     before = contents(tmp_path)
-    paths = "own.h5", tmp_path / "ana/own.h5", tmp_path / "marks.h5"
-    attempts = [f"__import__('h5py').File(r'{path}', 'w').close()" for path in paths]
+    paths = "own.png", tmp_path / "ana/own.png", tmp_path / "marks.png"
+    attempts = [f"__import__('{library}').{write.format(path)}" for path in paths]
     with StudentProcess(tmp_path / "ana/hw.py") as student:
         assert allowed(student, attempts) == attempts[:1]
         assert "written in C can go round it" in student.protection  # as any other such one can

@@ -6,7 +6,9 @@ import sys
 import pytest
 
 from scratchnet.cli.main import main
-from scratchnet.gradcheck.student import Limits, check_file, process
+from scratchnet.gradcheck.report import Finding, Report
+from scratchnet.gradcheck.student import FileReport, Limits, check_file, process
+from scratchnet.gradcheck.student.folders import check_folder
 
 NET = """
 import numpy as np
@@ -63,7 +65,7 @@ def test_scripts_that_plot_or_predict_spoil_nothing(project):
     result = check_file(project(files | tools | {"__init__.py": ""}))
     assert result.verdict == "pass", result
     assert all(report.name.endswith("train.py") for report in result.reports)
-    assert any("No backward pass" in note and "plot.py" in note for note in result.notes)
+    assert any("Nothing more" in note and "plot.py" in note for note in result.notes)
 
 
 def test_a_mistake_that_two_drivers_share_is_told_once(project):
@@ -71,6 +73,24 @@ def test_a_mistake_that_two_drivers_share_is_told_once(project):
     result, alone = check_file(folder), check_file(folder / "train.py")
     assert result.verdict == "fail"
     assert len(result.reports) == len(alone.reports)
+
+
+def test_a_driver_that_passes_does_not_hide_one_that_fails(project):
+    wrong = TRAIN.replace("backward(y - t)", "backward(y + t)")
+    for files in {"a.py": TRAIN, "b.py": wrong}, {"a.py": wrong, "b.py": TRAIN}:
+        assert check_file(project({"net.py": NET} | files)).verdict == "fail"
+
+
+def test_a_module_in_which_the_program_crashes_is_not_tried_on_invented_inputs(project):
+    crash = Finding("error", "ValueError", file="net.py", line=14)
+    ran = []
+
+    def check(path, patient):
+        ran.append(path.name)
+        return FileReport(path.name, [Report("program", "error", diagnosis=[crash])])
+
+    result = check_folder(project({"net.py": NET, "train.py": TRAIN}), check)
+    assert (ran, result.diagnosis) == (["train.py"], [crash])
 
 
 def test_namesakes_in_two_folders_are_both_told(project):
@@ -124,7 +144,7 @@ def test_a_program_that_blocks_does_not_get_the_longer_time(project, monkeypatch
 
 def test_a_terminal_sees_progress_and_ctrl_c_says_how_far_it_got(project, capsys, monkeypatch):
     stuck = "import threading\nthreading.Event().wait()\n"
-    folder = project({"a.py": SQUARE, "b.py": "import helper\n" + SQUARE, "helper.py": stuck})
+    folder = project({"a.py": TRAIN, "net.py": NET, "b.py": "import helper", "helper.py": stuck})
     write = sys.stderr.write
 
     def press_ctrl_c(text):

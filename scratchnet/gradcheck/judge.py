@@ -10,7 +10,7 @@ import numpy as np
 from scratchnet.gradcheck.arguments import Leaf
 from scratchnet.gradcheck.diagnosis import diagnose
 from scratchnet.gradcheck.matching import ABSENT
-from scratchnet.gradcheck.numeric import behaviour, habits
+from scratchnet.gradcheck.numeric import behaviour, habits, saturation
 from scratchnet.gradcheck.numeric.behaviour import Fault
 from scratchnet.gradcheck.numeric.comparison import Comparison, compare
 from scratchnet.gradcheck.numeric.subject import Subject, Varied, fits
@@ -146,7 +146,7 @@ def _compare(
         if comparison.with_verdict("fail") and (excuse := habits.excuse(comparison)):
             comparison = excuse[0]
             found[excuse[1].habit] = excuse[1]
-        return comparison
+        return saturation.second_look(comparison) if comparison.with_verdict("fail") else comparison
 
     given = attempt(subject, jacobians or None)
     moved = None if jacobians or given.with_verdict("fail") else _moved(given.subject)

@@ -1,6 +1,5 @@
 """Reading a project without running it: where it begins, and which files its author runs."""
 
-import ast
 import os
 import re
 import tempfile
@@ -12,7 +11,7 @@ from pathlib import Path
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.student.confinement.scratch import home
 from scratchnet.gradcheck.student.confinement.search import walk
-from scratchnet.gradcheck.student.source import SUFFIXES, parse, read_pieces
+from scratchnet.gradcheck.student.source import SUFFIXES, names_in, read_pieces
 
 LEVELS_UP = 2  # how far above a file its project may begin, as for ch04/net.py beside common/
 CODE_FOLDERS = "src", "source", "code", "scripts", "notebooks"
@@ -24,13 +23,18 @@ LEARNING = r"back(?!g)|bprop|bwd|grad(?!e)|deriv|prime|(?<![a-z])(train|fit|lear
 PREPARING = r"load|read|plot|show|split|transform|data|image|label"
 """Words that take the hint back, as in load_training_data and fit_transform."""
 
+UPDATE = r"(?m)(?:[-+]=|^\s*(\S+) *= *\1 *[-+]).*(?:[*@]|dot|outer|matmul|multiply)"
+"""w -= rate * gradient, or w = w - rate * gradient, whatever the names."""
+
+IMPORT = r"(?m)^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*|[^#\n]*)"
+
 
 @dataclass(eq=False)
 class Source:
-    """One of a project's files."""
+    """One of a project's files. Its text only decides the order of the runs, and which matter."""
 
     path: Path
-    tree: ast.Module | None  # None if it cannot be read
+    code: str | None  # None if it cannot be read
     imports: list["Source"] = field(default_factory=list, repr=False)
     is_program: bool = True  # it has a main part, or no other file imports it
 
@@ -38,53 +42,44 @@ class Source:
         """This file, and all that it imports, directly or not."""
         found = [self]
         for source in found:
-            found += [module for module in dict.fromkeys(source.imports) if module not in found]
+            found += [module for module in source.imports if module not in found]
         return found
-
-    def nodes(self) -> Iterator[ast.AST]:
-        return ast.walk(self.tree) if self.tree else iter([])
 
     def defines(self, title: str) -> bool:
         """Whether it holds what a report is called after: "Dense.backward", say, or "relu"."""
-        name = title.partition(".")[0]
-        definitions = (n for n in self.nodes() if isinstance(n, ast.FunctionDef | ast.ClassDef))
-        return title != self.path.name and any(
-            node.name in (name, f"{name}_backward") for node in definitions
-        )
+        name, defined = title.partition(".")[0], names_in(self.code or "")
+        return title != self.path.name and (name in defined or f"{name}_backward" in defined)
 
     def may_learn(self) -> bool:
         """Whether anything in the file itself looks like training or like a backward pass."""
-        if self.tree is None:
+        if self.code is None or re.search(UPDATE, self.code):
             return True
         # model.fit(...) says nothing if the model is some library's.
-        nodes = [node for source in self.reach() for node in source.nodes()]
-        names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-        learning = {name for name in names if re.search(LEARNING, name.lower())}
-        learning = {name for name in learning if not re.search(PREPARING, name.lower())}
-        return any(_hints_at_learning(node, learning) for node in self.nodes())
+        defined = {name for source in self.reach() for name in names_in(source.code or "")}
+        used = [name.lower() for name in re.findall(r"\b(\w+)\(", self.code) if name in defined]
+        return any(re.search(LEARNING, name) and not re.search(PREPARING, name) for name in used)
 
 
 def sources_in(folder: Path) -> list[Source]:
     """The folder's Python files and notebooks, if not empty, each with those that it imports."""
     paths = [Path(path) for path in walk(folder) if path.lower().endswith(SUFFIXES)]
-    paths = [path for path in paths if path.is_file()]
-    if not paths:
+    sources = [Source(path, _code(path)) for path in paths[:MAX_FILES] if path.is_file()]
+    if not sources:
         raise InputError(f"{folder} holds no .py file and no notebook.")
     if len(paths) > MAX_FILES:
         raise InputError(
             f"{folder} holds {len(paths):,} Python files and notebooks, which is more than one"
             " project. Give the folder of one, or the file that you run."
         )
-    sources = [Source(path, _tree(path)) for path in paths]
     modules = [source for source in sources if source.path.suffix == ".py"]
+    own = {part for module in modules for part in module.path.with_suffix("").parts}
     for source in sources:
-        for name in _imported_names(source):
-            named = [m for m in modules if _dotted(m.path).endswith(f".{name}") and m is not source]
-            if named:
+        for name in dict.fromkeys(_imported_names(source.code or "", own)):
+            if named := [m for m in modules if _module_name(m.path) == name and m is not source]:
                 nearest = max(named, key=lambda m: _closeness(m.path, source.path))
                 source.imports.append(nearest)
-                nearest.is_program = any(map(_is_main, nearest.nodes()))
-    return [source for source in sources if source.tree is None or source.tree.body]
+                nearest.is_program = "__main__" in (nearest.code or "")
+    return [source for source in sources if source.code != ""]
 
 
 def package_root(path: Path) -> Path:
@@ -127,45 +122,25 @@ def _is_shared(folder: Path) -> bool:
     return any(place.is_relative_to(folder) for place in homes)
 
 
-def _tree(path: Path) -> ast.Module | None:
+def _code(path: Path) -> str | None:
     try:
-        return ast.Module([s for piece in read_pieces(path) for s in parse(piece)[0].body], [])
+        return "\n".join(piece.code for piece in read_pieces(path)).strip()
     except (InputError, OSError):
         return None
 
 
-def _imported_names(source: Source) -> Iterator[str]:
-    """`from a.b import c` may load a, a.b and a.b.c."""
-    for node in source.nodes():
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            package = (getattr(node, "module", None) or "").split(".")
-            for alias in node.names:
-                parts = [part for part in [*package, *alias.name.split(".")] if part]
-                yield from (".".join(parts[: k + 1]) for k in range(len(parts)))
+def _imported_names(code: str, own: set[str]) -> Iterator[str]:
+    """`from a.b import c` may load a, b and c, if a is one of the project's `own` names."""
+    for package, names in re.findall(IMPORT, code):
+        for name in names.split(","):
+            parts = re.findall(r"\w+", f"{package} {name.partition(' as ')[0]}")
+            if package.startswith(".") or own.intersection(parts[:1]):
+                yield from parts
 
 
-def _is_main(node: ast.AST) -> bool:
-    return isinstance(node, ast.Constant) and node.value == "__main__"
-
-
-def _dotted(path: Path) -> str:
-    return ".".join(path.with_suffix("").parts).removesuffix(".__init__")
+def _module_name(path: Path) -> str:
+    return path.parent.name if path.stem == "__init__" else path.stem
 
 
 def _closeness(module: Path, importer: Path) -> tuple[int, int]:
     return len(Path(os.path.commonpath([module, importer])).parts), -len(module.parts)
-
-
-def _hints_at_learning(node: ast.AST, functions: set[str]) -> bool:
-    match node:
-        case ast.FunctionDef(name=name) | ast.Call(ast.Name(name) | ast.Attribute(_, name)):
-            return name in functions
-        case ast.AugAssign(_, ast.Add() | ast.Sub(), step):  # w -= rate * gradient
-            return isinstance(step, ast.BinOp | ast.Call) and _multiplies(step)
-        case ast.Assign([target], ast.BinOp(old, ast.Add() | ast.Sub(), step)):
-            return ast.unparse(target) == ast.unparse(old) and _multiplies(step)
-    return False
-
-
-def _multiplies(expression: ast.AST) -> bool:
-    return bool(re.search(r"[*@]|dot|outer|matmul|multiply", ast.unparse(expression)))

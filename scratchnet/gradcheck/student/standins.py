@@ -22,11 +22,6 @@ axis bar clf close cm colorbar contour contourf draw figure gca gcf grid hist im
 ioff legend matshow pause plot plt rcParams savefig scatter semilogy show subplot subplots suptitle
 text tight_layout title xlabel xlim xticks ylabel ylim yticks
 """
-WIDGETS = """
-Tk Toplevel Frame LabelFrame Canvas Label Button Checkbutton Radiobutton Entry Text Listbox Menu
-OptionMenu Scale Scrollbar PhotoImage StringVar IntVar DoubleVar BooleanVar mainloop
-ALL BOTH BOTTOM CENTER DISABLED END HORIZONTAL LEFT NO NORMAL NW RIGHT ROUND TOP TRUE VERTICAL YES
-"""
 """What `import *` is usually meant to bring."""
 
 WINDOWS = """
@@ -44,7 +39,7 @@ class Idle(ModuleType):
         self.__path__: list[str] = []
         self.prange, self.imread, self.upload = range, imread, Uploads
         self.dataset_download = lambda name, **_: f"/kaggle/input/{name.rpartition('/')[2]}"
-        self.__all__ = (WIDGETS if name.lower() == "tkinter" else PLOTTING).split()
+        self.__all__ = PLOTTING.split()
         if name.endswith("pylab"):  # which is also a way to import NumPy
             shared = {key: getattr(m, key) for m in (np.random, np.linalg, np) for key in m.__all__}
             for key in "max", "min", "abs", "round", "bool", "pow":  # these stay Python's

@@ -9,6 +9,7 @@ from scratchnet.cli.main import main
 from scratchnet.gradcheck.report import Finding, Report
 from scratchnet.gradcheck.student import FileReport, Limits, check_file, process
 from scratchnet.gradcheck.student.folders import check_folder
+from scratchnet.gradcheck.student.project import sources_in
 
 NET = """
 import numpy as np
@@ -109,6 +110,24 @@ def test_a_module_is_checked_though_only_a_plot_imports_it(project):
 def test_a_driver_that_cannot_reach_its_training_is_no_pass(project):
     files = {"net.py": NET, "train.py": TRAIN.replace("np.random.randn(5, 3)", "np.load('x.npy')")}
     assert check_file(project(files)).verdict != "pass"
+
+
+@pytest.mark.parametrize(
+    ("code", "learns"),
+    [
+        ("for _ in range(9):\n    v[k] = v[k] - a * b", True),
+        ("v -= np.dot(a, b)", True),
+        ("from lib.net import (\n    Net,\n)\nNet().backward(1)", True),
+        ("from lib import net\nnet.Net().forward(1)", False),
+        ("import sklearn\nsklearn.Model().fit(x)\ncount += 1", False),
+        ("import torch.net as net\nfrom keras import net\nloss.backward()", False),
+        ("def load_training_data(): pass", False),
+    ],
+)
+def test_a_script_that_trains_is_told_from_one_that_does_not(project, code, learns):
+    script, *_ = sources_in(project({"a.py": code, "lib/net.py": NET}))
+    assert script.may_learn() == learns
+    assert len(script.reach()) == 1 + ("lib" in code)
 
 
 def test_a_folder_with_nothing_to_check_says_so(project, capsys):

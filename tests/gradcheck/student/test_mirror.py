@@ -228,7 +228,7 @@ def test_windows_and_services_stop_nothing(home):
         "from google.colab import drive, files; drive.mount('/content/drive'); 1": 1,
         "files.upload()['x.csv'].decode()": "7",
         "import kagglehub; open(kagglehub.dataset_download('a/b') + '/x.csv').read()": "7",
-        "from tkinter import *; Canvas(Tk(), width=3).pack(side=LEFT); mainloop(); 2": 2,
+        "import tkinter as tk; tk.Canvas(tk.Tk()).pack(side=tk.LEFT); tk.mainloop(); 2": 2,
         "from pylab import *; plot([1]); show(); int(dot(ones(4), ones(4)))": 4,
         "from PIL import Image; Image.new('L', (1, 1)).show(); 5": 5,
         "os.system('cls'); 6": 6,

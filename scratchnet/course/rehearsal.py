@@ -6,14 +6,13 @@ These run in the student's process, by way of `trial.Trial`, except when the stu
 import traceback
 from contextlib import suppress
 from copy import deepcopy
-from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from scratchnet.course.practice import exercise_or_practice
 from scratchnet.gradcheck.student import Problem
-from scratchnet.gradcheck.watching import watch
+from scratchnet.gradcheck.watching import count_lines, watch
 
 FILE = "<answer>"
 
@@ -39,18 +38,11 @@ def first_crash(name: str, code: str, on_overflow: Any = "ignore") -> Crash | No
 
 def lines_run(name: str, code: str, side: int) -> int:
     """How many of the answer's lines are run for an image with this side."""
-    exercise, functions, count = exercise_or_practice(name), load(code), 0
-
-    def count_line(_: FrameType) -> None:
-        nonlocal count
-        count += 1
-
-    watch(
+    exercise, functions = exercise_or_practice(name), load(code)
+    return count_lines(
         lambda: perform(exercise.stages[0], functions, exercise.example_of_side(side)),
-        on_line=count_line,
         only=lambda running: running.co_filename == FILE,
     )
-    return count
 
 
 def gradients_named(code: str, args: tuple[Any, ...], dy: np.ndarray) -> dict[str, np.ndarray]:

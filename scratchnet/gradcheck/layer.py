@@ -13,6 +13,7 @@ from scratchnet.errors import InputError
 from scratchnet.gradcheck.arguments import is_array, parameter_names, walk
 from scratchnet.gradcheck.judge import judge
 from scratchnet.gradcheck.matching import ABSENT
+from scratchnet.gradcheck.numeric.quick import agrees
 from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.randomness import Dice
 from scratchnet.gradcheck.report import Argument, Finding, Report
@@ -36,7 +37,7 @@ def judge_layer(
         with Dice().borrowed(), np.errstate(all="ignore"):
             trained = _flat(twin.forward(*_copies(inputs))[0])  # this also moves its statistics
             evaluated = _check_evaluation(twin, inputs, report, strict)
-        if report and not _same(trained, evaluated):
+        if report and not agrees(evaluated, trained, SAME):
             second = judge(name, _as_pair(twin, inputs, constants, evaluate=True), strict=strict)
             report = report if second else replace(second, inputs="a pass inside evaluating()")
     frozen = [key for key in layer.params if key not in layer.trainable]
@@ -89,9 +90,9 @@ def _check_evaluation(
     mistake = habit = ""
     if changed := [name for name, now in _contents(layer).items() if now != before.get(name)]:
         mistake = f"forward changes {listed(changed)} inside evaluating(), as in `predict`. {ASK}"
-    elif not _same(y, _evaluate(layer, inputs)):
+    elif not agrees(_evaluate(layer, inputs), y, SAME):
         habit = f"the output is random inside evaluating(), and so is that of `predict`. {ASK}"
-    elif not _same(y, _flat(layer.infer(*_copies(inputs)))):
+    elif not agrees(_flat(layer.infer(*_copies(inputs))), y, SAME):
         mistake = "`infer` and `predict` give other values than forward does inside evaluating()."
     elif _mixes_cases(layer, inputs, y):
         habit = (
@@ -114,7 +115,7 @@ def _mixes_cases(layer: Layer, inputs: Sequence[Any], y: np.ndarray) -> bool:
         return False
     copies = [to_backend(to_host(x)[[0] * count], backend_of(x)) for x in inputs]
     first = slice(y.size // count)
-    return not _same(y[first], _evaluate(layer, copies)[first])
+    return not agrees(_evaluate(layer, copies)[first], y[first], SAME)
 
 
 def _evaluate(layer: Layer, inputs: Sequence[Any]) -> np.ndarray:
@@ -132,7 +133,3 @@ def _copies(inputs: Sequence[Any]) -> list[Any]:
 
 def _flat(output: Any) -> np.ndarray:
     return np.concatenate([to_host(array).ravel() for _, array in walk(output)], dtype=float)
-
-
-def _same(a: np.ndarray, b: np.ndarray) -> bool:
-    return a.shape == b.shape and np.allclose(a, b, rtol=0, atol=SAME * np.abs(a).max())

@@ -18,7 +18,7 @@ from scratchnet.errors import InputError
 from scratchnet.gradcheck import arguments, matching
 from scratchnet.gradcheck.arguments import is_array, is_numeric
 from scratchnet.gradcheck.randomness import Dice
-from scratchnet.gradcheck.watching import traced, unguarded
+from scratchnet.gradcheck.watching import count_lines, unguarded, with_owners
 from scratchnet.gradcheck.words import gradient_name
 
 Function = Callable[..., Any]
@@ -106,7 +106,7 @@ class Pair:
             start = time.thread_time()
             self._call(x)
             seconds = time.thread_time() - start
-            return traced(lambda: self._call(x)).lines, seconds
+            return count_lines(lambda: self._call(x)), seconds
 
     def outputs(self, points: np.ndarray, size: int, guard: float | None = None) -> np.ndarray:
         """points (B, n) -> outputs (B, size), with NaN where forward refuses a point.
@@ -147,10 +147,10 @@ class Pair:
             self._dice.rewind()
             seen["other dice"] = self._back_again(call, dy)
 
-            call, _, forward_objects = traced(lambda: self._call(x))
-            backward = traced(lambda: self._back(call, _shaped(dy, call.outputs)))
-            seen["fresh cache"] = backward.result
-            seen["one object"] = bool(forward_objects.keys() & backward.objects.keys())
+            call, in_forward = with_owners(lambda: self._call(x))
+            upstream = _shaped(dy, call.outputs)
+            seen["fresh cache"], in_backward = with_owners(lambda: self._back(call, upstream))
+            seen["one object"] = bool(in_forward.keys() & in_backward.keys())
 
             call = self._call(x)
             with suppress(Exception):

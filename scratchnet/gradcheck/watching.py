@@ -1,11 +1,12 @@
 """Looking inside a call: what runs, how much work it is, and what a guard changes."""
 
+import itertools
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FrameType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -57,28 +58,24 @@ def watch(
         sys.settrace(before)
 
 
-class Trace(NamedTuple):
-    result: Any
-    lines: int  # of Python that ran. Unlike a time, this does not depend on the machine's load
-    objects: dict[int, Any]  # each `self`, by its id, other than those of Python and NumPy
+def count_lines(run: Callable[[], object], only: Callable[[CodeType], bool] | None = None) -> int:
+    """The lines of Python that `run` takes. Unlike a time, this ignores the machine's load."""
+    counter = itertools.count()
+    watch(run, on_line=lambda _: next(counter), only=only)
+    return next(counter)
 
 
-def traced(call: Callable[[], Any]) -> Trace:
-    """Run `call`, and say what ran."""
-    lines, objects = 0, {}
+def with_owners(run: Callable[[], Result]) -> tuple[Result, dict[int, Any]]:
+    """The result, and by id each object whose methods ran, other than Python's and NumPy's."""
+    owners = {}
 
-    def count(_: FrameType) -> None:
-        nonlocal lines
-        lines += 1
-
-    def note_owner(frame: FrameType) -> None:
+    def note(frame: FrameType) -> None:
         if frame.f_code.co_varnames[:1] == ("self",):
             module, owner = str(frame.f_globals.get("__name__")), frame.f_locals.get("self")
             if module.partition(".")[0] not in PLUMBING and not module.startswith(__package__):
-                objects[id(owner)] = owner
+                owners[id(owner)] = owner
 
-    result = watch(call, on_call=note_owner, on_line=count)
-    return Trace(result, lines, objects)
+    return watch(run, on_call=note), owners
 
 
 @contextmanager

@@ -337,3 +337,12 @@ def test_one_hot_targets_are_not_moved_off_their_zeros():
     assert (
         verdicts(check_gradients(loss, None, (normal(3, 4), np.eye(4)[[2, 0, 3]]))) == ["pass"] * 2
     )
+
+
+def test_a_nan_that_comes_only_from_some_upstream_gradients_is_named():
+    def backward(dy, x):
+        return dy * dy / dy * np.cos(x)
+
+    report = check_gradients(lambda x: (np.sin(x), x), backward, (normal(3),))
+    assert (report.verdict, report.diagnosis[0].kind) == ("fail", "non_finite")
+    assert "where x[0] = " in report.diagnosis[0].message

@@ -22,7 +22,7 @@ from scratchnet.gradcheck.diagnosis import (
     windows,
 )
 from scratchnet.gradcheck.diagnosis.case import Case, Cause, accept
-from scratchnet.gradcheck.numeric.behaviour import Fault
+from scratchnet.gradcheck.numeric.behaviour import Fault, non_finite
 from scratchnet.gradcheck.numeric.comparison import Comparison
 from scratchnet.gradcheck.numeric.subject import Varied
 from scratchnet.gradcheck.report import Finding
@@ -115,14 +115,15 @@ def _explain(comparison: Comparison, variable: Varied, explain: bool) -> Explain
     if finding := measured.not_linear(subject, variable):
         return Explained(variable, finding, -1, 1)
     if found := comparison.projections.get(variable.index):
-        finding, error = (
-            measured.from_projections(subject, variable, found),
-            max(p.gap for p in found),
-        )
-        return Explained(variable, finding, last * (finding.kind == "unknown"), error)
+        finding = measured.from_projections(subject, variable, found)
+        rank = last if finding.kind == "unknown" else 0
+        return Explained(variable, finding, rank, max(p.gap for p in found))
 
     case = Case(subject, variable, comparison.jacobians[variable.index])
-    if finding := measured.not_finite(case) or measured.at_kinks(case):
+    if not np.isfinite(case.claimed).all():  # near the arguments, or for some upstream gradient
+        gradient = case.claimed.sum(axis=1).reshape(case.shape)
+        return Explained(variable, non_finite(case.point.x, variable, gradient), -1, 1)
+    if finding := measured.at_kinks(case):
         return Explained(variable, finding, -1, 1)
     norms = [np.linalg.norm(a) for a in (case.claimed - case.true, case.claimed, case.true)]
     error = float(norms[0] / max(norms[1:]))
@@ -150,12 +151,8 @@ def _wrong_shape(comparison: Comparison, variable: Varied, gradient: np.ndarray)
         if guess := next((g for g in shapes.reshaped(case, gradient) if accept(case, g)), None):
             return Finding("shape", f"{message} {guess.message}", variable.name)
         for other in (v for v in subject.variables if v.shape == gradient.shape):
-            guess = Cause(
-                "rearranged",
-                order.out_of_order(variable.name, other.name),
-                gradient.ravel(),
-                mends=True,
-            )
+            swap = order.out_of_order(variable.name, other.name)
+            guess = Cause("rearranged", swap, gradient.ravel(), mends=True)
             if accept(Case(subject, other, jacobians), guess):
                 return Finding(guess.kind, guess.message, variable.name)
     return Finding(

@@ -40,8 +40,9 @@ def explain_ratio(subject: Subject, variable: Varied, ratio: float) -> Finding:
         )
     amount = fraction(ratio)
     start = f"{name} is {amount} {'of' if amount.startswith('1/') else 'times'} the true gradient"
-    more = " Or is it the 2 that comes from a square?" * (round(max(size, 1 / size), 3) == 2)
-    more += " The sign is wrong too." * (ratio < 0)
+    more = " Or is it the 2 that comes from a square?" if round(max(size, 1 / size), 3) == 2 else ""
+    if ratio < 0:
+        more += " The sign is wrong too."
     for count, meaning in _counts(subject, variable):
         for value, kind, question in [
             (1 / count, "constant_factor", "Did you take the mean instead of the sum?"),
@@ -173,5 +174,5 @@ def _counts(subject: Subject, variable: Varied) -> Iterator[tuple[int, str]]:
     for name, shape in shapes + [("the output", value.shape) for value in subject.values]:
         for axes in subsets(len(shape)):
             if (count := math.prod(shape[axis] for axis in axes)) > 1:
-                along = f" along {axes_in_words(axes)}" * (len(axes) < len(shape))
+                along = f" along {axes_in_words(axes)}" if len(axes) < len(shape) else ""
                 yield count, f"{name} has {count} entries{along}"

@@ -6,6 +6,7 @@ from scratchnet.gradcheck.diagnosis.branches import FEW, sides
 from scratchnet.gradcheck.diagnosis.case import Case
 from scratchnet.gradcheck.diagnosis.factors import DETAIL, explain_ratio
 from scratchnet.gradcheck.numeric.projections import Projection
+from scratchnet.gradcheck.numeric.quick import agrees
 from scratchnet.gradcheck.numeric.subject import Subject, Varied
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.words import listed, place
@@ -32,15 +33,6 @@ def not_linear(subject: Subject, variable: Varied) -> Finding | None:
         f"{name} is not linear in {dy}: doubling {dy} must double it. Is there a term without"
         f" {dy}, or is {dy} squared or compared with something?",
     )
-
-
-def not_finite(case: Case) -> Finding | None:
-    """Backward breaks down at a point near the arguments, or for some upstream gradient."""
-    if np.isfinite(case.claimed).all():
-        return None
-    entry = int(np.argwhere(~np.isfinite(case.claimed))[0, 0])
-    where = f"{place(case.name, case.shape, entry)} = {case.x[entry]:.4g}"
-    return Finding("non_finite", f"{case.d} is NaN or infinite at {where}.")
 
 
 def at_kinks(case: Case) -> Finding | None:
@@ -81,9 +73,7 @@ def nearly_right(case: Case) -> Finding | None:
     # A normalisation ignores the size of its input, except for an eps.
     for other in case.subject.variables:
         large = case.with_values(1e4 * x[other.part], other)
-        same = np.allclose(
-            case.subject.outputs(large[None])[0], case.y, atol=NEARLY * np.abs(case.y).max()
-        )
+        same = agrees(case.subject.outputs(large[None])[0], case.y, NEARLY)
         if same and (again := case.projection_at(large)) and again.gap < 1e-2 * size:
             message += (
                 f" It fades when {other.name} is made large, as an eps does that only one pass has."

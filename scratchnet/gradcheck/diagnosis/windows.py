@@ -22,23 +22,21 @@ def overwritten(case: Case) -> Iterator[Cause]:
     )
     # A recurrence that passes nothing back keeps the first turn too, but spoils every gradient.
     alone = case.jacobians.failed.sum() == case.jacobians.failed[case.variable.part].sum()
+    may_run_backwards = alone and case.x.size != case.y.size
     for axes in subsets(len(case.y_shape)):
         turn = np.ravel_multi_index(tuple(places[list(axes)]), [case.y_shape[k] for k in axes]) + 1
-        for turns in (
-            [turn, turn.max() + 1 - turn] if alone and case.x.size != case.y.size else [turn]
-        ):
+        for turns in [turn, turn.max() + 1 - turn] if may_run_backwards else [turn]:
             for last in (case.links * turns).max(axis=1, keepdims=True), turns.max():
                 yield Cause("overwrite", message, case.true * (turns == last))
 
 
 def wiped(case: Case) -> Iterator[Cause]:
     """In max pooling, a window writes its zeros over the ones before it."""
+    one_winner_each = (case.links.sum(axis=0) <= 1).all()
+    if not one_winner_each or case.y.size >= case.x.size:
+        return
     index = np.indices(case.shape + case.y_shape, sparse=True)
-    for pairs in (
-        _spatial_axes(case)
-        if (case.links.sum(axis=0) <= 1).all() and case.y.size < case.x.size
-        else []
-    ):
+    for pairs in _spatial_axes(case):
         for stride in STRIDES:
             kept = case.tensor(case.true)
             for a, b in pairs:

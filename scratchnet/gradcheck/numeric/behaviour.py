@@ -99,7 +99,8 @@ def form_faults(subject: Subject, gradients: list[Any]) -> Iterator[Fault]:
             )
             yield Fault(Finding("shape", message), blamed, "not an array", spoils=True)
         elif not np.isfinite(gradient).all():
-            yield Fault(non_finite(subject, variable, gradient), blamed, "not finite", spoils=True)
+            finding = non_finite(subject.x, variable, gradient)
+            yield Fault(finding, blamed, "not finite", spoils=True)
         elif fits(gradient, variable.shape) and gradient.shape != variable.shape:
             message = (
                 f"{name} has shape {gradient.shape} and {variable.name} has {variable.shape}. An"
@@ -108,19 +109,16 @@ def form_faults(subject: Subject, gradients: list[Any]) -> Iterator[Fault]:
             yield Fault(Finding("shape", message), blamed, "wrong shape", habit="loose_shape")
 
 
-def non_finite(subject: Subject, variable: Varied, gradient: np.ndarray) -> Finding:
-    """The finding on a gradient that holds NaN or infinity."""
+def non_finite(x: np.ndarray, variable: Varied, gradient: np.ndarray) -> Finding:
+    """The finding on a gradient that holds NaN or infinity at the inputs x."""
     bad = np.flatnonzero(~np.isfinite(gradient))
     message = (
         f"{variable.gradient} is NaN or infinite in {bad.size} of {gradient.size} entries,"
         " although the output is finite."
     )
     if fits(gradient, variable.shape):
-        where, value = (
-            place(variable.name, variable.shape, bad[0]),
-            subject.x[variable.part][bad[0]],
-        )
-        message += f" The first is where {where} = {value:.4g}."
+        where = place(variable.name, variable.shape, bad[0])
+        message += f" The first is where {where} = {x[variable.part][bad[0]]:.4g}."
     message += (
         " Does backward take exp of a large number, or divide by zero? Writing the slope in"
         " terms of the output often avoids both."

@@ -84,10 +84,8 @@ def _by_entries(subject: Subject, variables: list[Varied]) -> Comparison:
         if failed:
             verdict, note = "fail", f"{failed} of {variable.size} entries are wrong"
         elif unmeasured:
-            verdict, note = (
-                "inconclusive",
-                f"{unmeasured} of {variable.size} entries not measurable",
-            )
+            verdict = "inconclusive"
+            note = f"{unmeasured} of {variable.size} entries not measurable"
         else:
             verdict, note = "pass", f"{kinks} at a kink or a tie" if kinks else ""
         comparison.jacobians[variable.index] = evidence

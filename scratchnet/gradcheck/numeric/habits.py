@@ -3,12 +3,15 @@
 A habit is claimed only if undoing it makes the gradients agree with the numerical ones.
 """
 
+from typing import Any
+
 import numpy as np
 
 from scratchnet.gradcheck.numeric.behaviour import Fault
 from scratchnet.gradcheck.numeric.comparison import Comparison, compare
 from scratchnet.gradcheck.numeric.entrywise import axes, first_step
 from scratchnet.gradcheck.numeric.projections import project
+from scratchnet.gradcheck.numeric.quick import agrees, quick_slope
 from scratchnet.gradcheck.numeric.subject import Subject, Varied
 from scratchnet.gradcheck.report import Argument, Finding
 from scratchnet.gradcheck.words import listed
@@ -19,6 +22,7 @@ Excuse = tuple[Comparison, Fault]
 UNCLIPPED = 2.0**-24  # an upstream gradient so small that no limit is reached
 GUARDS = [0.0, *(10.0**-k for k in range(3, 17)), float(np.finfo(np.float32).eps), 2.0**-52]
 NEARLY = 1e-2  # a guard in backward alone is excused if it changes the gradient by less than this
+SAME_OUTPUT = 2e-5  # of the largest: room for float32, and for sums in another order
 SAMPLE = 30  # clipped entries whose own slopes are measured
 
 
@@ -82,7 +86,7 @@ def _columns_are_examples(subject: Subject, inputs: list[Varied], count: int) ->
     for variable in inputs:
         x[variable.part] = np.roll(x[variable.part].reshape(-1, count), 1, axis=1).ravel()
     moved = np.roll(subject.y.reshape(-1, count), 1, axis=1).ravel()
-    return np.allclose(subject.outputs(x[None])[0], moved, atol=1e-5 * np.abs(moved).max())
+    return agrees(subject.outputs(x[None])[0], moved, SAME_OUTPUT)
 
 
 def _guard(comparison: Comparison) -> Excuse | None:
@@ -93,20 +97,21 @@ def _guard(comparison: Comparison) -> Excuse | None:
     direction = np.zeros(subject.x.size)
     for v in failed:
         direction[v.part] = subject.x[v.part] * subject.rng.uniform(-1, 1, v.size)
-    step = (2.0**-8 if subject.point().noise.coarse else 2.0**-17) * direction
-    claimed = subject.gradients(subject.x, subject.dy[None])[0, step != 0] @ step[step != 0]
+    step = 2.0**-8 if subject.point().noise.coarse else 2.0**-17
+    moving = direction != 0
+    claimed = subject.gradients(subject.x, subject.dy[None])[0, moving] @ direction[moving]
 
     def miss(guard: float | None) -> float:
-        ends = np.stack([subject.x - step, subject.x + step])
-        before, after = subject.truth.outputs(ends, subject.y.size, guard) @ subject.dy
-        return float(np.nan_to_num(abs((after - before) / 2 / claimed - 1), nan=np.inf))
+        def along(distance: float) -> np.ndarray:
+            x = subject.x + distance * direction
+            return subject.truth.outputs(x[None], subject.y.size, guard)[0] @ subject.dy
+
+        slope, _ = quick_slope(along, subject.y @ subject.dy, step)
+        return float(np.nan_to_num(abs(slope / claimed - 1), nan=np.inf))
 
     in_backward = [-g for g in GUARDS[1:]] if subject.y.size == 1 and miss(None) < NEARLY else []
     guard = min([*GUARDS, *in_backward], key=miss)
-    if not miss(guard) < miss(None):
-        return None
-    mended = compare(subject.changed(guard=guard), comparison.variables, jacobians=False)
-    if mended.with_verdict("pass") != comparison.variables:
+    if not (miss(guard) < miss(None) and (mended := _passing(comparison, guard=guard))):
         return None
     what = f"log(p + {abs(guard):.2g})" if guard else "the log of a clipped p"
     forward, backward = (what, "log(p)") if guard >= 0 else ("log(p)", what)
@@ -162,11 +167,16 @@ def _clipped_norm(comparison: Comparison) -> Excuse | None:
         if norm <= limit or _is_round(norm):
             return None
         factors[part] = norm / limit
-    mended = compare(subject.changed(factors=factors), comparison.variables, jacobians=False)
-    if mended.with_verdict("pass") != comparison.variables:
+    if not (mended := _passing(comparison, factors=factors)):
         return None
     message = f"Clipping to a norm of {limit:.2g} shrinks {_names(failed)}. The direction is right."
     return mended, _fault("constant_factor", message, failed, "clipped")
+
+
+def _passing(comparison: Comparison, **undone: Any) -> Comparison | None:
+    """The comparison with a habit undone, if every gradient then passes."""
+    mended = compare(comparison.subject.changed(**undone), comparison.variables, jacobians=False)
+    return mended if mended.with_verdict("pass") == comparison.variables else None
 
 
 def _is_round(value: float | np.floating) -> bool:

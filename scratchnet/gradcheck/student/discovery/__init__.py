@@ -73,9 +73,10 @@ def _is_helper(candidate: Candidate, each: list[Found], wholes: list[Found]) -> 
     found, function = each[0], candidate.function
     users = [whole for whole in wholes if whole is not found and function.__code__ in whole.reached]
     right = [reading for whole in users for reading in whole.readings if reading.right]
-    is_right = all(reading.right for reading in found.readings) and len(each) == 1
-    if right and not evidence.unreached(right, function) and not (is_right and _stands(found)):
-        return True  # it is right where the file uses it, which counts more than our inputs
+    is_confirmed = _stands(found) and all(r.evidence for r in found.readings[:1])
+    has_only_gaps = len(each) > 1 and all(reading.right for reading in found.readings)
+    if right and not evidence.unreached(right, function) and (has_only_gaps or not is_confirmed):
+        return True  # it is right where the file uses it, and by itself it was misread
     if _stands(found):
         return False
     # What a loss returns beside it may be its probabilities, but only if it has no weights.

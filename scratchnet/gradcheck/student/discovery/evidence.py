@@ -21,6 +21,8 @@ from scratchnet.gradcheck.student.discovery.store import fetch
 from scratchnet.gradcheck.student.discovery.trials import Trial
 from scratchnet.gradcheck.student.discovery.variables import needs_gradient, part_of
 
+SIMPLE = int, float, bool, str  # the types of settings
+
 
 def doubt(reading: Reading, forward: Forward, trains: bool) -> str:
     """Why gradients that differ may be no mistake of the student's. Empty if they must be."""
@@ -68,7 +70,9 @@ def _unconfirmed(reading: Reading, forward: Forward) -> str:
         return "it is not clear what its arguments stand for"
     if proposal.form == "loss" and routine.variables[0].value.ndim > 2:
         return "its forward pass refuses a plain batch"
-    several = len(routine.steps[-1].args) > 1 and not candidate.flag
+    several = (
+        sum(type(fetch(reading.trial.store, p)) not in SIMPLE for p in routine.steps[-1].paths) > 1
+    )
     if proposal.form == "slope" and (len(routine.variables) > 1 or several):
         return "it is not clear what it is the derivative of"
     return ""
@@ -128,13 +132,11 @@ def unreached(readings: list[Reading], function: FunctionType) -> str:
 def single_round(reading: Reading, function: FunctionType) -> str:
     """A loop that a size of our choosing may have cut to one round, which carries nothing over."""
     recipe, counts = reading.proposal.recipe, _counts(reading.trial, function)
-    sizes = [
-        v.value.shape[0]
-        for v in reading.routine.variables
-        if v.value.ndim and v.paths[0][0] == "in"
-    ]
-    has_list = any(choice.kind in ("shape", "sizes") for choice in recipe.choices.values())
-    if recipe.is_invented and (has_list or 1 in sizes):
+    choices = list(recipe.choices.items())
+    has_list = any(choice.kind in ("shape", "sizes") for _, choice in choices)
+    has_guess = any(role(key[-1]) == "unknown" and c.kind in ARRAYS for key, c in choices[1:])
+    has_one = "1" in recipe.layout.data or any(1 in y.shape for y in reading.outputs if y.ndim > 2)
+    if recipe.is_invented and (has_list or has_guess or has_one):
         for loop in traits.nodes(function, ast.For):
             if not counts[loop.lineno]:
                 continue

@@ -12,7 +12,7 @@ from scratchnet.gradcheck.student.discovery import inputs, names, traits
 from scratchnet.gradcheck.student.discovery.inputs import DEFAULT, Choice, Key, Layout, Recipe
 from scratchnet.gradcheck.student.discovery.names import role, says
 from scratchnet.gradcheck.student.discovery.offers import Offers
-from scratchnet.gradcheck.student.discovery.routine import Invocation, Routine
+from scratchnet.gradcheck.student.discovery.routine import Routine
 from scratchnet.gradcheck.student.discovery.store import fetch, walk
 from scratchnet.gradcheck.student.discovery.survey import Candidate, short
 from scratchnet.gradcheck.student.discovery.traits import formals, mentions
@@ -24,7 +24,6 @@ OVERRIDDEN = "data", "label", "training", "dtype", "momentum", "rate", "count"
 SIZE_ROLES = "inputs", "hidden", "outputs", "sizes", "channels", "filters", "shape"
 LARGE_BATCH, SMALL_BATCH = 16, 5  # a batch of the file's that is larger is cut short
 LARGEST_GLOBAL = 10**6  # entries; more is a data set, too slow to copy for each run
-SETUP: Key = ("()",)  # not an argument: a method to call first
 
 
 class Call(NamedTuple):
@@ -55,6 +54,8 @@ class Forward:
             [self.function, candidate.function, *methods], candidate.functions
         )
         self.offers = Offers(candidate, used, bench.namespace)
+        passes = traits.with_helpers([self.function, candidate.function], candidate.functions)
+        self.is_entrywise = traits.is_entrywise(*passes)
         self._alone = callee == candidate.backward and not candidate.flag
         partners = {short(name) for name in [*candidate.forwards, *candidate.losses]}
         self._replays = self._alone or not partners.isdisjoint(mentions(candidate.function))
@@ -93,6 +94,8 @@ class Forward:
                 given |= dict(zip(["self", *takes] if self._owner else takes, args, strict=False))
                 given |= kwargs
                 break
+        # The first call may have been one that predicts.
+        given = {k: v for k, v in given.items() if role(k) not in ("training", "testing")}
         data = [np.shape(v) for k, v in given.items() if role(k) == "data" and hasattr(v, "shape")]
         ends = data[0][:1] + data[0][-1:] if data else ()
         for batch in [*(n for n in ends if n > LARGE_BATCH), 0] if given else []:
@@ -112,8 +115,6 @@ class Forward:
         slot = "backward" if self._alone else "forward"
         step = invocation(slot, self.callee, wires, self.function)
         steps = [step._replace(kwargs=step.kwargs | {k: wires[k] for k in wires if "." in k})]
-        if SETUP[0] in drawn:
-            steps.insert(0, Invocation("setup", drawn[SETUP[0]], (), {}))
         if self._owner and "self" not in drawn:
             wires |= {name[:-1]: wires[name] for name in drawn if name.endswith("_")}
             steps.insert(0, invocation("self", self.candidate.owner, wires, self._init))
@@ -231,7 +232,6 @@ class Forward:
             table.setdefault((f"{p.name}_" if clash else p.name,), choices)
         for name in self._lists:
             table[f"self.{name}",] = [DEFAULT, *self.offers.parts(name)]
-        table[SETUP] = [DEFAULT, *self.offers.setups()]
         return table
 
     def _choices(self, p: traits.Formal, part: str, layout: Layout) -> list[Choice]:
@@ -254,9 +254,12 @@ def resized(recipe: Recipe, trial: Trial) -> Iterator[Recipe]:
     for size in dict.fromkeys(map(int, re.findall(r"\b\d{1,4}\b", str(trial.error)))):
         for letter in "DMCN" if size > 1 and size not in ours - theirs else "":
             unused = max(recipe.sizes[other] for other in "NJL") + 2
-            clashes = {other: unused for other in "NDMJL" if recipe.sizes[other] == size}
+            clashes = {
+                other: unused
+                for other in "NDMJL"
+                if recipe.sizes[other] == size and size in ours | theirs
+            }
             yield recipe.sized(clashes | {letter: size})
-            yield recipe.sized({letter: size})  # the code may need the two to be equal
 
 
 def _shortened(name: str, value: Any, batch: int) -> Any:

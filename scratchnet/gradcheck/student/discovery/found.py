@@ -11,20 +11,12 @@ from typing import Any, Literal
 import numpy as np
 
 from scratchnet.gradcheck.pair import Pair
-from scratchnet.gradcheck.student.discovery import (
-    evidence,
-    inputs,
-    names,
-    survey,
-    traits,
-    variables,
-)
+from scratchnet.gradcheck.student.discovery import evidence, inputs, survey, traits, variables
 from scratchnet.gradcheck.student.discovery.forward import NoLoss
-from scratchnet.gradcheck.student.discovery.names import SETTINGS, role
+from scratchnet.gradcheck.student.discovery.names import SETTINGS, role, says
 from scratchnet.gradcheck.student.discovery.reading import Reading
 from scratchnet.gradcheck.student.discovery.routine import (
     IMPLIED,
-    SETTING_UP,
     Quantity,
     as_data,
     pair_from,
@@ -40,6 +32,7 @@ Planner = Callable[[int], dict[str, Any]]
 HEAD_NOTES = {
     "logits": "Its upstream gradient is read as that of the logits, as a fused loss gives it.",
     "log-odds": "Its upstream gradient is read as that of the logits, as a fused loss gives it.",
+    "first entry": "It is right for an upstream gradient with one entry, as cross-entropy's is.",
     **{h: f"It is read as the gradient of the {h}, up to a positive factor." for h in IMPLIED},
 }
 
@@ -130,16 +123,15 @@ def from_search(search: Search, vary: bool = True) -> list[Found]:
     candidate, namespace, best = search.candidate, search.bench.namespace, search.best
     if best is None or not best.matches:
         return [_unread(search)]
-    callees = [step.callee for step in best.routine.steps if step.slot not in SETTING_UP]
-    found = bare(candidate, namespace, callees)
+    found = bare(candidate, namespace, [step.callee for step in best.routine.passes])
     found.readings, found.notes = [best], list(_notes(best))
     backward, advice, gaps = candidate.function.__name__, _advice(candidate), []
     if search.limit and best.right and search.is_meant:
         found.notes.append(search.limit)
     elif search.limit and best.right:
-        gaps.append(f"{search.limit.lower()} Mend that, or a{advice[1:]}")
+        gaps.append(f"{search.limit.lower()} Mend that, or add a call that shows how it is meant.")
     for other, weight in variations(search) if best.right and vary else ():
-        if other.trial.error and weight == "binding":
+        if weight == "binding" and not isinstance(other.trial.error, TimeoutError | None):
             reason = f"{backward} fails on {_described(other)}."
             return [replace(found, status="error", reason=reason, error=other.trial.error)]
         is_same_call = other.routine.steps[-1] == best.routine.steps[-1]
@@ -148,7 +140,8 @@ def from_search(search: Search, vary: bool = True) -> list[Found]:
             found.readings.append(other)
         elif weight != "optional":
             gaps.append(
-                f"it is right on {_described(best)}, but not on {_described(other)}. {advice}"
+                f"it is right on {_described(best)}, but may not be on {_described(other)}."
+                f" {advice}"
             )
     found.cases = [_described(reading) for reading in found.readings]
     found.planners = [_planner(reading, namespace) for reading in found.readings]
@@ -211,7 +204,7 @@ def _never_stored(crashed: Reading, search: Search) -> str:
     for node in traits.nodes(backward, ast.Attribute):
         if node.lineno in lines and ast.unparse(node.value) == "self" and node.attr not in stored:
             # Whoever trains the layer may be meant to set its rate, or its neighbours.
-            is_a_value = role(node.attr) not in SETTINGS and not names.says(node.attr, "next|layer")
+            is_a_value = role(node.attr) not in SETTINGS and not says(node.attr, "next|layer")
             if getattr(holder, node.attr, None) is None and is_a_value:
                 return str(node.attr)
     return ""
@@ -258,7 +251,7 @@ def _described(reading: Reading) -> str:
         else f"{name.rstrip('_')}={value!r}"
         for each in [given, *settings]
         for name, value in each.items()
-        if type(value) in (np.ndarray, int, float, bool, str) and name != "()"
+        if type(value) in (np.ndarray, int, float, bool, str)
     ]
     return ", ".join(dict.fromkeys(parts))
 

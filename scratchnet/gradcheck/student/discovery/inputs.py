@@ -37,6 +37,10 @@ class Layout(NamedTuple):
     hint: str = ""  # a function with such a name tries this layout first
     single: bool = False  # it holds one example
 
+    @property
+    def has_columns(self) -> bool:
+        return self.bias.endswith(" 1")
+
 
 IMAGES = r"conv|pool|spatial|flat|2d|sampl|cnn|pad"
 SEQUENCES = r"^(?!.*(step|cell)).*(rnn|lstm|gru|temporal|recurrent|attention)"
@@ -49,18 +53,15 @@ LAYOUTS = [
     Layout("B H W C", "K K C F", "1 1 1 F", scale="C", hint=IMAGES),
     Layout("N T D", "i o", "o", hint=SEQUENCES),
     Layout("N T D", "i 4o", "4o", hint=SEQUENCES),
-    Layout("N T D", "i 3o", "3o", hint=SEQUENCES),
     Layout("T N D", "i o", "o", hint=SEQUENCES),
     Layout("D N T", "o i", "o 1", "M N", hint=SEQUENCES),
     Layout("B C W", "F C K", "F", scale="C", hint="1d"),
     Layout("D", "o i", "o", "M", single=True),
     Layout("D 1", "o i", "o 1", "M 1", "D 1", single=True),
     Layout("1 D", "i o", "1 o", "1 M", single=True),
-    Layout("T D", "i o", "o", "M", hint=SEQUENCES),
     Layout("T D 1", "o i", "o 1", "M 1", hint=SEQUENCES),
     Layout("C H W", "F C K K", "F", hint=IMAGES, single=True),
     Layout("H W C", "F K K C", "F", hint=IMAGES, single=True),
-    Layout("H W", "K K", "", hint=IMAGES, single=True),
     Layout("", "", "", "", "", single=True),
 ]
 
@@ -120,6 +121,7 @@ ARRAYS: dict[str, Any] = {
     "mask": lambda rng, shape: _alternating(rng, shape) > 0,
 }
 PROBABILITIES = "unit", "shares", "column shares"
+CLASSES = "one-hot", "one-hot columns", "index"
 PLAIN = "real", "weights"
 DIFFERENTIABLE = *PROBABILITIES, *PLAIN, "made", "dict", "layers"
 DEFAULT = Choice("default")
@@ -170,7 +172,7 @@ def labels(shape: str, columns: bool) -> list[Choice]:
 
 def options(part: str, layout: Layout) -> list[Choice]:
     """What to try for an argument with this role, the likeliest first."""
-    x, columns = layout.data, layout.bias.endswith(" 1")
+    x, columns = layout.data, layout.has_columns
     y = x.replace("D", "M") if "D" in x else "B M"
     tokens = [*_each("index", "N T<M|T<M"), Choice("tokens", "T<M")]
     recurrent = layout.weight.replace("i", "o")
@@ -179,7 +181,13 @@ def options(part: str, layout: Layout) -> list[Choice]:
     biases = _each("real", f"{layout.bias}|o|1 o|o 1|D")
     flat = _each("weights", "DJ+J+JM+M")
     data = [*_each("real", x), *_each("unit", x), *tokens]
-    targets = [*labels(y, columns), *labels(x, columns), *tokens[1:], *_each("index", "<M")]
+    targets = [
+        *labels(y, columns),
+        *labels(x, columns),
+        *tokens[1:],
+        *_each("index", "<M"),
+        data[0],
+    ]
     sizes = [*_each("size", "M|D|J"), *_each("sizes", "D J M"), *_each("shape", "C H W|K K")]
     numbers = _values(0.3, 2)
     table = {
@@ -194,19 +202,24 @@ def options(part: str, layout: Layout) -> list[Choice]:
             Choice("dict"),
             *_each("layers", layout.weight),
             *_each("size", "K"),
+            *data[:1],
         ],
         "bias": [*biases, *_each("layers", layout.bias), *_each("real", x), *_values(True)],
         "state": _each("real", f"{layout.state}|{layout.state.replace('M', 'J')}|{x}|M 1|J|J 1"),
         "scale": [*_each("real", f"{layout.scale}|1 C 1 1|1 D"), *numbers],
         "parameters": [Choice("dict"), *flat, *weights[-1:]],
         "settings": [Choice("dict")],
-        "inputs": [*_each("size", "D|CHW|M|C"), *_each("shape", "C H W|D N")],
+        "inputs": [
+            *_each("size", "D|CHW|M|C"),
+            *_each("sizes", "D J L M"),
+            *_each("shape", "C H W|D N"),
+        ],
         "hidden": [*_each("size", "J"), *_each("sizes", "J L")],
         "outputs": sizes,
         "batch": _each("size", "N|B"),
         "channels": _each("size", "C|F"),
         "filters": _each("size", "F"),
-        "window": [*_each("size", "K"), *_each("shape", "K K")],
+        "window": [*_each("size", "K"), *_each("shape", "K K"), *data[:1]],
         "sizes": _each("sizes", "D J L M|D J M|J L"),
         "shape": _each("shape", f"C H W|H W C|K K|C K K|D|{x}"),
         "stride": [*_values(1, (1, 1)), *_each("size", "K")],
@@ -232,8 +245,7 @@ def options(part: str, layout: Layout) -> list[Choice]:
         *targets[:2],
         *labels(x, columns)[:2],
         *_each("size", "M|D|J"),
-        *_each("sizes", "D J L M"),
-        *_each("shape", "C H W|K K"),
+        *tokens[1:2],
         *_values(0.3, 2, None),
         Choice("dict"),
     ]

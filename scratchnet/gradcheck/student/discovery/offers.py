@@ -24,7 +24,7 @@ class Offers:
         self.makers = [
             callee
             for callee, function in candidate.functions.items()
-            if says(callee, MAKERS) and not says(callee, OPTIMISERS) and callee != "self.__init__"
+            if says(callee, MAKERS) and not says(callee, OPTIMISERS) and "." not in callee
             if not any(
                 map(traits.reads_files, traits.with_helpers([function], candidate.functions))
             )
@@ -34,16 +34,10 @@ class Offers:
         """What the file offers for an argument, among the usual choices for its role."""
         offered = [Choice("value", word) for word in self.words(name)]
         if part in ("parameters", "weight") and len(name) > 2:
-            offered += [Choice("made", callee) for callee in self.makers if "." not in callee]
+            offered += [Choice("made", callee) for callee in self.makers]
         usual = inputs.options(part, layout)
         first = [] if role(name) == "unknown" else usual[:1]
         return [*offered, *first, *self.parts(name), *usual[len(first) :]]
-
-    def setups(self) -> list[Choice]:
-        """Methods that may have to make the parameters before the forward pass can run."""
-        methods = [callee for callee in self.makers if callee.startswith("self.")]
-        needs = {callee: formals(self.candidate.functions[callee]) for callee in methods}
-        return [Choice("value", k) for k in methods if all(p.optional for p in needs[k])]
 
     def words(self, name: str) -> list[str]:
         """The strings that the code compares the argument `name` with."""

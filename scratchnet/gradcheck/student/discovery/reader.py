@@ -45,7 +45,8 @@ class Reader:
         if start.error:
             return None
         routine = self.forward.routine(recipe)
-        key = fingerprint(routine) + str(recipe.seed)
+        settings = [choice.spec for choice in recipe.choices.values() if choice.kind == "value"]
+        key = fingerprint(routine) + repr([recipe.seed, settings])
         if key not in self._readings:
             self._readings[key] = self._tried(
                 Wiring(self.candidate, Proposal(routine, recipe, recipe), start)
@@ -166,7 +167,7 @@ def _is_per_example(reading: Reading) -> bool:
 
 def _is_far_fetched(reading: Reading) -> bool:
     """A reading as half of a fused pair has to be right, or be confirmed by some gradient."""
-    is_half = reading.routine.link or reading.routine.head in ("logits", "log-odds")
+    is_half = reading.routine.link or reading.routine.head in ("logits", "log-odds", "first entry")
     if is_half:
         return not (reading.right or reading.evidence)
     learns = any(map(variables.needs_gradient, reading.routine.variables)) or reading.learned

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from scratchnet.gradcheck.numeric.quick import agrees
-from scratchnet.gradcheck.student.discovery.inputs import ARRAYS, DIFFERENTIABLE
+from scratchnet.gradcheck.student.discovery.inputs import DIFFERENTIABLE
 from scratchnet.gradcheck.student.discovery.matching import Claim, Match
-from scratchnet.gradcheck.student.discovery.names import DATA, PARAMETERS, role
+from scratchnet.gradcheck.student.discovery.names import DATA, PARAMETERS, is_gradient, role, stems
 from scratchnet.gradcheck.student.discovery.routine import IMPLIED, Quantity, Routine
 from scratchnet.gradcheck.student.discovery.store import spelled
 from scratchnet.gradcheck.student.discovery.trials import Trial
@@ -43,15 +43,17 @@ class Reading:
 
     @property
     def has_stray(self) -> bool:
-        """Whether it returns what may be the gradient of an argument that we made a constant."""
-        constants = [
-            key
+        """Whether it gives what may be the gradient of an argument that we made a constant."""
+        is_layer = self.proposal.form == "layer" and self.outputs and self.outputs[0].size > 1
+        roles = "unknown", *PARAMETERS, "label" if is_layer else ""
+        passed = [path[1:] for step in self.routine.passes for path in step.paths]
+        return any(
+            (claim.returned and key in passed) or stems(key) & stems(claim.name, gradient=True)
             for key, choice in self.proposal.origin.choices.items()
-            if choice.kind in (*ARRAYS, "size", "value") and choice.kind not in DIFFERENTIABLE
-            if any(("in", *key) in step.paths for step in self.routine.steps if step.slot != "self")
-        ]
-        may_vary = any(role(key[-1]) in ("unknown", *PARAMETERS) for key in constants)
-        return may_vary and any(claim.returned for claim in self.spare)
+            if choice.kind not in (*DIFFERENTIABLE, "given", "default", "part")
+            for claim in (self.spare if role(key[-1]) in roles else ())
+            if claim.returned or is_gradient(claim.name)
+        )
 
     @property
     def shaped(self) -> bool:
@@ -84,6 +86,7 @@ class Reading:
         """Sorts readings from the least credible to the most."""
         return (
             self.right,
+            not self.has_stray,
             self.evidence,
             self.disputed,
             len(self.matches) - len(self.wrong),

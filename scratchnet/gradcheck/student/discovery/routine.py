@@ -12,11 +12,9 @@ from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.student.discovery.store import Path, Store, fetch, put, walk
 from scratchnet.gradcheck.student.discovery.survey import Namespace
 
-SETTING_UP = "self", "setup"
-
 
 class Invocation(NamedTuple):
-    slot: str  # where its result goes: "self", "setup", "forward", "loss" or "backward"
+    slot: str  # where its result goes: "self", "forward", "loss" or "backward"
     callee: str
     args: tuple[Path, ...]
     kwargs: dict[str, Path]  # "self.NAME" is not passed, but set beforehand
@@ -52,6 +50,11 @@ class Routine(NamedTuple):
     replays: bool = False  # backward runs the forward pass itself
     lazy: bool = False  # the first forward pass makes the parameters
     upstream: str = "dy"
+
+    @property
+    def passes(self) -> list[Invocation]:
+        """The steps after the constructor."""
+        return [step for step in self.steps if step.slot != "self"]
 
     @property
     def takes_upstream(self) -> bool:
@@ -94,7 +97,10 @@ HEADS = IMPLIED | {
     "mean": lambda y, t: y.mean(),
     "logits": lambda y, t: _centred(np.log(y), y),
     "log-odds": lambda y, t: np.log(y / (1 - y)),
+    "first entry": lambda y, t: y[0],
 }
+# What backward is given for the head's upstream gradient dy, where that is not dy itself.
+UPSTREAMS = {"logits": _centred, "first entry": lambda dy, y: dy * np.eye(len(y))[0]}
 # What the first variable goes through on its way in.
 LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "softmax": _softmax,
@@ -138,14 +144,13 @@ def _invoke(step: Invocation, store: Store, namespace: Namespace) -> Any:
 
 def _set_up(routine: Routine, store: Store, namespace: Namespace, values: list[Any]) -> None:
     """Make the object, and give the variables their values."""
-    for step in routine.steps:
-        for key, path in step.kwargs.items():
-            if "." in key:
-                setattr(store["self"], key.removeprefix("self."), fetch(store, path))
-        if step.slot in SETTING_UP or routine.lazy:
-            store[step.slot] = _invoke(step, store, namespace)
-        if step.slot not in SETTING_UP:
-            break
+    first = routine.passes[0]
+    if routine.steps[0].slot == "self":
+        store["self"] = _invoke(routine.steps[0], store, namespace)
+    for key in (key for key in first.kwargs if "." in key):
+        setattr(store["self"], key.removeprefix("self."), fetch(store, first.kwargs[key]))
+    if routine.lazy:
+        _invoke(first, store, namespace)
     if routine.link and values:
         values[0] = LINKS[routine.link](values[0])
     for variable, value in zip(routine.variables, values, strict=True):
@@ -172,13 +177,13 @@ def run(
     from_backward = any(path[0] == "backward" for path in routine.outputs)
     try:
         _set_up(routine, store, namespace, list(values))
-        for step in (step for step in routine.steps if step.slot not in SETTING_UP):
+        for step in routine.passes:
             if step.slot == "backward" and not from_backward:
                 if upstream is None:
                     break
                 store["outputs"] = [np.array(fetch(store, path)) for path in routine.outputs]
-            if step.slot == "backward" and routine.head == "logits" and upstream:
-                store["up"] = [_centred(upstream[0], store["outputs"][0])]
+                if upstream and routine.head in UPSTREAMS:
+                    store["up"] = [UPSTREAMS[routine.head](upstream[0], store["outputs"][0])]
             if step.slot != "backward" or routine.replays:  # a new mask in backward must differ
                 np.random.seed(0)  # noqa: NPY002
                 random.seed(0)

@@ -33,6 +33,9 @@ class Search:
         self.is_meant = True  # whether nothing in the code speaks against that limit
         self.on_given_inputs = False  # the caller chose them all
         self.unequal = False  # backward crashes, but not if all sizes are equal
+        self._crashes: list[
+            tuple[Reader, Reading]
+        ] = []  # the best reading of a stage, if it raised
         is_starter = survey.is_blank(candidate.function)
         self._share = LINES_IN_A_SEARCH // (10 if is_starter else len(self.readers) or 1)
 
@@ -46,6 +49,8 @@ class Search:
         is_called = any(getattr(function, "__code__", None) is code for function, _, _ in calls)
         for reader in self.readers if is_called else ():
             self.consider(reader, reader.forward.recorded(calls))
+        if self.best and self.best.shaped and not self.best.doubt:
+            return
         for reader in self.readers:
             if not (self.is_right or (reader is not self.readers[0] and _is_confirmed(self.best))):
                 self._invent(reader)
@@ -97,6 +102,8 @@ class Search:
         with self.allowance():
             while best and not best.right and (better := _explanation(reader, best)):
                 best = better
+        if best and best.trial.error:
+            self._crashes.append((reader, best))
         return best
 
     def _invent(self, reader: Reader) -> None:
@@ -120,28 +127,28 @@ class Search:
 
     def _try_one_output(self, reader: Reader) -> None:
         layouts = list(dict.fromkeys(reader.forward.layouts))[:2] or inputs.LAYOUTS[:2]
-        narrow = self._best_on(reader, reader.forward.invented(layouts, {"M": 1}))
-        if narrow is None or not narrow.learned:
+        recipes = reader.forward.invented(layouts, {"M": 1})
+        narrow = self._best_on(reader, (recipe for recipe in recipes if not _has_classes(recipe)))
+        if narrow is None or not narrow.learned or _has_classes(narrow.proposal.recipe):
             return
-        choices = narrow.proposal.recipe.choices.values()
-        has_classes = any(choice.kind.startswith(("one-hot", "index")) for choice in choices)
-        earlier = self.best
-        if not has_classes and self._keep(reader, narrow) and earlier and earlier.matches:
-            self.limit, self.is_meant = ONE_OUTPUT, Choice("size", "M") not in choices
+        earlier, choices = self.best, narrow.proposal.recipe.choices.values()
+        if narrow.proposal.form != "layer" and self._keep(reader, narrow) and earlier:
+            is_asked_for = any(c == Choice("size", "M") or c.kind == "made" for c in choices)
+            self.limit, self.is_meant = ONE_OUTPUT, not (is_asked_for and earlier.matches)
 
     def _call_witnesses(self, wrong: Reading) -> None:
         """Code that works on equal sizes, or on a batch of one, shows that we call it rightly."""
         recipe = wrong.proposal.origin
-        if wrong.trial.error:
-            square = self.reader.read(recipe.sized(inputs.SQUARE), _is_like(wrong))
-            self.unequal = bool(square and square.shaped and _is_confirmed(square))
-        elif not wrong.evidence and _expects_a_batch(wrong, self.reader.forward):
+        for reader, crashed in self._crashes if wrong.trial.error else ():
+            square = reader.read(crashed.proposal.origin.sized(inputs.SQUARE), _is_like(crashed))
+            if square and square.shaped and _is_confirmed(square):
+                self.best, self.unequal = crashed, True
+                return
+        if wrong.matches and not wrong.evidence and _expects_a_batch(wrong, self.reader.forward):
             one = self.reader.read(recipe.sized({"N": 1}))
-            if one and one.right and one.evidence > 1:
-                self.best = self.reader.read(recipe, _is_like(one)) or wrong
-                self.best.doubt = (
-                    wrong.doubt if self.best is wrong and not _is_like(one)(wrong) else ""
-                )
+            batch = self.reader.read(recipe, _is_like(one)) if one and one.right else None
+            if one and one.evidence > 1 and batch and batch.matches:
+                self.best, batch.doubt = batch, ""
 
 
 def _is_like(model: Reading) -> Callable[[Reading], bool]:
@@ -150,6 +157,10 @@ def _is_like(model: Reading) -> Callable[[Reading], bool]:
         return routine.steps, routine.outputs, routine.head, [c.kind for c in choices.values()]
 
     return lambda reading: outline(reading) == outline(model)
+
+
+def _has_classes(recipe: Recipe) -> bool:
+    return any(choice.kind in inputs.CLASSES for choice in recipe.choices.values())
 
 
 def _is_confirmed(reading: Reading | None) -> bool:
@@ -209,7 +220,7 @@ def _hides(other: Reading, wrong: Reading, forward: Forward) -> bool:
     is_layer = wrong.matches and wrong.proposal.form == "layer"
     if is_layer and other.outputs[0].shape != wrong.outputs[0].shape:
         return True
-    if traits.is_entrywise(forward.function, forward.candidate.function):
+    if forward.is_entrywise:
         return False
     before = wrong.proposal.recipe.choices
     return any(

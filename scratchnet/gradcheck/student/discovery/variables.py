@@ -10,14 +10,7 @@ from scratchnet.gradcheck.numeric import quick
 from scratchnet.gradcheck.student.discovery import inputs, names
 from scratchnet.gradcheck.student.discovery.inputs import Recipe
 from scratchnet.gradcheck.student.discovery.names import role, says
-from scratchnet.gradcheck.student.discovery.routine import (
-    HEADS,
-    SETTING_UP,
-    Quantity,
-    Routine,
-    outputs,
-    run,
-)
+from scratchnet.gradcheck.student.discovery.routine import HEADS, Quantity, Routine, outputs, run
 from scratchnet.gradcheck.student.discovery.store import Path, held, spelled
 from scratchnet.gradcheck.student.discovery.trials import LINES_TO_START, Bench, Trial
 
@@ -84,9 +77,8 @@ def _may_vary(path: Path, value: np.ndarray, recipe: Recipe) -> bool:
 
 def with_variables(bench: Bench, routine: Routine, recipe: Recipe, trial: Trial) -> Routine:
     """The routine, with every array that may have a gradient. `trial` is a run of it."""
-    steps = [step for step in routine.steps if step.slot not in SETTING_UP]
-    used = {path[:2] for step in steps for path in step.paths}
-    start, now = trial.before[steps[0].slot], held(trial.store)
+    used = {path[:2] for step in routine.passes for path in step.paths}
+    start, now = trial.before[routine.passes[0].slot], held(trial.store)
     made = {p: v for p, v in now.items() if p[0] == "self" and names.is_parameter(p) and np.ndim(v)}
     routine = routine._replace(lazy=bool(made) and not any(map(names.is_parameter, start)))
     start = start | made if routine.lazy else start

@@ -16,9 +16,13 @@ from scratchnet.gradcheck.student.discovery.variables import part_of
 DRAWS_OF_NUMBERS = 8  # code for single numbers takes one branch in each
 UNVARIED = "count", "training", "testing", "dtype", "label", "index", "batch"
 
-# What it means if the code is not right after a change: the change is beyond doubt; a crash may be
-# ours; any failure may be ours; or the code may well be meant for the first inputs alone.
-Weight = Literal["binding", "convicts", "doubts", "optional"]
+# What it means if the code is not right after a change:
+#   binding    even a crash is a mistake
+#   convicts   a wrong gradient is a mistake, but a crash may be our doing
+#   branch     the same, if the change reaches a new line; otherwise nothing
+#   optional   the same, but the code may well refuse the change
+#   doubts     any failure may be our doing
+Weight = Literal["binding", "convicts", "branch", "optional", "doubts"]
 
 
 class Variation(NamedTuple):
@@ -43,6 +47,8 @@ def variations(search: Search) -> Iterator[Variation]:
             )
             if inputs.THREE_AXES in change.choices.values():  # only if forward flattens them
                 is_new = [a.shape for a in y] == [a.shape for a in best.outputs]
+            if weight == "branch":
+                is_new = reaches and other.shaped
             if is_new or (reaches and other.right):
                 seen.append(other)
                 yield Variation(other, weight)
@@ -68,6 +74,9 @@ def _changes(best: Reading, forward: Forward) -> Iterator[tuple[Recipe, Weight]]
             and recipe.sizes["D"] == inputs.SIZES["D"]
         ):
             yield nothing.choosing(key, inputs.THREE_AXES), "optional"
+        elif inputs.is_target(key[-1], choice) and choice.kind != "given":
+            classes = [c for c in forward.options(recipe, key) if c.kind in inputs.CLASSES]
+            yield from ((nothing.choosing(key, other), "branch") for other in classes)
         elif choice.kind == "size" and choice in sizes:
             yield nothing.choosing(key, Choice("size", "L")), "doubts"
         elif choice.kind in ("value", "default", "given") and role(key[-1]) not in UNVARIED:
@@ -102,7 +111,7 @@ def _other_values(key: Key, value: Any, forward: Forward) -> Iterator[tuple[Any,
 def _unbroadcast(search: Search, best: Reading) -> Iterator[Variation]:
     """An array of ours may be a bias, whose gradient is right only because it needs no sum."""
     forward, recipe = search.reader.forward, best.proposal.recipe
-    if traits.is_entrywise(forward.function, forward.candidate.function):
+    if forward.is_entrywise:
         return
     units = [n for v in best.routine.variables for n in v.value.shape if n != recipe.sizes["N"]]
     for variable in best.claimed[1:]:

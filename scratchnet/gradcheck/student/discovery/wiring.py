@@ -211,8 +211,11 @@ class Wiring:
     def _fused_too(self, plain: Proposal) -> Iterator[Proposal]:
         """After a softmax or a sigmoid, the upstream gradient may be that of the logits."""
         yield plain
-        if head := inverse_of(self._at(plain.routine.outputs[0])):
+        y = self._at(plain.routine.outputs[0])
+        if head := inverse_of(y):
             yield plain.read_as(plain.form, FAR_FETCHED, head=head)
+        if head == "logits" and np.ndim(y) == 1 and plain.form == "layer":
+            yield plain.read_as("layer", FAR_FETCHED, head="first entry")
 
     def _layers(self, start: Proposal, wires: Wires) -> Iterator[Proposal]:
         ups = [name for name, path in wires.items() if path == UP]
@@ -226,10 +229,6 @@ class Wiring:
 
         paths = max(itertools.permutations(free[:4], len(ups)), key=named_alike, default=())
         wires = wires | {name: ("up", k) for k, name in enumerate(ups)}
-        result = self.trial.store["forward"]
-        if isinstance(result, tuple) and isinstance(result[0], tuple) and len(ups) == 1:
-            paths = tuple(("forward", 0, k) for k in range(len(result[0])))
-            wires[ups[0]] = UP
         if paths:
             unsure = len(free) > len(paths) and paths[0][0] == "self"
             layer = self._with(start, self.candidate.backward, wires)
@@ -256,7 +255,7 @@ class Wiring:
         implied = []
         for out in dict.fromkeys([*self.output, *[*self.results][-1:], *leaves[-1:]]):
             shape = inputs.pattern(self._at(out))
-            columns = np.shape(self._at(out))[-1:] in ((start.recipe.sizes["N"],), (1,))
+            columns = start.recipe.layout.has_columns
             targets = dict.fromkeys(
                 [*inputs.labels(shape, columns), *inputs.labels(shape, not columns)[:2]]
             )

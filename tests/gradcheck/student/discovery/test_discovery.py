@@ -1,42 +1,14 @@
 """Each sample is right as it stands, and wrong after one edit."""
 
 import io
-import linecache
-from textwrap import dedent
 
 import numpy as np
 import pytest
 
 from scratchnet.gradcheck.judge import NO_INPUTS, judge
-from scratchnet.gradcheck.report import worst
 from scratchnet.gradcheck.student import wire
 from scratchnet.gradcheck.student.discovery import Call, discover, discover_object, pair_from
-
-
-def load(source):
-    source = dedent(source)
-    label = f"sample {hash(source)}"
-    linecache.cache[label] = len(source), None, source.splitlines(True), label
-    namespace = {"__name__": "sample", "np": np}
-    exec(compile(source, label, "exec"), namespace)
-    return namespace
-
-
-def verdict_of(found):
-    if found.status != "ready":
-        return {"unchecked": "inconclusive"}.get(found.status, found.status)
-    verdict = worst(judge("", found.pair(case)).verdict for case in range(len(found.cases)))
-    return "inconclusive" if verdict == "fail" and not found.certain else verdict
-
-
-def verdicts(source):
-    return {found.name: verdict_of(found) for found in discover(load(source))}
-
-
-def edited(source, old, new):
-    assert source.count(old) == 1
-    return source.replace(old, new)
-
+from tests.gradcheck.student.discovery.samples import edited, load, verdict_of, verdicts
 
 AFFINE = """
     def affine_fwd(x, w, b):

@@ -1,0 +1,293 @@
+"""When inputs of our own making may convict, and when they may acquit."""
+
+import numpy as np
+import pytest
+
+from scratchnet.gradcheck.judge import judge
+from scratchnet.gradcheck.student import check_file
+from scratchnet.gradcheck.student.discovery import Call, discover
+from tests.gradcheck.student.discovery.samples import (
+    edited,
+    load,
+    renamed,
+    verdict,
+    verdict_of,
+    verdicts,
+)
+
+LAYER = """
+class Layer:
+    def __init__(self, n_in, n_out):
+        self.W, self.b = np.zeros((n_in, n_out)), np.zeros(n_out)
+
+    def forward(self, x):
+        self.x = x
+        return x @ self.W + self.b
+
+    def backward(self, dy):
+        self.dW, self.db = self.x.T @ dy, dy.sum(axis=0)
+        return dy @ self.W.T
+"""
+ADAM = """
+class Gain:
+    def __init__(self, size):
+        self.w, self.first, self.second = np.ones(size), 0, 0
+
+    def forward(self, x):
+        self.x = x
+        return x * self.w
+
+    def backward(self, dy, lr):
+        dx, dw = dy * self.w, (dy * self.x).sum(axis=0)
+        self.first = 0.9 * self.first + 0.1 * dw
+        self.second = 0.99 * self.second + 0.01 * dw**2
+        self.w -= lr * self.first / np.sqrt(self.second + 1e-12)
+        return dx
+"""
+PAIR = """
+def dense_forward(x, w, b):
+    return w @ x + b, (x, w)
+
+def dense_backward(dy, cache):
+    x, w = cache
+    return w.T @ dy, dy @ x.T, dy.sum(axis=1, keepdims=True)
+"""
+CHAIN = """
+class Chain:
+    def __init__(self, size):
+        self.W = np.zeros((size, size))
+
+    def forward(self, xs):
+        self.hs = [np.ones(len(self.W))]
+        for x in xs:
+            self.hs.append(np.tanh(self.W @ self.hs[-1] + x))
+        return np.array(self.hs[1:])
+
+    def backward(self, dhs):
+        dW, carry = 0, 0
+        for t in reversed(range(len(dhs))):
+            dz = (dhs[t] + carry) * (1 - self.hs[t + 1] ** 2)
+            dW, carry = dW + np.outer(dz, self.hs[t]), self.W.T @ dz
+        return dW
+"""
+TWO_KINDS_OF_TARGET = """
+def softmax_loss(scores, y):
+    p = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
+    hot = y if y.ndim == 2 else np.eye(p.shape[1])[y]
+    if y.ndim == 2:
+        dscores = p - y
+    else:
+        dscores = p - np.eye(p.shape[1])[y]
+    return -(hot * np.log(p)).sum(), dscores
+"""
+ONE_PROBABILITY = """
+class Softmax:
+    def forward(self, z):
+        self.p = np.exp(z.ravel()) / np.exp(z).sum()
+        return self.p
+
+    def backward(self, dp):
+        k = np.flatnonzero(dp)[0]
+        return dp[k] * self.p[k] * (np.eye(len(dp))[k] - self.p)
+"""
+
+
+def said(source):
+    found = discover(load(source))
+    return " ".join(text for each in found for text in [each.reason, *each.notes, *each.cautions])
+
+
+def test_a_setting_with_the_name_of_an_array_gets_a_number():
+    source = edited(LAYER, "n_out):", "n_out, beta):\n        self.beta, self.old = beta, 0")
+    update = "self.old = self.beta * self.old + (1 - self.beta) * self.db\n        return dy @"
+    assert verdict(edited(source, "return dy @", update)) == "pass"
+
+
+def test_a_bias_is_not_given_the_shape_that_would_excuse_its_gradient():
+    for wrong in "dy.sum(keepdims=True)", "dy + 0 * dy.sum(axis=1, keepdims=True)":
+        source = edited(PAIR, "dy.sum(axis=1, keepdims=True)", wrong)
+        assert verdict(source) == "fail"
+        assert verdict(renamed(source)) in ("fail", "inconclusive")
+
+
+def test_code_for_one_column_is_not_failed_on_a_batch():
+    source = edited(PAIR, "dy.sum(axis=1, keepdims=True)", "dy")
+    assert verdict(source) == "pass"
+    assert "one example at a time" in said(source)
+    assert verdict(edited(source, "w.T @ dy,", "2 * w.T @ dy,")) == "fail"
+
+
+def test_one_example_does_not_excuse_code_that_is_written_for_a_batch():
+    assert verdict(edited(LAYER, "dy.sum(axis=0)", "dy.max(axis=0)")) == "fail"
+
+
+def test_a_sequence_of_one_step_does_not_acquit():
+    assert verdict(CHAIN) == "pass"
+    assert verdict(edited(CHAIN, "self.hs[t + 1]", "self.hs[-1]")) == "fail"
+
+
+def test_one_output_does_not_acquit_a_network_that_asks_for_their_number():
+    source = """
+    class Net:
+        def __init__(self, n_in, n_out):
+            self.W, self.b = np.zeros((n_in, n_out)), np.zeros(n_out)
+
+        def forward(self, x):
+            return x @ self.W + self.b
+
+        def gradients(self, x, y):
+            miss = self.forward(x) - y
+            return {"W": x.T @ miss, "b": miss.sum()}
+    """
+    assert verdict(source) == "inconclusive"
+    assert "one output" in said(source)
+
+
+def test_a_line_that_did_not_run_is_named():
+    branch = "if len(dy) > 100:\n            dy = dy / 2\n        self.dW,"
+    source = edited(LAYER, "self.dW,", branch)
+    assert verdicts(source) == {"Layer": "pass", "Layer (in part)": "inconclusive"}
+    assert "`dy = dy / 2` did not run" in said(source)
+
+
+def test_each_kind_of_target_that_has_a_branch_is_tried():
+    assert verdict(TWO_KINDS_OF_TARGET) == "pass"
+    assert verdict(edited(TWO_KINDS_OF_TARGET, "p - np.eye", "p + np.eye")) == "fail"
+
+
+def test_a_default_of_zero_is_changed_whatever_its_name():
+    source = """
+    def bend_forward(x, knob=0.0):
+        return x + knob * x**2, (x, knob)
+
+    def bend_backward(dy, cache):
+        return dy * (1 + 2 * cache[1] * cache[0])
+    """
+    assert verdict(source) == "pass"
+    assert verdict(edited(source, "2 * cache", "cache")) == "fail"
+
+
+@pytest.mark.parametrize("second", ["y", "w"])
+def test_an_argument_with_a_gradient_is_not_made_a_constant(second):
+    source = f"""
+    def times_forward(x, {second}):
+        return x * {second}, (x, {second})
+
+    def times_backward(dout, cache):
+        return dout * cache[1], dout * cache[0]
+    """
+    assert verdict(source) == "pass"
+    assert verdict(edited(source, "dout * cache[0]", "dout + cache[0]")) == "fail"
+
+
+def test_a_gradient_that_matches_nothing_is_not_passed_over():
+    source = renamed(edited(LAYER, "return dy @ self.W.T", "self.dx = 2 * dy @ self.W.T + 1"))
+    assert verdict(source) != "pass"
+
+
+@pytest.mark.parametrize("placeholder", ["", "self.x = None"])
+def test_an_attribute_that_nothing_stores_is_an_error_at_its_line(tmp_path, placeholder):
+    source = edited(
+        edited(LAYER, "self.x = x", "pass"), "n_out):", f"n_out):\n        {placeholder}"
+    )
+    (tmp_path / "layer.py").write_text(f"import numpy as np\n{source}")
+    (report,) = check_file(tmp_path / "layer.py").reports
+    assert report.verdict == "error"
+    assert "self.x.T @ dy" in report.diagnosis[0].source
+
+
+def test_an_attribute_that_other_code_stores_is_not_supplied_or_blamed():
+    source = edited(LAYER, "self.x = x", "pass") + "\n    def keep(self, x):\n        self.x = x"
+    assert verdict(source) == "inconclusive"
+    assert "Error" not in said(source)
+
+
+def test_the_gradient_inside_an_adaptive_update_is_checked():
+    assert verdict(ADAM) == "pass"
+    assert "formula is not checked" in said(ADAM)
+    assert verdict(edited(ADAM, "self.w -=", "self.w +=")) == "inconclusive"
+    assert verdict(edited(ADAM, "(dy * self.x)", "dy")) == "inconclusive"
+    assert verdict(edited(ADAM, "dy * self.w,", "dy * self.x,")) == "fail"
+
+
+def test_a_gradient_for_each_example_passes_only_if_that_is_all_there_is():
+    source = """
+    def project_forward(x, w):
+        return x @ w, (x, w)
+
+    def project_backward(dy, cache):
+        dw = np.einsum("ni,no->nio", cache[0], dy)
+        return dw
+    """
+    assert verdict(source) == "pass"
+    assert verdict(edited(source, "return dw", "return dy @ cache[1].T, dw")) != "pass"
+
+
+def test_a_part_is_not_judged_against_the_forward_pass_of_the_whole():
+    source = """
+    def dense_tanh_forward(x, w):
+        return np.tanh(x @ w), (x, w)
+
+    def dense_backward(dz, cache):
+        return dz @ cache[1].T, cache[0].T @ dz
+    """
+    assert verdict(source) == "inconclusive"
+
+
+def test_a_softmax_for_an_upstream_gradient_with_one_entry_passes():
+    assert verdict(ONE_PROBABILITY) == "pass"
+    assert verdict(edited(ONE_PROBABILITY, "[k] - self.p", "[k] + self.p")) != "pass"
+
+
+def test_a_fused_loss_beside_a_whole_softmax_is_not_judged():
+    source = """
+    def softmax_forward(z):
+        p = np.exp(z) / np.exp(z).sum(axis=1, keepdims=True)
+        return p, p
+
+    def softmax_backward(dp, p):
+        return p * (dp - (dp * p).sum(axis=1, keepdims=True))
+
+    def cross_entropy(p, t):
+        return -(t * np.log(p)).sum()
+
+    def cross_entropy_grad(p, t):
+        return p - t
+    """
+    assert verdicts(source) == {"softmax": "pass", "cross_entropy_grad": "inconclusive"}
+
+
+@pytest.mark.parametrize(
+    ("branch", "expected"), [("len(dy) == 9", "fail"), ("len(dy) < 9", "pass")]
+)
+def test_the_files_own_call_counts_more_than_ours(branch, expected):
+    namespace = load(f"""
+    def cube_forward(x):
+        return x**3, x
+
+    def cube_backward(dy, x):
+        return dy * x**2 * (2 if {branch} else 3)
+    """)
+    x = np.linspace(1, 2, 9)
+    calls = [
+        Call(namespace["cube_forward"], (x,), {}),
+        Call(namespace["cube_backward"], (x, x), {}),
+    ]
+    assert [verdict_of(found) for found in discover(namespace, calls)] == [expected]
+
+
+def test_a_call_on_ones_does_not_hide_a_power():
+    namespace = load("""
+    def cube_forward(x):
+        return x**3, x
+
+    def cube_backward(dy, x):
+        return dy * 3 * x
+    """)
+    x = np.ones(5)
+    calls = [
+        Call(namespace["cube_forward"], (x,), {}),
+        Call(namespace["cube_backward"], (x, x), {}),
+    ]
+    (found,) = discover(namespace, calls)
+    assert judge("", found.pair(0, seed=1)).verdict == "fail"

@@ -1,15 +1,15 @@
-"""Time `scratchnet check`, on typical files or on labelled ones, which it also scores.
+"""Time `scratchnet check`, and score it on labelled files.
 
-python -m benchmarks.check
-python -m benchmarks.check --key FOLDER/key.json
+python -m benchmarks.check                        # times, on programs of this project's own
+python -m benchmarks.check --key FOLDER/key.json  # scores
 
-A key maps each sample's name to its `file`, `verdict` and `mistakes`. Each mistake has a `cell`
-and the `lines` that count as naming it. `planted` marks an edited twin of a right file.
+A key maps each path to its `verdict` and its `mistakes`. Each mistake has a `file`, a `cell` and
+the `lines` that count as naming it. `args`, `cwd` and `pythonpath` say how its author runs it.
 """
 
 import argparse
 import json
-import random
+import os
 import statistics
 import subprocess
 import sys
@@ -19,67 +19,124 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-from benchmarks.mistakes import samples
+import numpy as np
+
+from benchmarks.homework import Homework, corpus, write
+
+Json = dict[str, Any]
+
+DIGITS = """\
+import numpy as np
+table = np.load("train.npy").T
+X, Y, m = table[1:] / 255, np.eye(10)[table[0]].T, table.shape[1]
+W = [np.random.randn(b, a) / a**0.5 for a, b in [(784, 128), (128, 64), (64, 10)]]
+B = [np.zeros((len(w), 1)) for w in W]
+for epoch in range(500):
+    A, Z = [X], [X]
+    for w, b in zip(W, B):
+        Z.append(w @ A[-1] + b)
+        A.append(np.maximum(Z[-1], 0))
+    dZ = np.exp(Z[3]) / np.exp(Z[3]).sum(0) - Y
+    for k in 2, 1, 0:
+        dW, db = dZ @ A[k].T / m, dZ.sum(1, keepdims=True) / m
+        if k:
+            dZ = W[k].T @ dZ * (Z[k] > 0)
+        W[k], B[k] = W[k] - 0.1 * dW, B[k] - 0.1 * db
+"""
 
 
-def timed(*command: str) -> tuple[float, str]:
-    """The time that a whole Python process takes, start-up included, and what it prints."""
+def check(path: Path, label: Json, folder: Path) -> tuple[float, Json]:
+    """The time that the whole command takes, start-up included, and its report."""
+    command = [sys.executable, "-m", "scratchnet", "check", str(path), "--json", "--show-fix"]
+    paths = [os.environ.get("PYTHONPATH"), label.get("pythonpath")]
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, *command], capture_output=True, text=True)
+    done = subprocess.run(
+        [*command, "--", *label.get("args", [])],
+        cwd=folder / label.get("cwd", "."),
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+        capture_output=True,
+        text=True,
+    )
     if done.stderr:
         raise RuntimeError(done.stderr)
-    return time.perf_counter() - start, done.stdout
+    return time.perf_counter() - start, json.loads(done.stdout)
 
 
-def check(path: Path) -> tuple[float, dict[str, Any]]:
-    seconds, printed = timed("-m", "scratchnet", "check", str(path), "--json")
-    return seconds, json.loads(printed)
-
-
-def outcomes(label: dict[str, Any], report: dict[str, Any]) -> list[str]:
+def outcomes(label: Json, report: Json) -> list[str]:
+    if report["verdict"] in ("inconclusive", "missing"):
+        return ["not checked"]
     if report["verdict"] != label["verdict"]:
-        return ["not checked" if report["verdict"] == "inconclusive" else "wrong verdict"]
-    if report["verdict"] != "fail":
+        return ["wrong verdict"]
+    if report["verdict"] == "pass":
         return ["right verdict"]
     first = report["diagnosis"][0]
-    wanted = [(m["cell"], line) for m in label["mistakes"] for line in m["lines"]]
-    named = "right line" if (first["cell"], first["line"]) in wanted else "another line"
+    wanted = [(m["file"], m["cell"], line) for m in label["mistakes"] for line in m["lines"]]
+    is_right = (first["file"], first["cell"], first["line"]) in wanted
+    named = "right line" if is_right else "another line"
     return ["right verdict", named if first["line"] else "no line"]
 
 
-def score(key: Path) -> list[float]:
-    times, counts = [], defaultdict[str, Counter[str]](Counter)
+def score(key: Path) -> None:
+    counts, times = Counter[str](), []
     for name, label in json.loads(key.read_bytes()).items():
-        seconds, report = check(key.parent / label["file"])
+        seconds, report = check(key.parent / name, label, key.parent)
         found = outcomes(label, report)
-        counts["planted" if label.get("planted") else "as found"].update(["files", *found])
+        counts.update(["files", *found])
         times.append(seconds)
         print(f"{name}: {report['verdict']}, {', '.join(found)}, {seconds:.1f} s", flush=True)
-    for group, counted in counts.items():
-        print(f"{group}: {dict(counted)}")
-    return times
+    print(f"{dict(counts)}; median {statistics.median(times):.1f} s, longest {max(times):.1f} s")
 
 
-def typical() -> list[float]:
-    sources = random.Random(0).sample([sample.source for sample in samples("library")], 10)
-    with tempfile.TemporaryDirectory() as scratch:
-        paths = [Path(scratch, f"answer{k}.py") for k in range(len(sources))]
-        for path, source in zip(paths, sources, strict=True):
-            path.write_text(source)
-        return [check(path)[0] for path in paths]
+def own_time(homework: Homework) -> float:
+    """How long Python takes to run a program for three rounds, where it would run for ever."""
+    shorter = {
+        path: text.replace("10**9", "3").replace("while True:", "for _ in range(3):")
+        for path, text in homework.files.items()
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        path = write(homework._replace(files=shorter), Path(folder))
+        start = time.perf_counter()
+        command = [sys.executable, str(path), *homework.args]
+        subprocess.run(command, cwd=path.parent, stdin=subprocess.DEVNULL, capture_output=True)
+    return time.perf_counter() - start
+
+
+def typical() -> None:
+    added = defaultdict[str, list[float]](list)
+    for homework in [*corpus("programs"), *corpus("projects")]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = write(homework, Path(folder))
+            seconds, _ = check(path, {"args": homework.args}, path.parent)
+        added["right" if homework.verdict == "pass" else "wrong"] += [seconds - own_time(homework)]
+    for group, times in added.items():
+        median = statistics.median(times)
+        print(f"{len(times)} {group} programs: median {median:.2f} s more, most {max(times):.2f} s")
+
+
+def large() -> None:
+    """A notebook of the kind that is written for Kaggle's digits, with random ones."""
+    import resource
+
+    rng = np.random.default_rng(0)
+    table = np.column_stack([rng.integers(0, 10, 42_000), rng.integers(0, 256, (42_000, 784))])
+    for title, code in ("right", DIGITS), ("wrong", DIGITS.replace(" * (Z[k] > 0)", "")):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "digits.ipynb")
+            path.write_text(json.dumps({"cells": [{"cell_type": "code", "source": code}]}))
+            np.save(Path(folder, "train.npy"), table.astype(np.uint8))
+            seconds, report = check(path, {}, path.parent)
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20  # on Linux
+        print(f"784-128-64-10, {title}: {report['verdict']}, {seconds:.1f} s, {peak:.1f} GB")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--key", type=Path)
-    key = parser.parse_args().key
-    times = score(key) if key else typical()
-    floor = statistics.median(timed("-c", "import numpy")[0] for _ in range(5))
-    median = statistics.median(times)
-    print(
-        f"check, {len(times)} files: median {median:.2f} s, longest {max(times):.2f} s;"
-        f" {median / floor:.1f} times the {floor:.2f} s of starting Python with NumPy"
-    )
+    if key := parser.parse_args().key:
+        score(key.absolute())
+    else:
+        typical()
+        large()
 
 
 if __name__ == "__main__":

@@ -40,10 +40,10 @@ __all__ = [
 
 
 def check(namespace: dict[str, Any] | None = None) -> "FileReport":
-    """Check every backward pass that the cells above, or the script so far, have defined.
+    """Check the notebook or script that calls this, as `scratchnet check` would.
 
-    No cell is run again, and your variables stay as they are. A notebook shows the result, and
-    `assert scratchnet.check()` stops unless everything passes.
+    Its code runs again in another process, so your variables and files stay as they are. A
+    notebook shows the result, and `assert scratchnet.check()` stops unless everything passes.
     """
     from scratchnet.gradcheck.student.cells import check_namespace  # to keep this import light
 

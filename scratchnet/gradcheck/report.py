@@ -45,6 +45,8 @@ HABITS = {
     "keeps_state": "an object keeps what backward needs, so it serves one call at a time",
     "mode_ignored": "a layer is random, or mixes its cases, inside evaluating()",
     "loose_shape": "a gradient lacks leading axes of length 1",
+    "unused": "a derivative that training does not use is wrong, or was not checked",
+    "not_trained": "an array takes part in the forward pass, and is never updated",
 }
 """The kinds of caution: right values with a questionable habit."""
 

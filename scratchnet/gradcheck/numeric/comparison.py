@@ -139,7 +139,8 @@ def _by_projections(subject: Subject, variables: list[Varied]) -> Comparison:
             again = project(subject, beside, variable)
             complete = found[-1].complete or again[-1].complete
             found += again
-        found += closer_looks(subject, subject.point(), variable, found[0])
+        if not subject.smooth:  # a step's move has too few digits to show its faint entries
+            found += closer_looks(subject, subject.point(), variable, found[0])
         verdict = "fail" if any(p.wrong for p in found) else "pass" if complete else "inconclusive"
         argument = Argument(variable.name, verdict, "by random projections")
         shown = max(found, key=lambda p: (p.wrong, p.complete, abs(p.numerical)))

@@ -93,7 +93,7 @@ def _along(
         slopes = point.confirmed(slopes, direction, step)
         projection = _compare(subject, point, variable, move, slopes, floor)
     gap = abs(projection.claimed - projection.numerical)
-    if projection.wrong and gap < FAINT * max(projection.tolerance, rounded):
+    if projection.wrong and not subject.smooth and gap < FAINT * max(projection.tolerance, rounded):
         dy = subject.dy * (slopes.middle[0] != 0)
         noise = subject.backward_noise(point.x, dy)[variable.part].max() * np.linalg.norm(move)
         projection = _compare(subject, point, variable, move, slopes, floor + noise)

@@ -5,10 +5,12 @@ limits on time and memory. That process only calls the student's functions. The 
 derivatives and the verdict are computed in this one. Arrays travel as raw bytes, and caches do not
 travel at all. `files` gives the course of a check, and docs/running.md the protection.
 
-    files, cells                 a file, or a running notebook, in; a `FileReport` out
+    files, cells, history        a file, or a running notebook, in; a `FileReport` out
     folders, project, results    a project's folder, the files in it that are run, and the report
     problem, library, teacher    what is asked for: a `Problem`, and two sources of them
     answers, found               judging an answer to a problem, or whatever a file holds
+    recording, steps             what a program computes, and the training steps in that
+    discovery, lines             how to call a backward pass, and which of its lines is wrong
     spelling, values, usage      its names, its results, and what it calls
     process, wire, child, local  the student's process, from outside and from inside
     program, confinement         what that process can be asked, and what it may do

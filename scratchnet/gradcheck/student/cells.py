@@ -1,30 +1,93 @@
-"""`scratchnet.check()`: checking what a notebook's cells have defined, in its own process."""
+"""`scratchnet.check()`: checking the notebook, or the script, that calls it.
+
+Its code runs again in a process of its own, exactly as `scratchnet check` would run it. Where
+there is no code to be had, as at Python's prompt, the live definitions are checked on copies.
+"""
 
 import copy
 import enum
 import inspect
+import json
 import random
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from scratchnet.errors import InputError
 from scratchnet.gradcheck.arguments import is_array
 from scratchnet.gradcheck.student.discovery.survey import is_own
-from scratchnet.gradcheck.student.files import FileReport, report_on
+from scratchnet.gradcheck.student.files import (
+    FileReport,
+    check_file,
+    check_whatever_is_there,
+    report_on,
+)
 from scratchnet.gradcheck.student.found import check_all
+from scratchnet.gradcheck.student.history import cells_of
+from scratchnet.gradcheck.student.loading import Enough
 from scratchnet.gradcheck.student.local import LocalProcess
+from scratchnet.gradcheck.student.process import Limits, StudentProcess
 from scratchnet.gradcheck.student.program import names_used
+from scratchnet.gradcheck.student.recording.hooks import HOOKS
+from scratchnet.gradcheck.student.source import NUMBER, read_pieces
 from scratchnet.layers import Layer
 
 DATA = list, tuple, dict, set, Layer, np.random.Generator, np.random.RandomState, random.Random
+TITLE = "This notebook"
 
 
 def check_namespace(namespace: dict[str, Any]) -> FileReport:
-    """Check what is defined in `namespace`, and leave it as it was."""
+    """Check the code that `namespace` belongs to, and leave it as it was."""
+    if HOOKS.listener:  # this is that other process
+        raise Enough
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    result = None
+    if shell and namespace is shell.user_ns:
+        result = _check_runs(shell.history_manager.input_hist_raw)
+    elif namespace.get("__name__") == "__main__" and Path(namespace.get("__file__", "")).is_file():
+        result = check_file(namespace["__file__"], args=sys.argv[1:])
+    # What %run has defined is in no cell.
+    if result is not None and result.verdict != "missing":
+        return result
     with _on_copies(namespace):
-        return report_on(LocalProcess("This notebook", namespace=namespace), check_all)
+        return report_on(LocalProcess(TITLE, namespace=namespace), check_all)
+
+
+def _check_runs(runs: list[str]) -> FileReport:
+    cells, replaced = cells_of(runs, _saved_cells())
+    entries = [{"cell_type": "code", "source": cell.code, NUMBER: cell.number} for cell in cells]
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, f"{TITLE}.ipynb")
+        source.write_text(json.dumps({"cells": entries}))
+
+        def new_process() -> StudentProcess:
+            process = StudentProcess(source.name, Limits.generous())
+            process.source, process.as_author = source, True
+            return process
+
+        result = check_whatever_is_there(new_process)
+    for report in result.reports:
+        for found in report.diagnosis, report.cautions:
+            found[:] = [replace(f, file=None) if f.file == source.name else f for f in found]
+    if replaced:
+        edits = ", ".join(f"[{new}] for [{old}]" for old, new in replaced.items())
+        result.notes.append(f"These runs were taken to be edits of earlier cells: {edits}.")
+    return replace(result, file=TITLE)
+
+
+def _saved_cells() -> set[str]:
+    """The text of each code cell of the notebooks in this folder. One of them may be this one."""
+    found: set[str] = set()
+    for path in Path.cwd().glob("*.ipynb"):
+        with suppress(InputError, OSError):
+            found.update(piece.code.strip() for piece in read_pieces(path))
+    return found
 
 
 @contextmanager

@@ -57,7 +57,7 @@ def check_file(
             process.as_author, process.args, process.progress = root is None, args, progress
             return process
 
-        return _check_whatever_is_there(new_process)
+        return check_whatever_is_there(new_process)
 
     result = check_folder(given.resolve(), check) if given.is_dir() else check(given)
     return replace(result, file=str(Path(path)))
@@ -86,7 +86,7 @@ def _check_answers(
     return result
 
 
-def _check_whatever_is_there(new_process: Callable[[], StudentProcess]) -> FileReport:
+def check_whatever_is_there(new_process: Callable[[], StudentProcess]) -> FileReport:
     """Run the file as a program. If that kills its process, its definitions may still load."""
     process = new_process()
     process.watched = True
@@ -131,7 +131,7 @@ def report_on(process: StudentProcess, work: Work, names: Sequence[str] = ()) ->
     except KeyboardInterrupt:
         raise KeyboardInterrupt(f"The check got as far as {process.doing}.") from None
     told = {(f.file, f.cell, f.line) for report in reports for f in report.diagnosis}
-    causes = {(f.file, f.cell, f.line): f for f, _ in reversed(process.failures)}
+    causes = {(f.file, f.cell, f.line): f for f, *_ in reversed(process.failures)}
     skipped = [f for at, f in reversed(causes.items()) if at not in told]
     notes = [*process.notes, *(f"{SKIPPED}{f.location}: {f.message}" for f in skipped[:3])]
     findings = [*causes.values(), *(f for report in reports for f in report.diagnosis)]

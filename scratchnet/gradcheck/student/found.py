@@ -18,7 +18,7 @@ from scratchnet.gradcheck.student.answers import (
     with_line,
     worst_report,
 )
-from scratchnet.gradcheck.student.discovery.names import BACKWARD, FORWARD, LOSS, SLOPE, says
+from scratchnet.gradcheck.student.discovery.names import BACKWARD, FORWARD, SLOPE, says
 from scratchnet.gradcheck.student.library import library_name, library_problem
 from scratchnet.gradcheck.student.problem import Problem, pair_names
 from scratchnet.gradcheck.student.process import StudentError, StudentProcess, received
@@ -32,7 +32,7 @@ ENOUGH = 240  # numbers. Once this many have been tried, a mistake has had chanc
 def check_all(process: StudentProcess) -> list[Report]:
     """A report on every backward pass that is found, and on every one that is lacking."""
     try:
-        process.renew()
+        process.renew(program=True)
         with explained():
             sightings = [Sighting(*each) for each in process.request("find")]
             steps = [_received_report(each) for each in process.request("steps")]
@@ -41,37 +41,29 @@ def check_all(process: StudentProcess) -> list[Report]:
     # A failed definition explains why its other half has no partner.
     broken = _failed_definitions(process)
     sightings = [s for s in sightings if s.name not in broken]
-    # What a step has vouched for need not also be callable by itself.
-    alone = [s for s in sightings if not s.trained or (s.status == "ready" and s.certain)]
-    checked = {sighting.number: check_found(process, sighting) for sighting in alone}
     reports = list(steps)
-    for sighting in alone:
-        report = checked[sighting.number]
-        wholes = [
-            *steps * sighting.trained,
-            *(checked[k] for k in sighting.part_of if k in checked),
-        ]
-        if wholes and all(wholes) and says(sighting.name, LOSS):
-            report = _with_factor_excused(report)
-        reports += [report] * (not sighting.trained or report.verdict != "inconclusive")
+    for sighting in sightings:
+        report = check_found(process, sighting)
+        counts = not sighting.unused or (sighting.called and report.verdict == "fail")
+        if counts or report.verdict == "pass":
+            reports.append(report)
+        else:
+            steps[0].cautions.append(_as_unused(report))
     lone = {} if steps else _lone_forward_passes(process, sightings)
     return reports + list((lone | broken).values())
 
 
-def _with_factor_excused(report: Report) -> Report:
-    """A loss's gradient that is off by a constant only rescales a step that has passed."""
-    if report.verdict != "fail" or {f.kind for f in report.diagnosis} != {"constant_factor"}:
-        return report
-    cautions = [
-        replace(f, kind="scaled", message=f"{f.message} The network's step is right all the same.")
-        for f in report.diagnosis
-    ]
-    arguments = [replace(a, verdict="pass") if a.verdict == "fail" else a for a in report.arguments]
-    return replace(report, verdict="pass", arguments=arguments, diagnosis=[], cautions=cautions)
+def _as_unused(report: Report) -> Finding:
+    """What is wrong with a derivative does not harm a training step that never calls it."""
+    first = report.diagnosis[0] if report.diagnosis else Finding("", "")
+    if report.verdict != "fail":
+        return Finding("unused", f"Training does not use {report.name}, and it was not checked.")
+    message = f"Training does not use {report.name}, but its gradient is wrong. {first.message}"
+    return replace(first, kind="unused", message=message)
 
 
 def _received_report(sent: dict[str, Any]) -> Report:
-    """A step is judged where it runs, since the replays are copies of that process."""
+    """A step is judged where it runs, since its recording stays in that process."""
     return Report(
         str(sent["name"]),
         worst([sent["verdict"]]),
@@ -197,8 +189,8 @@ def _failed_definitions(process: StudentProcess) -> dict[str, Report]:
 
 def undefined(process: StudentProcess) -> Iterator[tuple[str, list[str], StudentError]]:
     """Each top-level function or class that failed to be defined, with its members and cause."""
-    failed = [name for _, names in process.failures for name in names]
-    text = "\n".join(piece.code for piece in read_pieces(process.path)) if failed else ""
+    failed = [name for failed in process.failures for name in failed.names]
+    text = "\n".join(piece.code for piece in read_pieces(process.source)) if failed else ""
     for name in dict.fromkeys(failed):
         block = re.search(rf"(?m)^(def|class) +{re.escape(name)}\b.*(\n([ \t#].*)?$)*", text)
         if block and name not in process.functions:

@@ -13,8 +13,6 @@ from scratchnet.gradcheck.student.confinement.mirror import real_of
 from scratchnet.gradcheck.student.source import Piece, read_pieces
 from scratchnet.gradcheck.student.standins import Idle, is_idle
 
-__all__ = ["Idle", "Importer"]
-
 
 class Importer:
     """An import hook. `run(pieces, module)` runs a neighbour as the student's own file is run.

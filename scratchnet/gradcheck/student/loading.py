@@ -1,8 +1,10 @@
 """Running a student's file as it comes. This happens in the student's process.
 
 Each top-level statement runs by itself. One that fails is noted and skipped, so it costs nothing
-unless an answer needs it, and a loop that goes on and on is cut short.
+unless an answer needs it.
 """
+
+import __future__
 
 import ast
 import builtins
@@ -14,31 +16,43 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from scratchnet.errors import InputError
-from scratchnet.gradcheck import randomness
+from scratchnet.gradcheck.randomness import restore, states
 from scratchnet.gradcheck.report import Finding
-from scratchnet.gradcheck.student.imports import Idle, Importer
-from scratchnet.gradcheck.student.source import Piece, names_in, parse, place, read_pieces
-from scratchnet.gradcheck.student.tracing import NAME, TRACER, Listener, traced
+from scratchnet.gradcheck.student import older
+from scratchnet.gradcheck.student.imports import Importer
+from scratchnet.gradcheck.student.recording.hooks import HOOKS, Listener, Loop
+from scratchnet.gradcheck.student.recording.rewriting import NAME, rewritten
+from scratchnet.gradcheck.student.recording.tape import Tape
+from scratchnet.gradcheck.student.source import (
+    Piece,
+    is_python_2,
+    names_in,
+    parse,
+    place,
+    read_pieces,
+)
+from scratchnet.gradcheck.student.standins import Idle
 
 # Seconds of CPU for the loops of one statement. Once a loop has been cut, what follows is taken to
 # be more training or testing, and gets less.
 FIRST_PATIENCE, LATER_PATIENCE = 1.5, 0.15
 
-RETIRED = {"float": float, "int": int, "object": object, "Inf": np.inf}
-"""Names that NumPy had when many courses were written."""
+SUPPLIED = {"get_ipython": Idle(), "display": Idle(), NAME: HOOKS}
+"""Built-in names of notebooks, and the one that rewritten code reports to."""
 
-SUPPLIED = {"xrange": range, "get_ipython": Idle(), "display": Idle(), NAME: TRACER}
-"""Built-in names of Python 2 and of notebooks, and the one that traced code reports to."""
+
+class Enough(BaseException):
+    """Ends the top-level statement that is running. The next one runs as usual."""
 
 
 class Failure(NamedTuple):
@@ -46,33 +60,33 @@ class Failure(NamedTuple):
 
     finding: Finding
     names: list[str]  # what it was to define
+    statement: ast.stmt | None = None
+    leaves_stale: bool = False  # a variable that it was to replace goes on with its old value
 
 
 class Patience(Listener):
-    """Breaks the loops that are running when a statement has had its time."""
+    """For a file of which only the definitions are wanted: ends loops that have had their time."""
 
     def __init__(self) -> None:
-        self.running: set[int] = set()
-        self.ending: set[int] = set()
+        self.running: list[Loop] = []
         self.cut = False
         self.deadline = 0.0
 
-    def statement(self, namespace: dict[str, Any]) -> None:
+    def statement(self, node: ast.stmt | None) -> None:
         self.deadline = time.process_time() + (LATER_PATIENCE if self.cut else FIRST_PATIENCE)
 
-    def loop(self, site: int, iteration: int, frame: FrameType) -> bool:
-        self.running.add(site)
+    def enter(self, loop: Loop) -> None:
+        loop.followed = True
+        self.running.append(loop)
+
+    def iteration(self, loop: Loop) -> None:
         if time.process_time() > self.deadline:
-            self.end_loops()
-        return site in self.ending
+            for each in self.running:
+                each.ended = True
+            self.cut, self.deadline = True, time.process_time() + LATER_PATIENCE
 
-    def loop_end(self, site: int) -> None:
-        self.running.discard(site)
-        self.ending.discard(site)
-
-    def end_loops(self) -> None:
-        self.ending, self.cut = set(self.running), True
-        self.deadline = time.process_time() + LATER_PATIENCE
+    def leave(self, loop: Loop, error: BaseException | None) -> None:
+        self.running.remove(loop)
 
 
 class Statement(NamedTuple):
@@ -87,6 +101,9 @@ class Loader:
     def __init__(self, path: Path, root: Path | None = None, args: Sequence[str] = ()) -> None:
         self.path, self.pieces = path, read_pieces(path)
         self.module = ModuleType("submission")
+        self.modules: list[ModuleType] = []  # the file's own, and those of its project
+        self.is_python_2 = False
+        self.input: Callable[..., str] = input
         self.failures: list[Failure] = []
         self.trees: dict[str, ast.Module] = {}  # of every piece that has run, by label
         self.unreadable: list[tuple[Finding, str]] = []  # each syntax error, with its block
@@ -96,16 +113,17 @@ class Loader:
         # These come last, so that a random.py beside the file shadows nothing.
         sys.path += [str(path.parent), str(root or path.parent)]
         sys.argv = [str(path), *args]
-        vars(np).update(RETIRED)
+        older.supply_numpy()
 
     def close(self) -> None:
         """Take back what was put into NumPy and `sys.modules`, in a process that goes on."""
-        for name in RETIRED:
-            vars(np).pop(name, None)
+        older.withdraw_numpy()
         for name in self._importer.supplied:
             sys.modules.pop(name, None)
 
-    def load(self, listener: Listener | None = None, as_main: bool = False) -> None:
+    def load(
+        self, listener: Listener | None = None, as_main: bool = False, tape: Tape | None = None
+    ) -> None:
         """Run the file into a new `module`. It draws the same random numbers every time."""
         self.module, self.failures = ModuleType("__main__" if as_main else "submission"), []
         self.module.__file__, self.module.__package__ = str(self.path), self._importer.package()
@@ -115,7 +133,8 @@ class Loader:
         random.seed(0)
         np.random.seed(0)  # noqa: NPY002
         quiet = warnings.catch_warnings(action="ignore")
-        with TRACER.heard_by(listener or Patience()), quiet, np.errstate(all="ignore"), _awake():
+        heard = HOOKS.heard_by(listener or Patience(), tape)
+        with heard, quiet, np.errstate(all="ignore"), _awake():
             self._run_pieces(self.pieces, self.module)
 
     @contextmanager
@@ -123,14 +142,21 @@ class Loader:
         """Whatever is loaded in this block is forgotten after it."""
         seeds: Any = np.random.bit_generator
         module, failures, randbits = self.module, self.failures, seeds.randbits
-        generators = randomness.states()
+        modules, dice = list(self.modules), states()
         try:
             with redirect_stdout(io.StringIO()):
                 yield
         finally:
             self.module, self.failures, seeds.randbits = module, failures, randbits
             sys.modules["submission"] = sys.modules[module.__name__] = module
-            randomness.restore(generators)
+            self.modules = modules
+            restore(dice)
+
+    def statements_from(self, first: ast.stmt | None) -> list[ast.stmt]:
+        """The file's own top-level statements from `first` on, or all of them."""
+        compiled = (self._compile(piece)[0] for piece in self.pieces)
+        nodes = [statement.node for statements in compiled for statement in statements]
+        return nodes[nodes.index(first) :] if first in nodes else nodes
 
     def why_undefined(self, name: str) -> Finding | None:
         """The failure of the last statement that was to define `name`, if there is one."""
@@ -167,22 +193,30 @@ class Loader:
 
     def _run_pieces(self, pieces: list[Piece], module: ModuleType) -> None:
         namespace = vars(module)
-        namespace["__builtins__"] = vars(builtins) | SUPPLIED
+        self.modules.append(module)
+        self.is_python_2 |= any(map(is_python_2, pieces))
+        supplied = older.built_ins(self.is_python_2) | SUPPLIED
+        supplied["input"] = supplied["raw_input"] = lambda *prompt: self.input(*prompt)
+        namespace["__builtins__"] = vars(builtins) | supplied
         for piece in pieces:
             statements, unreadable = self._compile(piece)
             self.failures += unreadable
             taken: dict[CodeType, bool] = {}
             for node, code, condition in statements:
-                if module is self.module and TRACER.listener:
-                    TRACER.listener.statement(namespace)
+                if module is self.module and HOOKS.listener:
+                    HOOKS.listener.statement(node)
                 try:
                     if condition and condition not in taken:
                         taken[condition] = False
                         taken[condition] = bool(eval(condition, namespace))
                     if not condition or taken[condition]:
                         exec(code, namespace)
+                except Enough:
+                    continue
                 except (Exception, SystemExit) as error:
-                    self.failures.append(Failure(self.explain(error), _names_bound(node)))
+                    names = names_bound(node)
+                    is_stale = isinstance(node, ast.Assign) and any(n in namespace for n in names)
+                    self.failures.append(Failure(self.explain(error), names, node, is_stale))
 
     def _compile(self, piece: Piece) -> tuple[list[Statement], list[Failure]]:
         if piece not in self._compiled:
@@ -213,8 +247,8 @@ def _awake() -> Iterator[None]:
 
 
 def _statements(tree: ast.Module, label: str) -> Iterator[Statement]:
-    """Each top-level statement, traced. Those under `if __name__ == ...` count as top-level."""
-    flags = 0
+    """Each top-level statement, rewritten. Those under `if __name__ == ...` count as top-level."""
+    flags = __future__.annotations.compiler_flag  # they are lazy, as from Python 3.14 on
     for node in tree.body:
         condition, body = None, [node]
         if isinstance(node, ast.If) and not node.orelse:
@@ -222,17 +256,17 @@ def _statements(tree: ast.Module, label: str) -> Iterator[Statement]:
         if isinstance(node, ast.Import):  # import pandas, numpy: one must not cost the other
             body = [ast.copy_location(ast.Import([alias]), node) for alias in node.names]
         for part in body:
-            code = compile(traced(part, tree, label), label, "exec", flags, dont_inherit=True)
+            code = compile(rewritten(part, tree, label), label, "exec", flags, dont_inherit=True)
             if isinstance(part, ast.ImportFrom) and part.module == "__future__":
                 flags |= code.co_flags
             yield Statement(part, code, condition)
 
 
-def _names_bound(statement: ast.AST) -> list[str]:
+def names_bound(statement: ast.AST) -> list[str]:
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         return [statement.name]
     if isinstance(statement, ast.alias):
         return [(statement.asname or statement.name).partition(".")[0]]
     if isinstance(statement, ast.Name) and isinstance(statement.ctx, ast.Store):
         return [statement.id]
-    return [name for part in ast.iter_child_nodes(statement) for name in _names_bound(part)]
+    return [name for part in ast.iter_child_nodes(statement) for name in names_bound(part)]

@@ -1,6 +1,7 @@
 """A student's file in a process of its own, seen from the checker's side."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -94,6 +95,7 @@ class StudentProcess:
 
     Attributes:
         root: the folder that the code may read, or its project's. It runs in a mirror of it.
+        source: where the code really is, if it is only to run as if it were at `path`.
         protection: a sentence on what confines the code.
         functions: the signature of each function that the file defines or imports.
         notes: remarks on how it was checked.
@@ -115,6 +117,7 @@ class StudentProcess:
         self.root = package_root(self.path) if root is None else Path(root).resolve()
         if not self.path.parent.resolve().is_relative_to(self.root):
             raise InputError(f"Expected {path} to lie inside {root}.")
+        self.source = self.path
         self.functions: dict[str, Signature] = {}
         self.notes: list[str] = []
         self.failures: list[Failure] = []
@@ -129,9 +132,10 @@ class StudentProcess:
         self._granted = self._waiting_left = 0.0
 
     def __enter__(self) -> Self:
-        read_pieces(self.path)  # refuses what is no code, before anything is copied or started
+        read_pieces(self.source)  # refuses what is no code, before anything is copied or started
         self._scratch = Scratch(self.path, self.root, self.limits.hidden, self.as_author)
         try:
+            shutil.copyfile(self.source, self._scratch.file)  # it may be hidden, or a link
             self.renew()
         except BaseException:
             self.__exit__()
@@ -180,7 +184,7 @@ class StudentProcess:
     def require(self, name: str) -> None:
         """Raise StudentError unless the student has written this function."""
         if name not in self.functions:
-            for finding, names in reversed(self.failures):
+            for finding, names, *_ in reversed(self.failures):
                 if name in names:
                     raise _raised(finding)
             raise StudentError(f"{self.path.name} does not define {name}.", "missing")

@@ -26,7 +26,7 @@ from scratchnet.gradcheck.student.discovery.survey import is_blank, is_own
 from scratchnet.gradcheck.student.lines.pairs import locate
 from scratchnet.gradcheck.student.loading import Loader
 from scratchnet.gradcheck.student.problem import Complaint, call_directly
-from scratchnet.gradcheck.student.programs import Watcher, watch
+from scratchnet.gradcheck.student.steps.program import Run
 from scratchnet.gradcheck.student.usage import Usage
 from scratchnet.gradcheck.student.values import CLOSE, distance
 from scratchnet.gradcheck.student.wire import Handle
@@ -59,8 +59,8 @@ class Sighting(NamedTuple):
     notes: list[str]
     cautions: list[str]
     error: dict[str, Any] | None  # the fields of a `Finding`
-    trained: bool  # a training step that was checked goes through it
-    part_of: list[int]  # the numbers of the others whose check runs it
+    unused: bool  # the program's training steps have a verdict, and do not go through it
+    called: bool  # the program calls it
 
 
 class Program:
@@ -68,7 +68,7 @@ class Program:
 
     def __init__(self) -> None:
         self.loader: Loader | None = None
-        self.watcher: Watcher | None = None
+        self.run: Run | None = None
         self.module = ModuleType("submission")
         self.kept: list[Any] = []
         self.found: list[Found] = []
@@ -91,7 +91,7 @@ class Program:
         """
         self.loader = Loader(Path(file), Path(root) if root else None, args)
         if watched:
-            self.watcher = watch(self.loader)
+            self.run = Run(self.loader)
         else:
             self.loader.load()
         self.module = self.loader.module
@@ -110,35 +110,39 @@ class Program:
             if callable(value)
         }
         skipped = self.loader.failures[:100] if self.loader else []
-        return {"functions": functions, "failures": [[asdict(f), names] for f, names in skipped]}
+        failures = [[asdict(each.finding), each.names] for each in skipped]
+        return {"functions": functions, "failures": failures}
 
     def find(self) -> list[Sighting]:
         """Search for backward passes, and for the way to call each."""
-        seen = (
-            (self.watcher.noted_calls(), self.watcher.is_the_step) if self.watcher else ((), None)
-        )
-        self.found = discover(vars(self.module), *seen)
+        run, namespace = self.run, vars(self.module)
+        if run is None:
+            self.found = discover(namespace)
+        else:
+            # A function that has an example of its own is meant to be checked on that too.
+            has_examples = any(name.endswith("example") for name in namespace)
+            self.found = discover(namespace, run.calls(), None if has_examples else run.has_checked)
+            self.found = [
+                found
+                for found in self.found
+                if found.own_example or not run.has_checked(found.functions[0])
+            ]
         sightings = []
         for number, found in enumerate(self.found):
             fields = {key: getattr(found, key) for key in Sighting._fields[1:-3]}
             error = asdict(self.explain(found.error)) if found.error else None
-            trained = bool(self.watcher and self.watcher.has_checked(found.functions[0]))
-            code = found.functions[0].__code__
-            users = [k for k, f in enumerate(self.found) if k != number and code in f.reached]
-            sightings.append(
-                Sighting(number, **fields, error=error, trained=trained, part_of=users)
-            )
+            unused = bool(run and run.has_verdict) and not found.own_example
+            called = bool(run and run.has_called(found.functions[0]))
+            sightings.append(Sighting(number, **fields, error=error, unused=unused, called=called))
         return sightings
 
     def steps(self) -> list[dict[str, Any]]:
-        """The reports on the program's training steps, and on inline ones that did not run."""
-        if self.watcher is None:
+        """The reports on the program's training steps, and on training code that did not run."""
+        if self.run is None:
             return []
-        reports = [
-            *(step.report for step in self.watcher.steps),
-            *self.watcher.left_out(self.found),
-        ]
-        return [report.to_dict(show_fix=True) for report in reports]
+        covered = {code for found in self.found for code in found.reached}
+        covered.update(function.__code__ for found in self.found for function in found.functions)
+        return [report.to_dict(show_fix=True) for report in self.run.reports(covered)]
 
     def find_line(self, finding: dict[str, Any], verdicts: dict[str, str]) -> dict[str, Any]:
         """A finding on the open pair, with its line."""

@@ -13,6 +13,7 @@ from scratchnet.errors import InputError
 
 SUFFIXES = (".py", ".ipynb")
 MAX_BYTES = 50 * 2**20
+NUMBER = "scratchnet_number"  # a cell with this key goes by it, and not by its place
 
 # These magics hold Python that is meant to run. Every other one is left out.
 _CELL_OF_PYTHON = (
@@ -74,6 +75,12 @@ def names_in(text: str) -> list[str]:
     return [definition or assignment for definition, assignment in found]
 
 
+def is_python_2(piece: Piece) -> bool:
+    """Whether it has a print statement."""
+    has_print = re.search(_PYTHON_2_PRINT + r"[\w'\"]", piece.code, re.MULTILINE)
+    return bool(has_print and _syntax_error(_without_magics(piece.code), piece.label))
+
+
 def place(label: str, line: int) -> dict[str, Any]:
     """The fields of a `Finding` that point at this line of the code compiled under `label`."""
     file, _, cell = label.partition(", cell ")
@@ -109,7 +116,8 @@ def _cells(path: Path) -> list[Piece]:
     try:
         notebook = nbformat.from_dict({"nbformat": 4, **json.loads(path.read_bytes())})
         numbered = enumerate(nbformat.convert(notebook, 4).cells, start=1)
-        cells = [(n, "".join(c.source)) for n, c in numbered if c.cell_type == "code"]
+        code = [(n, cell) for n, cell in numbered if cell.cell_type == "code"]
+        cells = [(int(cell.get(NUMBER, n)), "".join(cell.source)) for n, cell in code]
         magics = [re.match(_CELL_OF_PYTHON, code) for _, code in cells]
     except Exception as error:  # nbformat has no one type for a damaged file
         raise InputError(

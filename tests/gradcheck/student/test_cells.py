@@ -1,5 +1,6 @@
 """`scratchnet.check()` in a notebook."""
 
+import json
 import os
 import subprocess
 import sys
@@ -83,3 +84,59 @@ for cell in {cells!r}:
     shown = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
     assert "Dense: PASS" in shown and "cube: ERROR" in shown
     assert "return 3 * y**2 * dy" in shown
+
+
+DATA = """\
+import numpy as np
+import scratchnet
+X, t = np.loadtxt("points.txt"), np.ones(5)
+w, v = np.random.randn(3, 4), np.random.randn(4)"""
+SLOPE = "def slope(h):\n    return 1 - h"
+LOOP = """\
+for _ in range(50):
+    h = np.tanh(X @ w)
+    miss = h @ v - t
+    w -= 0.1 * X.T @ (np.outer(miss, v) * slope(h))
+    v -= 0.1 * h.T @ miss
+open("runs.txt", "a").write("one")"""
+CHECK = """\
+before = w.copy()
+result = scratchnet.check()
+print(result.verdict, [(f.file, f.cell, f.line) for f in result.diagnosis], (w == before).all())"""
+
+
+def in_ipython(folder, *cells):
+    np.savetxt(folder / "points.txt", np.random.default_rng(0).normal(size=(5, 3)))
+    program = f"""
+from IPython.core.interactiveshell import InteractiveShell
+for cell in {cells!r}:
+    InteractiveShell.instance().run_cell(cell, store_history=True)
+"""
+    environment = os.environ | {"IPYTHONDIR": str(folder / "ipython")}
+    command = [sys.executable, "-c", program]
+    shown = subprocess.check_output(command, env=environment, text=True, cwd=folder)
+    return [line for line in shown.splitlines() if line.startswith(("pass", "fail"))]
+
+
+def test_a_wrong_loop_fails_at_its_cell_until_that_is_edited(tmp_path):
+    square, mended = "def square(h):\n    return h * h", SLOPE.replace("- h", "- square(h)")
+    shown = in_ipython(tmp_path, DATA, SLOPE, LOOP, CHECK, square, mended, CHECK)
+    assert shown == ["fail [(None, 2, 2)] True", "pass [] True"]
+    assert (tmp_path / "runs.txt").read_text() == "one"
+
+
+@pytest.mark.parametrize(("saved", "verdict"), [(True, "fail"), (False, "pass")])
+def test_two_cells_that_are_alike_are_told_from_an_edit_by_the_saved_notebook(
+    tmp_path, saved, verdict
+):
+    cells = [DATA, SLOPE, LOOP, LOOP.replace("slope(h)", "(1 - h**2)"), CHECK]
+    entries = [{"cell_type": "code", "source": cell} for cell in cells if saved]
+    (tmp_path / "lab.ipynb").write_text(json.dumps({"cells": entries}))
+    assert in_ipython(tmp_path, *cells)[0].startswith(verdict)
+
+
+def test_a_script_that_checks_itself_has_its_loop_checked(tmp_path):
+    np.savetxt(tmp_path / "points.txt", np.random.default_rng(0).normal(size=(5, 3)))
+    (tmp_path / "net.py").write_text("\n".join([DATA, SLOPE, LOOP, CHECK]))
+    shown = subprocess.check_output([sys.executable, "net.py"], text=True, cwd=tmp_path)
+    assert shown == "fail [('net.py', None, 6)] True\n"

@@ -1,17 +1,11 @@
 """Files as they come."""
 
-import ast
 import json
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from scratchnet.gradcheck.student import check_file, library_problem
-from scratchnet.gradcheck.student.lines.recording import Recorder
 from scratchnet.gradcheck.student.source import Piece, parse
-from scratchnet.gradcheck.student.tracing import NAME, TRACER, traced
 
 FORWARD = "def relu_forward(x):\n    return np.maximum(x, 0), x\n"
 WRONG = "def relu_backward(dy, x):\n    return dy * (x < 0)\n"
@@ -78,35 +72,3 @@ def test_neighbours_in_a_package_import_and_are_forgiven_too(tmp_path, spelling)
 def test_a_return_that_lost_its_indent_is_a_syntax_error():
     tree, (block,) = parse(Piece("a.py", None, "a = 1\ndef f(x):\n    y = x\n\nreturn y\nb = 2\n"))
     assert (block.error.lineno, [node.lineno for node in tree.body]) == (5, [1, 6])
-
-
-EXPRESSIONS = st.recursive(
-    st.sampled_from(["a", "d['k']", "2", "a[::-1]", "next(ticks)"]),
-    lambda part: st.one_of(
-        st.builds("({} - {})".format, part, part),
-        st.builds("np.tanh(-{})".format, part),
-        st.builds("np.subtract({}, {})".format, part, part),
-        st.builds("(lambda a: {})(a)".format, part),
-        st.builds("sum([{} for _ in range(2)])".format, part),
-    ),
-    max_leaves=5,
-)
-STATEMENTS = st.builds(
-    "{} {} a * {}".format,
-    st.sampled_from(["a", "d['k']", "a[:]", "alias"]),
-    st.sampled_from(["=", "+=", "-="]),
-    EXPRESSIONS,
-)
-
-
-@given(st.lists(STATEMENTS, min_size=1, max_size=3), st.booleans())
-def test_traced_code_computes_what_the_code_does(statements, listening):
-    tree = ast.parse("for _ in range(2):\n" + "".join(f"    {s}\n" for s in statements))
-    ends = []
-    for code in tree, traced(tree.body[0], tree, "<test>"):
-        a = np.array([0.5, -1.0])
-        names = {"np": np, "a": a, "alias": a, "d": {"k": 2 * a}, "ticks": iter(range(999))}
-        with TRACER.heard_by(Recorder(True) if listening else None), np.errstate(all="ignore"):
-            exec(compile(code, "<test>", "exec"), names := names | {NAME: TRACER})
-        ends.append([*names["a"], *names["alias"], *names["d"]["k"], next(names["ticks"])])
-    np.testing.assert_array_equal(*ends)

@@ -1,13 +1,8 @@
-"""Whole programs, checked by watching their first step."""
-
-import os
-import sys
+"""Whole programs, checked by recording their first steps."""
 
 import pytest
 
 from scratchnet.gradcheck.student import check_file
-from scratchnet.gradcheck.student.loading import Loader
-from scratchnet.gradcheck.student.programs import watch
 
 LOOP = """\
 import numpy as np
@@ -201,7 +196,7 @@ def test_a_forward_pass_from_before_the_loop_is_not_blamed(check):
     forward = "".join(lines[:3])
     before = forward.replace("    ", "")
     result = check(f"{head}{before}for _ in range(9):\n{''.join(lines[3:])}{forward}")
-    assert result.verdict == "inconclusive"
+    assert verdicts(result) == dict.fromkeys("AaBb", "pass")
 
 
 def test_loops_that_train_nothing_are_left_to_run(check):
@@ -224,22 +219,6 @@ assert total == 7.5
     assert not result.notes
 
 
-def test_without_fork_the_program_is_run_again_from_the_top(tmp_path, monkeypatch):
-    monkeypatch.delattr(os, "fork", raising=False)
-    for name in "path", "meta_path", "argv":
-        monkeypatch.setattr(sys, name, list(getattr(sys, name)))
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-    monkeypatch.setattr("numpy.random.bit_generator.randbits", None)
-    (tmp_path / "net.py").write_text(LOOP.replace("v.sum(0)", "v.mean(0)"))
-    loader = Loader(tmp_path / "net.py")
-    try:
-        (step,) = watch(loader).steps
-    finally:
-        loader.close()
-    assert [a.name for a in step.report.arguments if a.verdict == "fail"] == ["a"]
-    assert step.report.diagnosis[0].line == 13
-
-
 def test_a_term_of_the_loss_that_the_step_leaves_out(check):
     result = check(
         LOOP, "** 2)\n    u", "** 2) + 0.1 * np.abs(B).sum()\n    loss = fallo * 1\n    u"
@@ -250,7 +229,7 @@ def test_a_term_of_the_loss_that_the_step_leaves_out(check):
 def test_a_bias_that_a_normalisation_cancels_is_no_obstacle(check):
     code = LOOP.replace("np.tanh(X @ A + a)", "np.tanh(X @ A + a - (X @ A + a).mean(0))")
     code = code.replace("    pendientes", "    v = v - v.mean(0)\n    pendientes")
-    assert verdicts(check(code)) == dict.fromkeys("ABb", "pass")
+    assert verdicts(check(code)) == dict.fromkeys("ABb", "pass") | {"a": "skipped"}
 
 
 def test_a_program_that_kills_its_process_still_has_its_functions_checked(check):
@@ -267,11 +246,6 @@ def test_a_state_that_is_handed_from_step_to_step_is_no_parameter(check):
     assert verdicts(check(code)) == dict.fromkeys("AaBb", "pass")
 
 
-def test_a_first_iteration_that_also_tests_for_long_is_passed_over(check):
-    slow = "    while paso == 1:\n        pass\n    h = np.tanh"
-    assert verdicts(check(LOOP, "    h = np.tanh", slow)) == dict.fromkeys("AaBb", "pass")
-
-
 LOSS = """\
 import numpy as np
 class MSELoss:
@@ -283,11 +257,11 @@ class MSELoss:
 """
 
 
-def test_a_losss_constant_factor_is_excused_only_by_a_step_that_is_right(check):
+def test_a_loss_that_a_step_goes_through_gets_no_second_verdict(check):
     assert check(LOSS).verdict == "fail"
     code = LOOP.replace("np.mean((y - T) ** 2)", "(mse := MSELoss()).forward(y, T)")
     result = check(LOSS + code, "u = (y - T)", "u = mse.backward()")
-    assert (result.verdict, result.reports[1].cautions[0].kind) == ("pass", "scaled")
+    assert [report.verdict for report in result.reports] == ["pass"]
 
 
 def test_a_loss_that_is_right_only_for_vectors_is_no_pass(check):
@@ -324,7 +298,6 @@ for _ in range(9):
     net.run(...)
     net.slope()
     net.w -= 0.1 * net.g
-time_is_up = True
 for k in range(7):
 """
 
@@ -336,33 +309,22 @@ def slope(w):
     return (miss**2).sum() / 2, X.T @ miss
 for _ in range(9):
     w -= 0.1 * slope(w)[1]
-time_is_up = True
 for _ in range(9):
 """
 
 
 @pytest.mark.parametrize(
-    ("head", "body", "lines"),
+    ("head", "body", "later"),
     [
-        (LATE_FUNCTION, "w += 0.1 * slope(w)[1]", [9]),
-        (LATE, "net.run(...); net.slope(); net.w += 0.1 * net.g", [16]),
-        (LATE, "net.run(...); net.w += 0.1 * (net.miss * X.T).sum(1)", [16]),
-        (LATE, "miss = a * X[k, 0] + b - T[k]; a += 0.1 * miss * X[k, 0]; b += 0.1 * miss", [16]),
+        (LATE_FUNCTION, "w += 0.1 * slope(w)[1]", ["fail"]),
+        (LATE, "net.run(...); net.slope(); net.w += 0.1 * net.g", ["fail"]),
+        (LATE, "net.run(...); net.w -= 0.1 * (net.miss * X.T).sum(1)", ["pass"]),
+        (LATE, "miss = a * X[k, 0] + b - T[k]; a += 0.1 * miss * X[k, 0]; b += miss / 9", ["fail"]),
         (LATE, "net.run(slice(None, None, -1)); total += (net.miss**2).sum()", []),
         (LATE, "net.run(k); misses[k] = net.miss", []),
     ],
     ids=["function", "methods", "new backward pass", "numbers", "a total", "predictions"],
 )
-def test_past_the_time_budget_training_is_reported(tmp_path, monkeypatch, head, body, lines):
-    (tmp_path / "net.py").write_text(f"{head}    {body}\n")
-    loader = Loader(tmp_path / "net.py")
-    monkeypatch.setattr(
-        "scratchnet.gradcheck.student.programs.processor_time",
-        lambda: 99 * hasattr(loader.module, "time_is_up"),
-    )
-    try:
-        first, *later = (step.report for step in watch(loader).steps)
-    finally:
-        loader.close()
-    assert first.verdict == "pass"
-    assert [(r.verdict, r.diagnosis[0].line) for r in later] == [("inconclusive", n) for n in lines]
+def test_a_later_loop_gets_a_verdict_of_its_own_if_it_trains(check, head, body, later):
+    result = check(f"{head}    {body}\n")
+    assert [report.verdict for report in result.reports] == ["pass", *later]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import site
 import sys
 import tempfile
@@ -45,7 +44,6 @@ class Scratch:
         self.home = self._twin(home()) if as_author else self.folder / "home"
         for folder in self.file.parent, self.start, self.home, self.folder / "tmp":
             folder.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, self.file)  # it may itself be hidden, or a link
 
     def remove(self) -> None:
         self._temporary.cleanup()

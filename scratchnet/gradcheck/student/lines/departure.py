@@ -1,173 +1,198 @@
 """Which lines of a backward pass are right, and which may be wrong.
 
 Nudging a value of the forward pass gives its true gradient. A value of the backward pass that
-equals such a gradient is right, and so is all that it was computed from. What is left over, and
-reaches a wrong gradient, is suspect.
+equals one is right, and so is all that it was computed from. What is left over, and reaches a
+wrong gradient, is suspect.
 """
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.student.lines.recording import (
-    Event,
-    Experiment,
-    Nudge,
-    Outcome,
-    direction,
-)
-from scratchnet.gradcheck.student.tracing import TRACER
+from scratchnet.gradcheck.numeric.quick import agrees, direction, factor_between
+from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.steps.marks import applies_a_rate, is_update
 
-MOST_FORWARD_VALUES = 40  # each costs two more passes
-STEP, AGREEMENT = 1e-7, 1e-3  # one-sided differences: quick, and good to some four digits
-EXACTLY = 1e-5  # among many single numbers, some agree to four digits by chance
+KEPT = 8  # of a site in a loop, this many of the first values are looked at, and as many last
+MOST_FORWARD_VALUES = 60  # each costs four more passes
+CLOSE, EXACTLY = 1e-4, 1e-6  # among many single numbers, some agree to four digits by chance
+
+
+class Value(NamedTuple):
+    """Something that a statement worked out."""
+
+    site: int
+    array: np.ndarray
+    is_forward: bool  # the loss depends on it
+    reaches: frozenset[int]  # the places of the values that are computed from it, and its own
+    moves: frozenset[str]  # the names of the gradients that are
 
 
 class Suspects(NamedTuple):
-    """Sites, each list in the order in which they run."""
+    """Sites, each list with the likeliest first."""
 
     unproven: list[int]  # they reach a wrong gradient, and nothing that is right
-    others: list[int]  # they reach a wrong gradient, and also something that is right
-    widest: set[int]  # of the unproven, those that reach the most wrong gradients
-    meant: set[int]  # they are named as the gradient of a forward value, but are not
+    others: list[int]  # they may be wrong all the same
+    open: list[int]  # of the unproven, those that work something out
+    departure: int | None  # the first that should give a true gradient and does not, if plain
     right: list[str]  # the names of the values that are true gradients
 
 
-def find_suspects(experiment: Experiment, verdicts: Mapping[str, str]) -> Suspects:
-    """`verdicts` has "pass" or "fail" for the gradients that the experiment gives."""
-    base = experiment(None)
-    sizes = {event: float(np.abs(array).sum()) for event, array in base.values.items()}
-    plain = experiment(Nudge(-1, None, 0.0))
-    forward, reach, moved = [], {}, {}
-    for site in dict.fromkeys(site for site, _ in base.values):
-        size = max(_size(array) for event, array in base.values.items() if event[0] == site)
-        nudged = experiment(Nudge(site, None, 0.1 * size, site))
-        if nudged.loss != plain.loss and np.isfinite(nudged.loss):
-            forward.append(site)
-            continue
-        reach[site] = {event for event in sizes if nudged.values.get(event) != plain.values[event]}
-        moved[site] = {
-            name
-            for name, gradient in base.gradients.items()
-            if name in nudged.gradients and not _same(gradient, nudged.gradients[name])
-        }
+Slope = Callable[[int, np.ndarray], float]
+"""The loss's slope along a direction, for the value at a place."""
 
-    backward = [event for event in base.values if event[0] in reach and computes(event[0])]
-    inputs = [event for event in base.values if event[0] in forward]
-    true, unmatched = _true_gradients(
-        experiment, base, inputs, backward, "pass" in verdicts.values()
-    )
-    wrong = {name for name, verdict in verdicts.items() if verdict == "fail"}
-    right = {name for name, verdict in verdicts.items() if verdict == "pass"}
-    reaching = [site for site in reach if moved[site] & wrong and not TRACER.sites[site].inner]
-    # A site in a loop may be right the first time round, when what it gets wrong is still zero.
-    unproven = [site for site in reaching if not (moved[site] & right or reach[site] & set(true))]
-    if widest := max((moved[site] & wrong for site in unproven), key=len, default=None):
-        unproven.sort(key=lambda site: (_only_fetches(site), moved[site] & wrong != widest))
-    # A slope such as ds = s * (1 - s) is named like a gradient, but carries none.
-    carriers = {event[0] for site, _ in true for event in reach[site]} if true else set(unproven)
-    named = [site for site in unproven if site in carriers and _is_named_for(site, unmatched)]
 
-    def fed(site: int, other: int) -> bool:
-        """In a loop, a line may be wrong only through what a later one handed back to it."""
-        return other > site and computes(other) and any(s == site for s, _ in reach[other])
+def sampled(sites: Sequence[int]) -> list[int]:
+    """The places of the first few and the last few values of each site."""
+    places: dict[int, list[int]] = {}
+    for place, site in enumerate(sites):
+        places.setdefault(site, []).append(place)
+    return sorted({place for own in places.values() for place in own[:KEPT] + own[-KEPT:]})
 
-    names = [TRACER.sites[site].name for site, _ in true]
+
+def find_suspects(
+    values: list[Value], slope: Slope, visited: Collection[int], wrong: set[str], right: set[str]
+) -> Suspects:
+    """`visited` has every site that ran, also those of indices and conditions."""
+    true = _true_gradients(values, slope, bool(right))
+    reaching = [
+        place
+        for place, value in enumerate(values)
+        if value.moves & wrong and not value.is_forward and SITES[value.site].hook != "argument"
+    ]
+    unproven = [p for p in reaching if not (values[p].moves & right or values[p].reaches & {*true})]
+    widest = max((len(values[p].moves & wrong) for p in unproven), default=0)
+    unproven.sort(key=lambda place: len(values[place].moves & wrong) < widest)
+    last_true = [p for p in reversed(true) if p in reaching and not values[p].moves & right][:1]
+    open_ = [place for place in unproven if _computes(values[place].site)]
+    # dz = dy hands a true gradient on, and may be where a factor is missing.
+    copies = [p for p in reaching if last_true and p > last_true[0] and p not in open_][:1]
+    likeliest = open_[:2] + copies + last_true + open_[2:] + unproven
+
+    def sites(places: Sequence[int]) -> list[int]:
+        return list(dict.fromkeys(values[place].site for place in places))
+
+    others = _settings(sites(unproven), visited, values) + sites(reaching)
+    names = [SITES[site].name for site in sites([p for p in true if not values[p].is_forward])]
+    widest_open = [p for p in open_ if len(values[p].moves & wrong) == widest]
     return Suspects(
-        unproven,
-        [*_indices(unproven, base), *(site for site in reaching if site not in unproven)],
-        {site for site in unproven if moved[site] & wrong == widest},
-        {site for site in named if not any(fed(site, other) for other in unproven)},
-        [name for name in dict.fromkeys(names) if name and not re.search(r"[:(<{,]", name)],
+        sites(likeliest),
+        [site for site in dict.fromkeys(others) if site not in sites(likeliest)],
+        sites(open_),
+        _departure(values, widest_open, true, right),
+        [name for name in dict.fromkeys(names) if re.fullmatch(r"[\w.]+", name)],
     )
 
 
-def _true_gradients(
-    experiment: Experiment,
-    base: Outcome,
-    forward: list[Event],
-    backward: list[Event],
-    any_right: bool,
-) -> tuple[list[Event], set[str]]:
-    """The backward values that are gradients of forward ones, and the names of those with none."""
-    shapes = {np.squeeze(base.values[event]).shape for event in backward}
-    wanted = [event for event in forward if np.squeeze(base.values[event]).shape in shapes]
-    factors: dict[Event, tuple[float, str]] = {}
-    tried = set()
-    for event in wanted[::-1][:MOST_FORWARD_VALUES]:
-        value = base.values[event]
-        step = STEP * _size(value)
-        losses = [experiment(Nudge(*event, step, seed)).loss for seed in (1, 2)]
-        slopes = (np.array(losses) - base.loss) / step
-        along = np.array([direction(seed, value.shape).ravel() for seed in (1, 2)])
-        tried.add(TRACER.sites[event[0]].name)
+def _departure(
+    values: list[Value], open_: list[int], true: dict[int, list[int]], right: set[str]
+) -> int | None:
+    # An update only applies what the lines before it have worked out.
+    working = [p for p in open_ if not applies_a_rate(SITES[values[p].site].statement)]
+    working = working or [p for p in open_ if is_update(SITES[values[p].site].statement)] or open_
+    carriers = [p for p in working if any(p in values[t].reaches for t in true)]
+    skipped = _before_a_lost_slope(values, carriers[0], true) if carriers else None
+    if skipped is not None and not values[skipped].moves & right:
+        return values[skipped].site
+    if len({SITES[values[place].site].statement for place in working}) == 1:
+        return values[working[0]].site
+    # With right gradients beside it, the first line that only wrong ones use is the first suspect.
+    carriers = carriers or (working if right else [])
+    if not carriers:
+        return None
+    # In t = dh * h; dz = t * (1 - h), either line may be the wrong one.
+    first = values[carriers[0]]
+    for place in carriers[1:]:
+        later = values[place]
+        goes_on = place in first.reaches and later.array.shape == first.array.shape
+        is_other = SITES[later.site].statement is not SITES[first.site].statement
+        if goes_on and is_other and _multiplies_entrywise(later.site):
+            return None
+    return first.site
+
+
+def _before_a_lost_slope(values: list[Value], place: int, true: dict[int, list[int]]) -> int | None:
+    """The true gradient of an activation's output, if `place` takes it for that of its input."""
+    source = max(t for t in true if place in values[t].reaches)
+    if values[source].array.shape == values[place].array.shape:
+        return None
+    output = min(true[source])
+    for earlier, value in enumerate(values[:output]):
+        same_shape = value.array.shape == values[output].array.shape
+        has_gradient = any(earlier in matched for matched in true.values())
+        is_input = value.is_forward and output in value.reaches and same_shape
+        if is_input and not has_gradient and earlier >= output - 3:
+            return source if SITES[values[source].site].hook != "argument" else None
+    return None
+
+
+def _true_gradients(values: list[Value], slope: Slope, any_right: bool) -> dict[int, list[int]]:
+    """By place, the backward values that are true gradients, each with what it is that of."""
+    backward = [p for p, value in enumerate(values) if value.moves and _computes(value.site)]
+    shapes = {np.squeeze(values[p].array).shape for p in backward}
+    forward = [
+        p for p, v in enumerate(values) if v.is_forward and v.array.squeeze().shape in shapes
+    ]
+    found: dict[int, dict[int, float]] = {}
+    for place in forward[::-1][:MOST_FORWARD_VALUES]:
+        array = values[place].array
+        along = np.array([direction(seed, array.shape) for seed in (1, 2)[: array.size]])
+        true = np.array([slope(place, each) for each in along])
         for other in backward:
-            array = base.values[other]
-            if np.squeeze(array).shape != np.squeeze(value).shape or not slopes.any():
-                continue
-            claimed = along @ array.ravel()
-            factor = claimed @ slopes / (slopes @ slopes)
-            # One number is a multiple of any other, so only a plain factor shows anything.
-            telling = array.size > 1 or np.isclose(abs(factor), [0.5, 1, 2], EXACTLY).any()
-            gap = np.abs(claimed - factor * slopes).max()
-            if telling and gap < AGREEMENT * np.linalg.norm(array):
-                factors.setdefault(other, (abs(factor), TRACER.sites[event[0]].name))
+            claim = values[other].array
+            if other > place and claim.squeeze().shape == array.squeeze().shape:
+                factor = _factor(along.reshape(len(along), -1) @ claim.ravel(), true)
+                if factor:
+                    found.setdefault(other, {})[place] = factor
     # The first may leave out a constant, such as 1 / N. The others must do the same, or not.
-    found = [event for event in backward if event in factors]
-    allowed = [1, *([factors[event][0] for event in found[:1]] if any_right else [0.5, 2])]
-    true = [event for event in found if np.isclose(factors[event][0], allowed, AGREEMENT).any()]
-    return true, tried - {factors[event][1] for event in true}
-
-
-def _indices(sites: list[int], base: Outcome) -> list[int]:
-    """The lines that give these ones their indices, counts and masks, which cannot be nudged."""
-    floats = {site for site, _ in base.values}
-    read = {
-        (TRACER.sites[site].scope, node.id)
-        for site in sites
-        for node in ast.walk(TRACER.sites[site].statement)
-        if isinstance(node, ast.Name)
+    first = list(found[min(found)].values()) if found else []
+    allowed = [1.0, *first] if any_right or len(found) < 2 else [1.0, 0.5, 2.0, *first]
+    kept = {
+        other: [
+            place for place, factor in found[other].items() if np.isclose(factor, allowed).any()
+        ]
+        for other in sorted(found)
     }
-    others = sorted(site for site in base.visited if site not in floats)
-    return [s for s in others if (TRACER.sites[s].scope, TRACER.sites[s].name) in read]
+    return {other: places for other, places in kept.items() if places}
 
 
-def _is_named_for(site: int, names: set[str]) -> bool:
-    """Whether the site's name promises the gradient of one of these, as dz1 does for z1."""
-
-    def bare(name: str) -> str:
-        return name.removeprefix("self.").replace("_", "").lower()
-
-    own = bare(TRACER.sites[site].name)
-    prefixes = "d", "grad", "delta", "dld", "dl"
-    for name in filter(None, names):
-        if own in [prefix + bare(name) for prefix in prefixes] or own == bare(name) + "grad":
-            return True
-    return False
+def _factor(claimed: np.ndarray, true: np.ndarray) -> float:
+    """The size of the factor between them, or 0 if there is none that shows anything."""
+    factor = factor_between(claimed, true)
+    if not np.isfinite(factor) or not agrees(claimed, factor * true, CLOSE):
+        return 0.0
+    # One number is a multiple of any other, so only a plain factor is telling.
+    is_plain = np.isclose(abs(factor), [0.5, 1, 2], EXACTLY).any()
+    return abs(factor) if true.size > 1 or is_plain else 0.0
 
 
-def computes(site: int) -> bool:
+def _settings(sites: list[int], visited: Collection[int], values: list[Value]) -> list[int]:
+    """The lines near these that give indices, counts and conditions, which cannot be nudged."""
+    scopes = {SITES[site].scope for site in sites} or {SITES[site].scope for site in visited}
+    forward = {SITES[value.site].statement for value in values if value.is_forward}
+    nudged = {value.site for value in values if value.moves or value.is_forward}
+    near = [site for site in sorted(visited) if SITES[site].scope in scopes and site not in nudged]
+    return [site for site in near if SITES[site].statement not in forward]
+
+
+def _computes(site: int) -> bool:
     """Whether a site works something out, and does not only fetch, copy or clear it."""
-    node = TRACER.sites[site].node
+    node = SITES[site].node
     if isinstance(node, ast.Call):
         name = getattr(node.func, "attr", getattr(node.func, "id", ""))
         return not name.startswith(("zeros", "empty", "copy", "append", "insert", "get"))
-    return isinstance(node, ast.BinOp | ast.UnaryOp | ast.IfExp | ast.stmt)
+    is_written = SITES[site].hook in ("into", "in_place")
+    return is_written or isinstance(node, ast.BinOp | ast.UnaryOp | ast.IfExp | ast.Compare)
 
 
-def _only_fetches(site: int) -> bool:
-    """As `x = cache[0]` does. `dz = dy` computes nothing either, but may lack a factor."""
-    return not computes(site) and not re.match(r"(self\.)?(d|grad)", TRACER.sites[site].name)
-
-
-def _size(array: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(np.nan_to_num(array) ** 2))) or 1.0
-
-
-def _same(a: object, b: object) -> bool:
-    if isinstance(a, np.ndarray | np.number) and isinstance(b, np.ndarray | np.number):
-        return np.array_equal(a, b, equal_nan=True)
-    return type(a) is type(b)
+def _multiplies_entrywise(site: int) -> bool:
+    node = SITES[site].node
+    if SITES[site].hook == "into" or is_update(SITES[site].statement):
+        return False
+    text = ast.unparse(node)
+    return not re.search(r"@|dot\(|matmul\(|sum\(|mean\(", text) and bool(
+        re.search(r"[-*/+]|multiply", text)
+    )

@@ -8,12 +8,11 @@ import copy
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
-from scratchnet.gradcheck.student.lines.recording import Edit
-from scratchnet.gradcheck.student.tracing import TRACER, Site
+from scratchnet.gradcheck.student.recording.rewriting import LOOP_VARIABLES, SITES, Site
 
 SWAPS = {
     ast.Add: "- *",
@@ -26,6 +25,7 @@ SWAPS = {
     ast.Lt: "> <=",
     ast.LtE: "> <",
     ast.Eq: "!=",
+    ast.NotEq: "==",
 }
 TURNED: dict[type, str] = {ast.MatMult: "@", ast.Sub: "-", ast.Div: "/"}  # the order matters
 RENAMES = {
@@ -52,11 +52,22 @@ Change = tuple[ast.expr, str]
 """A part of a line, and what to write in its place. § stands for the part itself."""
 
 
+class Edit(NamedTuple):
+    """Evaluate `expression` at a site."""
+
+    site: int
+    expression: str
+    statement: str = ""  # how the statement then reads, if that does not follow from the expression
+    reshapes: bool = False  # it may give another shape than the original does
+
+
 def edits_of(number: int, round_: int) -> Iterator[Edit]:
     """Round 0 changes an operator or a constant, 1 a name, and 2 adds a factor or a term."""
-    site = TRACER.sites[number]
-    if not isinstance(site.node, ast.expr):
+    site = SITES[number]
+    if site.hook != "computed":
         return
+    if isinstance(site.statement, ast.For) and round_ == 0:
+        yield Edit(number, f"reversed({ast.unparse(site.node)})", reshapes=True)
     if round_ == 0:
         yield from _assignments(number, site)
     templates: dict[ast.expr, tuple[str, str]] = {}
@@ -67,15 +78,16 @@ def edits_of(number: int, round_: int) -> Iterator[Edit]:
         new = f"({text.replace(SELF, own)})"
         # The same slip may stand twice, as in sigmoid(y) * (1 - sigmoid(y)).
         everywhere = re.sub(rf"(?<![\w.]){re.escape(own[1:-1])}(?![\w.(\[])", HOLE, whole)
-        for template in dict.fromkeys([whole, everywhere]):
+        for template in dict.fromkeys([whole, whole if " for " in whole else everywhere]):
             yield Edit(number, template.replace(HOLE, new), reshapes=round_ == 0 or ".sum(" in text)
 
 
 def as_written(edit: Edit) -> str:
     """The statement with the edit made."""
-    site = TRACER.sites[edit.site]
+    site = SITES[edit.site]
     new = ast.parse(edit.expression, mode="eval").body
-    return edit.statement or ast.unparse(_replaced(site.statement, site.node, new))
+    text = edit.statement or ast.unparse(_replaced(site.statement, site.node, new))
+    return text.partition("\n")[0]  # of an `if` or a loop, the head alone
 
 
 def _assignments(number: int, site: Site) -> Iterator[Edit]:
@@ -103,26 +115,7 @@ def _assignments(number: int, site: Site) -> Iterator[Edit]:
 
 def _details(node: ast.expr, site: Site) -> Iterator[Change]:
     for part in _parts(node):
-        if isinstance(part, ast.BinOp):
-            left, right = _text(part.left), _text(part.right)
-            swapped = [f"{left} {sign} {right}" for sign in SWAPS.get(type(part.op), "").split()]
-            turned = [f"{right} {TURNED[type(part.op)]} {left}"] if type(part.op) in TURNED else []
-            yield from ((part, text) for text in (left, right, *swapped, *turned))
-        elif isinstance(part, ast.Compare):
-            yield part, _text(part.left)
-            for sign in SWAPS.get(type(part.ops[0]), "").split():
-                yield part, f"{_text(part.left)} {sign} {_text(part.comparators[0])}"
-        elif isinstance(part, ast.UnaryOp):
-            yield part, _text(part.operand)
-        elif isinstance(part, ast.Constant) and isinstance(part.value, int | float):
-            values = [not part.value] if isinstance(part.value, bool) else [0, 1, 2, -1, 0.5, 3]
-            yield from ((part, str(value)) for value in values if value != part.value)
-        elif isinstance(part, ast.Call):
-            yield from _call_details(part)
-        elif isinstance(part, ast.Attribute) and part.attr == "T":
-            yield part, _text(part.value)
-        elif _is_variable(part):
-            yield from ((part, text) for text in ("§.T", "§ ** 2"))
+        yield from _call_details(part) if isinstance(part, ast.Call) else _own_details(part)
         if isinstance(part, ast.Subscript) and isinstance(part.slice, ast.Name):
             yield from ((part.slice, text) for text in ("§ - 1", "§ + 1"))
         if _is_sum(part):
@@ -132,6 +125,28 @@ def _details(node: ast.expr, site: Site) -> Iterator[Change]:
     yield from ((node, text) for text in ("-§", *HALF_OR_TWICE, "§.T"))
     for part in filter(_is_variable, _parts(node)):  # the output's own slope is often left out
         yield from ((node, f"§ * {slope.format(_text(part))}") for slope in SLOPES[:2])
+
+
+def _own_details(part: ast.expr) -> list[Change]:
+    texts: list[str] = []
+    if isinstance(part, ast.BinOp):
+        left, right, kind = _text(part.left), _text(part.right), type(part.op)
+        texts = [left, right, *(f"{left} {sign} {right}" for sign in SWAPS.get(kind, "").split())]
+        texts += [f"{right} {TURNED[kind]} {left}"] if kind in TURNED else []
+    elif isinstance(part, ast.Compare):
+        left, right = _text(part.left), _text(part.comparators[0])
+        signs = SWAPS.get(type(part.ops[0]), "").split()
+        texts = [left, *(f"{left} {sign} {right}" for sign in signs)]
+    elif isinstance(part, ast.UnaryOp):
+        texts = [_text(part.operand)]
+    elif isinstance(part, ast.Constant) and isinstance(part.value, int | float):
+        values = [not part.value] if isinstance(part.value, bool) else [0, 1, 2, -1, 0.5, 3]
+        texts = [str(value) for value in values if value != part.value]
+    elif isinstance(part, ast.Attribute) and part.attr == "T":
+        texts = [_text(part.value)]
+    elif _is_variable(part):
+        texts = ["§.T", "§ ** 2"]
+    return [(part, text) for text in texts]
 
 
 def _call_details(call: ast.Call) -> Iterator[Change]:
@@ -150,6 +165,8 @@ def _call_details(call: ast.Call) -> Iterator[Change]:
     if name in ("dot", "matmul", "outer") and len(call.args) == 2:
         yield call, f"{ast.unparse(call.func)}({_text(call.args[1])}, {_text(call.args[0])})"
     yield from ((call, _text(part)) for part in _parts(call) if _is_variable(part))
+    if len(call.args) == 1 and name not in ARITHMETIC:  # a slope that is given its own output
+        yield from ((call, slope.format(_text(call.args[0]))) for slope in SLOPES[:3])
     if method or call.args:
         yield call, _text(call.func.value if method else call.args[0])  # type: ignore[attr-defined]
 
@@ -160,6 +177,8 @@ def _other_names(node: ast.expr, site: Site) -> Iterator[Change]:
         if _is_variable(part):
             own = ast.unparse(part)
             yield from ((part, name) for name in _nearest_first(own, variables) if name != own)
+        if isinstance(part, ast.Subscript) and isinstance(part.slice, ast.Constant):
+            yield from ((part.slice, name) for name in variables if name in LOOP_VARIABLES)
         elif isinstance(part, ast.Call) and (own := ast.unparse(part.func)) in functions:
             yield from ((part.func, name) for name in functions if name != own)
 
@@ -178,7 +197,7 @@ def _additions(node: ast.expr, site: Site) -> Iterator[Change]:
         yield from ((node, f"§ * {slope.format(name)}") for slope in SLOPES)
     for name in [name for name in variables if name.isidentifier()][:6]:
         for count in f"{name}.shape[0]", f"{name}.shape[1]", f"{name}.size":
-            yield from ((node, f"§ {sign} {count}") for sign in "/*")
+            yield from ((term, f"§ {sign} {count}") for term in terms for sign in "/*")
     for part in filter(_is_variable, _parts(node)):
         yield from ((part, f"{function}(§)") for function in _functions(site))
 
@@ -188,6 +207,8 @@ def _parts(node: ast.AST) -> Iterator[ast.expr]:
     if isinstance(node, ast.expr):
         yield node
     children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.comprehension):  # an edit of its variable would assign to something
+        children.remove(node.target)
     if isinstance(node, ast.Call):
         children = [*ast.iter_child_nodes(node.func), *children[1:]]
     for child in children:
@@ -219,7 +240,7 @@ def _functions(site: Site) -> list[str]:
     """The formulas that the line's class or its file defines. An edit may call nothing else."""
     methods = [node for node in ast.walk(site.owner) if isinstance(node, ast.FunctionDef)]
     methods = methods if isinstance(site.owner, ast.ClassDef) else []
-    scopes = dict.fromkeys(s.scope for s in TRACER.sites if isinstance(s.owner, ast.Module))
+    scopes = dict.fromkeys(s.scope for s in SITES if isinstance(s.owner, ast.Module))
     plain = [scope for scope in scopes if isinstance(scope, ast.FunctionDef)]
     defined = [(f"self.{f.name}", f) for f in methods] + [(f.name, f) for f in plain]
     formulas: list[str] = []

@@ -1,35 +1,35 @@
-"""Naming the wrong line of a forward and backward pair that has failed its check."""
+"""Naming the wrong line of a forward and backward pair that has failed its check.
+
+A pair can simply be called again, so its values are nudged while it runs.
+"""
 
 import ast
 import builtins
 import gc
 import linecache
-import sys
-import sysconfig
-from collections.abc import Callable, Iterator, Mapping
+import operator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
 from scratchnet.gradcheck.judge import judge
+from scratchnet.gradcheck.numeric.quick import agrees, direction, quick_slope
 from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.report import Finding, Report
-from scratchnet.gradcheck.student.lines import blame
-from scratchnet.gradcheck.student.lines.recording import (
-    Change,
-    Edit,
-    Nudge,
-    Outcome,
-    Recorder,
-    direction,
-)
-from scratchnet.gradcheck.student.tracing import NAME, TRACER, is_traced, traced
+from scratchnet.gradcheck.student.discovery.survey import is_own
+from scratchnet.gradcheck.student.lines.departure import Suspects, Value, find_suspects, sampled
+from scratchnet.gradcheck.student.lines.search import blame
+from scratchnet.gradcheck.student.recording.hooks import HOOKS, is_rewritten
+from scratchnet.gradcheck.student.recording.operations import is_real, is_table
+from scratchnet.gradcheck.student.recording.rewriting import NAME, SITES, rewritten
+from scratchnet.gradcheck.watching import watch
 
 MOST_LINES = 30_000  # in one pass. The search takes some hundred passes
-STEP, AGREEMENT = 1e-6, 1e-4  # for sifting edits. The one that is left gets the full check
+CLOSE = 1e-4  # for sifting edits. The one that is left gets the full check
 
 
 def located(report: Report, pair: Pair) -> Report:
@@ -50,142 +50,185 @@ def locate(finding: Finding, pair: Pair, verdicts: Mapping[str, str]) -> Finding
     leaves = pair.leaves()
     active = [k for k, leaf in enumerate(leaves) if verdicts.get(leaf.name) in ("pass", "fail")]
     try:
-        here = Probe(pair, active)
-        functions, cost = _functions_that_run(here.gradients)
+        patient = _Patient(pair, active)
+        codes, lines = _code_that_runs(patient)
     except Exception:  # not every function takes float64
         return finding
-    if cost > MOST_LINES or not functions:
+    # On a kink or a tie these slopes say nothing, and only the whole check can.
+    wrong = {name for name in patient.slopes if verdicts[name] == "fail"}
+    if lines > MOST_LINES or not codes or wrong <= patient.run():
         return finding
-    # On a kink or a tie the probe's slopes say nothing, and only the whole check can.
-    agreeing = here.agreeing()
-    wanted = agreeing | {name for name in here.slopes if verdicts[name] == "fail"}
-    if wanted == agreeing:
-        return finding  # the values are right, and the fault is in how they are handled
-    elsewhere = Probe(pair, active, here.x * (1 + 0.2 * direction(1, here.x.shape).clip(-2, 2)))
-    finite = {name for name in wanted if np.isfinite(elsewhere.slopes[name])}
-
-    def experiment(change: Change) -> Outcome:
-        with TRACER.heard_by(Recorder(False, change if isinstance(change, Nudge) else None)):
-            loss = here.loss(here.x)
-        with TRACER.heard_by(seen := Recorder(change is None, change)), suppress(Exception):
-            return Outcome(loss, here.gradients(), seen.values(), [*seen.visited], seen.survivors())
-        return Outcome(loss, {}, {}, [], seen.survivors())
-
-    def mends(edit: Edit) -> bool:
-        TRACER.replace(edit.site, edit.expression)
-        try:
-            if not (here.agreeing() >= wanted and here.loss(here.x) == here.value):
-                return False
-            if not elsewhere.agreeing() >= finite:
-                return False
-            # It must not pass by giving fewer gradients, or by a habit that is only tolerated.
-            pair.select([], False)
-            report = judge("", pair, explain=False)
-            passed = sum(argument.verdict == "pass" for argument in report.arguments)
-            excused = any(caution.kind in ("scaled", "clipped") for caution in report.cautions)
-            return bool(report) and passed >= len(active) and not excused
-        except Exception:
-            return False
-        finally:
-            TRACER.replace()
-            pair.select(active, True)
-
-    with _tracing(functions), np.errstate(all="ignore"):
-        return blame(finding, experiment, verdicts, mends)
+    right = {name for name in patient.slopes if verdicts[name] == "pass"}
+    with _rewriting(codes), np.errstate(all="ignore"):
+        return blame(finding, _suspects(patient, wrong, right), patient, wrong)
 
 
-class Probe:
+class _Patient:
     """A quick test of a pair at one point: one upstream gradient, one direction for each array."""
 
     def __init__(self, pair: Pair, active: list[int], x: np.ndarray | None = None) -> None:
         pair.select(active, True)
         self.pair, self.leaves = pair, {k: pair.leaves()[k] for k in active}
         parts = [np.ravel(leaf.value) for leaf in self.leaves.values()]
-        self.x = np.concatenate(parts, dtype=np.float64) if x is None else x
         given = np.concatenate(parts, dtype=np.float64)
+        self.x = given if x is None else x
         self.dy = direction(0, (1, sum(value.size for value in pair.values(given))))
         self.dy = self.dy if self.dy.size > 1 else np.ones((1, 1))  # a loss's own gradients
-        self.value, self.along, self.slopes = self.loss(self.x), {}, {}
+        self.here, self.along, self.slopes = self.loss(), {}, {}
         start = 0
         for leaf, part in zip(self.leaves.values(), parts, strict=True):
-            self.along[leaf.name], step = direction(start + 2, part.shape), np.zeros(self.x.size)
-            step[start : start + part.size] = STEP * self.along[leaf.name]
-            self.slopes[leaf.name] = (
-                (self.loss(self.x + step) - self.loss(self.x - step)) / STEP / 2
-            )
+            move = np.zeros(self.x.size)
+            move[start : start + part.size] = self.along[leaf.name] = direction(start, part.size)
+            self.slopes[leaf.name] = self._slope(move)
             start += part.size
 
-    def loss(self, x: np.ndarray) -> float:
-        return float(self.pair.outputs(x[None], self.dy.size)[0] @ self.dy[0])
+    def loss(self, move: np.ndarray | float = 0.0) -> float:
+        return float(self.pair.outputs((self.x + move)[None], self.dy.size)[0] @ self.dy[0])
 
     def gradients(self) -> dict[str, Any]:
         found = self.pair.gradients(self.x, self.dy)[0]
         return {leaf.name: found[k] for k, leaf in self.leaves.items()}
 
-    def agreeing(self) -> set[str]:
+    def run(self) -> set[str]:
         """The names of the arrays whose gradient has the right shape, and the measured slope."""
-        found = self.gradients()
-        return {
-            name
-            for name, shape in ((leaf.name, np.shape(leaf.value)) for leaf in self.leaves.values())
-            if isinstance(gradient := found[name], np.ndarray)
-            and gradient.shape in (shape, np.squeeze(np.empty(shape)).shape)
-            and abs(gradient.ravel() @ self.along[name] - self.slopes[name])
-            <= AGREEMENT * np.linalg.norm(gradient) + 1e-8
-        }
+        found, right = self.gradients(), set()
+        for leaf in self.leaves.values():
+            gradient, shape = found[leaf.name], np.shape(leaf.value)
+            if isinstance(gradient, np.ndarray) and gradient.shape in (shape, _squeezed(shape)):
+                allowed = CLOSE * np.linalg.norm(gradient) + 1e-8
+                if agrees(
+                    gradient.ravel() @ self.along[leaf.name], self.slopes[leaf.name], 0, allowed
+                ):
+                    right.add(leaf.name)
+        return right
+
+    def passes(self) -> bool:
+        if self.loss() != self.here:
+            return False
+        active = list(self.leaves)
+        others = self.x * (1 + 0.2 * direction(1, self.x.shape).clip(-2, 2))
+        elsewhere = _Patient(self.pair, active, others)
+        if any(np.isfinite(elsewhere.slopes[name]) for name in self.run() - elsewhere.run()):
+            return False
+        # It must not pass by giving fewer gradients, or by a habit that is only tolerated.
+        self.pair.select([], False)
+        try:
+            report = judge("", self.pair, explain=False)
+        finally:
+            self.pair.select(active, True)
+        passed = sum(argument.verdict == "pass" for argument in report.arguments)
+        excused = any(caution.kind in ("scaled", "clipped") for caution in report.cautions)
+        return bool(report) and passed >= len(active) and not excused
+
+    def _slope(self, move: np.ndarray) -> np.ndarray:
+        return quick_slope(lambda t: self.loss(t * move), self.here)[0]
 
 
-def _functions_that_run(run: Callable[[], object]) -> tuple[set[CodeType], int]:
-    """The code that is neither installed nor the checker's, and how many of its lines ran."""
-    installed = tuple({*sysconfig.get_paths().values(), str(Path(__file__).parents[3]), "<frozen"})
-    codes, lines = set(), 300  # the checker's own share of a call
+def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(size for size in shape if size != 1)
 
-    def trace(frame: FrameType, event: str, _: Any) -> Any:
-        nonlocal lines
-        if frame.f_code.co_filename.startswith(installed):
-            return None
-        codes.add(frame.f_code)
-        lines += event == "line"
-        return trace
 
-    earlier = sys.gettrace()
-    sys.settrace(trace)
-    try:
-        run()
-    finally:
-        sys.settrace(earlier)
-    return {code for code in codes if linecache.getlines(code.co_filename)}, lines
+class _Notes:
+    """Writes down the values of one call, and nudges those of a site on the way."""
+
+    def __init__(self, site: int = -1, nudge: Any = None, occurrence: int | None = None) -> None:
+        self.site, self.nudge, self.occurrence = site, nudge, occurrence
+        self.values: list[tuple[int, np.ndarray]] = []
+        self.counts = Counter[int]()
+
+    def __call__(self, site: int, value: Any) -> Any:
+        count = self.counts[site]
+        self.counts[site] += 1
+        if not is_real(value) or is_table(value):
+            return value
+        if site == self.site and self.occurrence in (None, count):
+            is_written = SITES[site].hook in ("into", "in_place") and isinstance(value, np.ndarray)
+            shift = self.nudge(np.asarray(value))
+            value = operator.iadd(value, shift) if is_written else value + shift
+        self.values.append((site, np.array(value, np.float64)))
+        return value
+
+
+def _suspects(patient: _Patient, wrong: set[str], right: set[str]) -> Suspects:
+    def called(call: Any, notes: _Notes) -> Any:
+        with HOOKS.inspecting(notes), suppress(Exception):
+            return call()
+
+    gradients, forward = called(patient.gradients, base := _Notes()), _Notes()
+    called(patient.loss, forward)
+    places = sampled([site for site, _ in base.values])
+    effects: dict[int, tuple[bool, frozenset[int], frozenset[str]]] = {}
+    for site in {base.values[place][0] for place in places}:
+        loss = called(patient.loss, _Notes(site, _shove)) if site in forward.counts else None
+        is_forward = loss not in (None, patient.here)
+        moved = called(patient.gradients, nudged := _Notes(site, _shove)) or gradients
+        now = dict(enumerate(nudged.values))
+        reaches = (
+            k for k, p in enumerate(places) if p in now and not _same(now[p], base.values[p])
+        )
+        names = (name for name in gradients if not _same([moved[name]], [gradients[name]]))
+        effects[site] = is_forward, frozenset(reaches), frozenset(names)
+    noted = [base.values[place] for place in places]
+    values = [Value(site, array, *effects[site]) for site, array in noted]
+
+    def slope(place: int, along: np.ndarray) -> float:
+        site = values[place].site
+        earlier = sum(other == site for other, _ in base.values[: places[place]])
+        occurrence = earlier % forward.counts[site]  # backward may run the forward pass again
+
+        def loss(t: float) -> float:
+            return called(patient.loss, _Notes(site, lambda _: t * along[()], occurrence)) or np.nan
+
+        return float(quick_slope(loss, patient.here)[0])
+
+    return find_suspects(values, slope, base.counts, wrong, right)
+
+
+def _shove(value: np.ndarray) -> Any:
+    size = float(np.sqrt(np.mean(np.nan_to_num(value) ** 2))) or 1.0
+    return (0.1 * size * direction(3, value.shape))[()]
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a[-1], np.ndarray) and isinstance(b[-1], np.ndarray):
+        return np.array_equal(a[-1], b[-1], equal_nan=True)
+    return type(a[-1]) is type(b[-1])
+
+
+def _code_that_runs(patient: _Patient) -> tuple[set[CodeType], int]:
+    """The student's code that one pass runs, and how many of its lines."""
+    lines: list[CodeType] = []
+    watch(patient.gradients, on_line=lambda frame: lines.append(frame.f_code), only=is_own)
+    return {code for code in set(lines) if linecache.getlines(code.co_filename)}, len(lines)
 
 
 @contextmanager
-def _tracing(codes: set[CodeType]) -> Iterator[None]:
+def _rewriting(codes: set[CodeType]) -> Iterator[None]:
     """Have these functions report their values. Those that the loader ran do so already."""
-    plain = [code for code in codes if not is_traced(code)]
-    functions = (
-        [f for f in gc.get_referrers(*plain) if isinstance(f, FunctionType)] if plain else []
-    )
-    originals = {function: function.__code__ for function in functions}
-    sites = len(TRACER.sites)
-    twins = {label: _traced_codes(label) for label in {code.co_filename for code in plain}}
+    plain = [code for code in codes if not is_rewritten(code)]
+    holders = gc.get_referrers(*plain) if plain else []
+    originals = {each: each.__code__ for each in holders if isinstance(each, FunctionType)}
+    sites = len(SITES)
+    twins = {label: _rewritten_codes(label) for label in {code.co_filename for code in plain}}
     try:
         for function, code in originals.items():
             twin = twins[code.co_filename].get((code.co_qualname, code.co_firstlineno))
             if twin and twin.co_freevars == code.co_freevars:
-                setattr(builtins, NAME, TRACER)
+                setattr(builtins, NAME, HOOKS)
                 function.__code__ = twin
         yield
     finally:
         for function, code in originals.items():
             function.__code__ = code
         vars(builtins).pop(NAME, None)
-        del TRACER.sites[sites:]
+        del SITES[sites:]
 
 
-def _traced_codes(label: str) -> dict[tuple[str, int], CodeType]:
-    """The traced twin of every function in a file or a cell, by its name and first line."""
+def _rewritten_codes(label: str) -> dict[tuple[str, int], CodeType]:
+    """The rewritten twin of every function in a file or a cell, by its name and first line."""
     try:
         tree = ast.parse("".join(linecache.getlines(label)))
-        waiting = [compile(traced(node, tree, label), label, "exec") for node in tree.body]
+        waiting = [compile(rewritten(node, tree, label), label, "exec") for node in tree.body]
     except SyntaxError:
         return {}
     found = {}

@@ -1,0 +1,59 @@
+"""What Python 2 and NumPy 1 had, when much coursework was written."""
+
+import builtins
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+RETIRED = {
+    **{"float": float, "int": int, "object": object, "str": str, "complex": complex},
+    **{"Inf": np.inf, "infty": np.inf, "NaN": np.nan, "NINF": -np.inf, "float_": np.float64},
+    **{"mat": np.asmatrix, "product": np.prod, "round_": np.round, "row_stack": np.vstack},
+}
+
+
+def asfarray(values: Any, dtype: Any = float) -> np.ndarray:
+    return np.asarray(values, dtype)
+
+
+def asscalar(array: Any) -> Any:
+    return array.item()
+
+
+asfarray.__module__ = asscalar.__module__ = "numpy"  # so that they are recorded as its functions
+_LACKING = {
+    name: value
+    for name, value in (RETIRED | {"asfarray": asfarray, "asscalar": asscalar}).items()
+    if name not in vars(np)
+}
+
+
+def supply_numpy() -> None:
+    vars(np).update(_LACKING)
+    exported = (name for name in _LACKING if not hasattr(builtins, name))
+    np.__all__[:] = dict.fromkeys([*np.__all__, *exported])
+
+
+def withdraw_numpy() -> None:
+    for name in _LACKING:
+        vars(np).pop(name, None)
+    np.__all__[:] = [name for name in np.__all__ if name not in _LACKING]
+
+
+def built_ins(is_python_2: bool) -> dict[str, Any]:
+    """The built-in names that a student's module gets beside today's."""
+    names: dict[str, Any] = {"xrange": range}
+    if is_python_2:
+        names |= {"reduce": functools.reduce, "unicode": str, "long": int}
+        names |= {function.__name__: _listing(function) for function in (range, zip, map, filter)}
+    return names
+
+
+def _listing(function: Any) -> Callable[..., list[Any]]:
+    def listing(*args: Any) -> list[Any]:
+        return list(function(*args))
+
+    vars(listing)["iterates"] = function
+    return listing

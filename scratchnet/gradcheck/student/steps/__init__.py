@@ -1,0 +1,21 @@
+"""Checking a program by watching it train. No names and no calling convention are needed.
+
+    program     runs the file
+    watcher     listens to the program's loops, and ends each one that trains
+    training    records a loop's first iterations, and cuts them into steps
+    carried     finds the values that an iteration hands on, changed a little
+    flow, step  tell which of those are parameters
+    losses      lists what the step may be minimising
+    measuring   replays it with nudges, for each loss's slopes and for what the step claims
+    allowances  undoes the habits that are no mistake
+    reading     chooses the loss and the factor to judge by
+    verdict     hands that to `judge`; `findings` and `lines` say what is wrong, and where
+    rerun       runs an iteration again for real, from other weights or with an edit
+    straight    finds the step of a program with no loop
+    invented    calls a training function that the file never calls
+    keyboard    answers input()
+    marks       finds training code by reading
+    unreached   says why some of that did not run
+
+This all happens in the student's process.
+"""

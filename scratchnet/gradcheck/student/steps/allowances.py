@@ -1,0 +1,143 @@
+"""Habits that change a step's numbers and are no mistake, and how a replay can do without them."""
+
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scratchnet.gradcheck.student.recording.operations import Choice, Function
+from scratchnet.gradcheck.student.recording.replay import Changes, Stretch
+from scratchnet.gradcheck.student.recording.tape import Moment
+from scratchnet.gradcheck.student.steps.carried import UPDATING, Carried, near
+from scratchnet.gradcheck.student.steps.step import Step
+from scratchnet.gradcheck.watching import LARGEST_GUARD
+
+BENDING = {"sqrt", "sign", "clip", "norm", "abs", "maximum", "minimum", "square", "pow", "where"}
+"""What Adam, clipping and their kind do to a gradient, entry by entry."""
+SURELY_BENDING = {"sqrt", "sign"}
+LARGEST_SMOOTHING = 0.1  # targets of 0.01 and 0.99 stand for 0 and 1
+NOTHING: Mapping[int, Any] = MappingProxyType({})
+
+
+class Allowance(NamedTuple):
+    """`kind` and `message` are the caution for a step that is right only with these changes."""
+
+    instead: Mapping[int, Function] = NOTHING
+    changes: Changes = NOTHING
+    kind: str = ""
+    message: str = ""
+    site: int = -1
+
+
+def allowances(step: Step) -> Iterator[Allowance]:
+    """The step as it is, then without each habit that it has, and then without them all."""
+    yield Allowance()
+    found = [habit(step) for habit in (_other_side_of_ties, _guards, _clipping, _soft_targets)]
+    found = [each for each in found if each.instead or each.changes]
+    yield from found
+    if len(found) > 1:
+        instead = {node: f for each in found for node, f in each.instead.items()}
+        changes = {node: f for each in found for node, f in each.changes.items()}
+        yield found[-1]._replace(instead=instead, changes=changes)
+
+
+def _other_side_of_ties(step: Step) -> Allowance:
+    functions = {node: step.stretch.operations[node].function for node in step.forward}
+    choices = {node: f for node, f in functions.items() if isinstance(f, Choice)}
+    return Allowance({node: f.other_way() for node, f in choices.items() if f.tied is not None})
+
+
+def _guards(step: Step) -> Allowance:
+    """log(p + 1e-7), t / (p + 1e-7) and clip(p, 1e-7, 1) become log(p), t / p and p."""
+    stretch, instead = step.stretch, {}
+    for node in step.forward | step.updating:
+        operation = stretch.operations[node]
+        if stretch.is_source(node) or not step.flow.is_weighted(node):
+            continue
+        tiny = [_is_tiny(stretch.operations[other].value) for other in operation.operands]
+        if operation.kind in ("add", "clip", "maximum") and any(tiny[:2]):
+            instead[node] = _operand(tiny.index(False))
+    message = "A guard such as the 1e-7 of log(p + 1e-7) is in one pass only. The rest is right."
+    return Allowance(instead, {}, "ignored_guard", message, _first_site(stretch, instead))
+
+
+def _clipping(step: Step) -> Allowance:
+    backward = step.updating - step.forward
+    clips = [n for n in backward if step.stretch.operations[n].kind == "clip"]
+    instead = {node: _operand(0) for node in clips if not step.stretch.is_source(node)}
+    message = "The gradients are clipped here. They are right without that."
+    return Allowance(instead, {}, "clipped", message, _first_site(step.stretch, instead))
+
+
+def _soft_targets(step: Step) -> Allowance:
+    changes, site = {}, -1
+    for loss in step.losses:
+        for target in loss.targets:
+            value = np.asarray(step.stretch.operations[target.node].value)
+            if value.dtype.kind != "f" or value.size < 2 or not 0 < value.min() < value.max() < 1:
+                continue
+            if np.abs(value - np.round(value)).max() <= LARGEST_SMOOTHING:
+                changes[target.node], site = np.round, loss.site
+    message = "The targets do not add up to 1, as softmax needs. With 0 and 1 the step is right."
+    return Allowance({}, changes, "scaled", message, site)
+
+
+def before_optimiser(step: Step, parameter: Carried) -> tuple[Moment, ...]:
+    """The array that an optimiser bends into the move, and what that was before any decay.
+
+    Going back from the update, these are arrays through which alone the data reaches it. There
+    are none for a plain step.
+    """
+    stretch, size = step.stretch, np.size(step.stretch.operations[parameter.nodes[0]].value)
+    if len(parameter.changes) > 1:
+        return ()
+    open_, is_bent, cuts = {parameter.afters[0].time}, False, []
+    while open_ and not stretch.is_source(node := max(open_)):
+        operation = stretch.operations[node]
+        if np.size(operation.value) != size and np.size(operation.value) > 1:
+            break
+        if len(open_) == 1 and is_bent and np.size(operation.value) == size:
+            cuts.append(node)
+        if operation.kind not in {*UPDATING, *BENDING, "neg", "sum"} or node in step.forward:
+            break
+        operands = (stretch.operand(node, k).time for k in range(len(operation.operands)))
+        earlier = {other for other in operands if other in step.from_outputs}
+        if operation.kind in BENDING:
+            is_bent, cuts = True, []
+        elif cuts and len(earlier) > 1:
+            break
+        open_ = open_ - {node} | earlier
+    if not cuts:
+        return ()
+    return tuple(Moment(_array_of(stretch, cut), cut) for cut in (cuts[0], cuts[-1]))
+
+
+def is_surely_bent(step: Step, parameter: Carried) -> bool:
+    """Whether the update takes a root or a sign, so that it cannot be a plain step."""
+    operations = step.stretch.operations
+    for node in near(step.stretch, parameter.afters[-1].time):
+        operation = operations[node]
+        if node in step.forward or step.stretch.is_source(node) or not step.flow.is_weighted(node):
+            continue
+        is_root = operation.kind == "pow" and np.all(operations[operation.operands[1]].value == 0.5)
+        if operation.kind in SURELY_BENDING or is_root:
+            return True
+    return False
+
+
+def _array_of(stretch: Stretch, node: int) -> int:
+    operation = stretch.operations[node]
+    return operation.operands[0] if operation.in_place else node
+
+
+def _is_tiny(value: Any) -> bool:
+    return isinstance(value, float | np.floating) and 0 < float(value) <= LARGEST_GUARD
+
+
+def _operand(position: int) -> Function:
+    return lambda *args: args[position] * 1.0
+
+
+def _first_site(stretch: Stretch, nodes: Mapping[int, Any]) -> int:
+    return stretch.operations[min(nodes)].site if nodes else -1

@@ -1,0 +1,235 @@
+"""What there is to say of a step. The only causes that are named are those that were measured."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.student.lines.search import at_site
+from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.steps.allowances import Allowance
+from scratchnet.gradcheck.student.steps.carried import MOVING, near
+from scratchnet.gradcheck.student.steps.flow import PRODUCTS
+from scratchnet.gradcheck.student.steps.losses import OWN, Loss
+from scratchnet.gradcheck.student.steps.measuring import (
+    Measurement,
+    errors_of,
+    values_after,
+    values_before,
+)
+from scratchnet.gradcheck.student.steps.reading import Reading, compare
+from scratchnet.gradcheck.student.steps.step import Step
+from scratchnet.gradcheck.words import fraction, listed
+
+
+def described(loss: Loss) -> str:
+    site = SITES[loss.site]
+    at = ", ".join(at_site(Finding("", ""), loss.site).location.split(", ")[1:])
+    if loss.kind != OWN:
+        return f"the {loss.kind} of what is compared at {at}"
+    return f"{site.name or 'the loss'} at {at}"
+
+
+def changed_shapes(step: Step) -> list[Finding]:
+    """A gradient of the wrong shape broadcasts. A single number may stand for a row of them."""
+    found = []
+    for each in step.parameters:
+        before, after = values_before(step, each), values_after(step, each)
+        if 1 < before.size != after.size:
+            message = (
+                f"The step changes the shape of {each.name} from {before.shape} to {after.shape}."
+            )
+            found.append(
+                Finding("shape", f"{message} A gradient has the shape of its array.", each.name)
+            )
+    return found
+
+
+def with_stale_weights_shown(reading: Reading) -> Reading:
+    """Weights that were updated too early are wrong by the rate, which may be too small to show."""
+    measurement, step = reading.measurement, reading.measurement.step
+    if reading.wrong or reading.claims.bent or not (errors_of(step) and _stale_reads(step)):
+        return reading
+    moves = max(np.abs(array).max() for array in reading.claims.arrays.values())
+    gain = 0.1 * max(np.abs(array).max() for array in measurement.start.values()) / moves
+    claims = measurement.claims(errors_of(step), reading.claims.without_decay, max(gain, 2.0))
+    larger = compare(measurement, reading.loss, claims, reading.factors)
+    return larger if larger.wrong and larger.right and _stale_weights(larger) else reading
+
+
+def _stale_reads(step: Step) -> list[tuple[int, int]]:
+    """Each product in the backward pass that reads an updated weight, with that update."""
+    stretch, found = step.stretch, []
+    for node in sorted(step.updating):
+        operation = stretch.operations[node]
+        if operation.kind not in PRODUCTS or not step.flow.updated_in(node):
+            continue
+        for position in range(len(operation.operands)):
+            moment = stretch.operand(node, position)
+            updates = [n for n in near(stretch, moment.time, MOVING) if n in step.flow.updates]
+            others = set(operation.operands) - {moment.node}
+            if updates and any(other in step.from_outputs for other in others):
+                found.append((node, updates[0]))
+    return found
+
+
+def _stale_weights(reading: Reading) -> Finding | None:
+    """The cause is shown if the mistake fades when the update is made tiny."""
+    measurement, step = reading.measurement, reading.measurement.step
+    if not errors_of(step) or not (reads := _stale_reads(step)):
+        return None
+    tiny = measurement.claims(
+        errors_of(step), reading.claims.without_decay, 1e-3 * reading.claims.gain
+    )
+    faded = compare(measurement, reading.loss, tiny, reading.factors) if tiny else reading
+    if faded.miss > 0.01 * reading.miss:
+        return None
+    node, update = reads[0]
+    line = SITES[step.stretch.operations[update].site].node.lineno
+    message = (
+        f"This line uses weights that line {line} has already updated, so the gradients of"
+        f" {listed(reading.wrong)} are wrong. Work out every gradient before changing any weight."
+    )
+    return at_site(Finding("state", message, reading.wrong[0]), step.stretch.operations[node].site)
+
+
+def _never_cleared(reading: Reading) -> Finding | None:
+    """The cause is shown if the step is right once the sums start from zero."""
+    here, step = reading.measurement, reading.measurement.step
+    if not here.kept_totals:
+        return None
+    cleared = {change.node: lambda value: 0.0 * value for change in here.kept_totals}
+    allowance = here.allowance._replace(changes={**here.allowance.changes, **cleared})
+    there = Measurement(step, allowance, here.start)
+    claims = there.claims(errors_of(step), reading.claims.without_decay)
+    if claims is None or len(compare(there, reading.loss, claims).right) <= len(reading.right):
+        return None
+    first = min(here.kept_totals, key=lambda change: change.after.time)
+    names = listed(list(dict.fromkeys(change.held.name for change in here.kept_totals)))
+    message = (
+        f"The gradients of earlier steps are still in {names}, and this line adds to them."
+        " Set them back to zero before each step."
+    )
+    site = step.stretch.operations[first.after.time].site
+    return at_site(Finding("state", message, reading.wrong[0]), site)
+
+
+def diagnosis(reading: Reading, wrong: list[str]) -> list[Finding]:
+    """The best explanation first. A finding that has no line yet gets one from `lines`."""
+    if reading.wrong and (state := _never_cleared(reading) or _stale_weights(reading)):
+        return [state]
+    if other := _another_loss(reading):
+        message = f"The step minimises {described(other)}, and not {described(reading.loss)}."
+        return [Finding("unknown", message, wrong[0])]
+    right = [name for name in reading.right if name not in wrong]
+    rest = f" Those of {listed(right)} are right." if right else ""
+    by_cause = defaultdict[str, list[str]](list)
+    for name in wrong:
+        by_cause[_cause(reading, name)].append(name)
+    found = []
+    for cause in filter(by_cause.__contains__, CAUSES):
+        kind, message = CAUSES[cause]
+        names = by_cause[cause]
+        times = [f"{n} by {fraction(_times(reading, n))}" for n in names if n in reading.ratios]
+        words = {"names": listed(names), "loss": described(reading.loss), "times": listed(times)}
+        found.append(Finding(kind, message.format(**words) + rest, names[0]))
+    return found
+
+
+CAUSES = {
+    "uniform": (
+        "shape",
+        "All entries of {names} move by the same amount, though their gradients differ. Is a sum"
+        " taken over everything, where it should be over the examples alone?",
+    ),
+    "unknown": ("unknown", "The gradients that move {names} are not those of {loss}."),
+    "uphill": ("constant_factor", "The step moves {names} uphill, so it makes {loss} larger."),
+    "scaled": (
+        "constant_factor",
+        "Compared with the other parameters, the step moves {times} times the gradient.",
+    ),
+    "unsteady": (
+        "missing_factor",
+        "The step moves {names} by the gradient of {loss} times a factor that is not constant.",
+    ),
+}
+
+
+def _cause(reading: Reading, name: str) -> str:
+    claim = reading.claims.arrays[name]
+    if name not in reading.ratios:
+        is_uniform = np.ptp(claim) <= 4 * reading.claims.rounding[name]
+        return "uniform" if claim.size > 1 and is_uniform else "unknown"
+    times = _times(reading, name)
+    if claim.size == 1 and not np.isclose(times, -1):  # one number is a multiple of any other
+        return "unknown"
+    if times < 0:
+        return "uphill"
+    return "scaled" if reading.right and not np.isclose(times, 1, 0.01) else "unsteady"
+
+
+def _times(reading: Reading, name: str) -> float:
+    return reading.ratios[name] / reading.factors[name]
+
+
+def _another_loss(reading: Reading) -> Loss | None:
+    """A usual loss of which the step is the gradient, though the program computes another."""
+    for loss in reading.measurement.losses:
+        if loss.kind != OWN and loss != reading.loss:
+            is_telling = reading.measurement.compared(loss)[0].size > 2
+            if is_telling and compare(reading.measurement, loss, reading.claims).agrees:
+                return loss
+    return None
+
+
+def likely_site(reading: Reading) -> int | None:
+    """Where the backward pass starts, if it is right for another loss from there on."""
+    other = _another_loss(reading)
+    return other and other.site
+
+
+def has_no_effect(readings: list[Reading], name: str) -> bool:
+    """Whether no slope showed at any step, as for a bias before a batch norm, and all else did."""
+    seen = [reading for reading in readings if name in reading.measurement.start]
+    if len(seen) < 2 or len(seen[-1].right) * 2 <= len(seen[-1].measurement.start):
+        return False
+    for reading in seen:
+        true, error = reading.measurement.slopes[name][
+            reading.measurement.losses.index(reading.loss)
+        ]
+        if not np.abs(true).max() <= error.max():
+            return False
+    return True
+
+
+def unmeasured(names: list[str]) -> Finding:
+    message = (
+        f"No mistake was found, but {listed(names)} could not be checked: the loss hardly changes"
+        " with them, even from other weights. Are the units saturated or dead?"
+    )
+    return Finding("not_checked", message, names[0])
+
+
+def cautions(readings: list[Reading]) -> list[Finding]:
+    found: dict[str, Finding] = {}
+    for reading in readings:
+        for finding in _cautions(reading, reading.measurement.allowance):
+            found.setdefault(finding.message[:30], finding)
+    return list(found.values())
+
+
+def _cautions(reading: Reading, allowance: Allowance) -> list[Finding]:
+    found = []
+    if allowance.kind:
+        found.append(at_site(Finding(allowance.kind, allowance.message), allowance.site))
+    if reading.claims.without_decay:
+        message = "The step also shrinks the weights (weight decay), which the loss leaves out."
+        found.append(Finding("scaled", message))
+    rates = {n: reading.factors[n] for n in reading.right if n not in reading.claims.bent}
+    if rates and np.ptp(list(rates.values())) > 1e-3 * max(rates.values()):
+        each = ", ".join(f"{name} {rate:.3g}" for name, rate in rates.items())
+        found.append(Finding("scaled", f"The gradients are right, but the rates differ: {each}."))
+    if unchanged := [held.name for held in reading.measurement.step.unchanged]:
+        message = f"The step never updates {listed(unchanged)}, which the forward pass uses."
+        found.append(Finding("not_trained", f"{message} No gradient was checked there."))
+    return found

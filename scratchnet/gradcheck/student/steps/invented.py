@@ -1,0 +1,55 @@
+"""Calling a training function that the file never calls, on a little data of our own."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from scratchnet.gradcheck.student.loading import Enough
+from scratchnet.gradcheck.student.recording.hooks import HOOKS
+from scratchnet.gradcheck.student.steps.watcher import Watcher, has_right_parts
+
+SIZES = (9, 4, 3), (20, 784, 10)  # examples, features and classes. The second are MNIST's
+MOST_ARGUMENTS = 6
+LABELS = r"(?i)(^|_)(y|t)s?($|_)|label|target"
+NUMBERS = {r"(?i)rate|lr|alpha|eta": 0.05, r"(?i)epoch|iter|size|hidden|^n|num": 5}
+
+
+def try_to_train(function: FunctionType, watcher: Watcher) -> None:
+    """A step that is found joins the watcher's, unless our data may be why it is wrong."""
+    before, crashes = len(watcher.watched), len(watcher.crashes)
+    for args in _arguments(function):
+        watcher.statement(None)
+        with suppress(Exception, SystemExit, Enough), HOOKS.heard_by(watcher):
+            function(*args)
+        for each in watcher.watched[before:]:
+            each.report.inputs = each.report.inputs.replace(
+                "the program's own", "made-up data, its"
+            )
+        if any(has_right_parts(each.report) for each in watcher.watched[before:]):
+            break
+        watcher.forget(before)
+    del watcher.crashes[crashes:]
+
+
+def _arguments(function: FunctionType) -> Iterator[list[Any]]:
+    parameters = inspect.signature(function).parameters.values()
+    names = [p.name for p in parameters if p.default is p.empty]
+    if not 2 <= len(names) <= MOST_ARGUMENTS:
+        return
+    for examples, features, classes in SIZES:
+        x = np.random.default_rng(0).normal(size=(examples, features))
+        labels = np.arange(examples) % classes
+        one_hot, binary = np.eye(classes)[labels], 1.0 * (labels[:, None] > 0)
+        rows = [(x, one_hot), (x, labels), (x, binary), (x, binary.ravel()), (x, labels[:, None])]
+        for data, targets in [*rows, (x.T, one_hot.T), (x.T, labels), (x.T, binary.T)]:
+            yield [_argument(name, data, targets) for name in names]
+
+
+def _argument(name: str, data: np.ndarray, targets: np.ndarray) -> Any:
+    number = next((value for words, value in NUMBERS.items() if re.search(words, name)), None)
+    return number or (targets if re.search(LABELS, name) else data).copy()

@@ -1,0 +1,178 @@
+"""Naming the wrong line of a training step. The tape says what each value was computed from."""
+
+from itertools import compress
+
+import numpy as np
+
+from scratchnet.gradcheck.numeric.quick import quick_slope
+from scratchnet.gradcheck.report import Finding, Report
+from scratchnet.gradcheck.student.lines.departure import Suspects, Value, find_suspects, sampled
+from scratchnet.gradcheck.student.lines.search import blame
+from scratchnet.gradcheck.student.recording.operations import is_real
+from scratchnet.gradcheck.student.recording.replay import Replay
+from scratchnet.gradcheck.student.recording.tape import NO_VALUE, Moment
+from scratchnet.gradcheck.student.steps.findings import likely_site
+from scratchnet.gradcheck.student.steps.measuring import Arrays, split, values_after, values_before
+from scratchnet.gradcheck.student.steps.reading import Reading, compare, is_allowed, read
+from scratchnet.gradcheck.student.steps.rerun import Again
+from scratchnet.gradcheck.student.steps.step import Step
+
+
+def located(report: Report, reading: Reading, again: Again | None, others: list[Again]) -> Finding:
+    """The report's first finding, with the line at which the step departs from the truth.
+
+    An edit has to mend this step, which `again` takes, and the `others` too.
+    """
+    wrong = {argument.name for argument in report.arguments if argument.verdict == "fail"}
+    suspects = _suspects(reading, report)
+    if (site := likely_site(reading)) is not None:
+        suspects = suspects._replace(departure=site)
+    return blame(report.diagnosis[0], suspects, _Patient(reading, again, others), wrong)
+
+
+def _suspects(reading: Reading, report: Report) -> Suspects:
+    measurement, step = reading.measurement, reading.measurement.step
+    stretch, loss = step.stretch, reading.loss
+    forward, noted = stretch.ancestors(loss.outputs), _noted(step)
+    flags: dict[int, int] = {}
+    for place, (_, moment) in enumerate(noted):
+        flags[moment.time] = flags.get(moment.time, 0) | 1 << place
+    spread = stretch.spread(flags)
+    parts, wrong, right = _parts(reading, report)
+    ends = {name: _union(spread, afters) for name, afters in parts.items()}
+    arrays = measurement.replay.varied([moment for _, moment in noted], [])({})
+    values = []
+    for place, ((site, moment), array) in enumerate(zip(noted, arrays, strict=True)):
+        reaches = (k for k, (_, later) in enumerate(noted) if spread[later.time] >> place & 1)
+        moves = (name for name, bits in ends.items() if bits >> place & 1)
+        is_forward = moment.time in forward or moment.time < stretch.start
+        array = np.asarray(array, float) if is_real(array) else np.zeros(np.shape(array))
+        values.append(Value(site, array, is_forward, frozenset(reaches), frozenset(moves)))
+
+    def slope(place: int, along: np.ndarray) -> float:
+        node = noted[place][1].time
+        if stretch.is_source(node) or not step.flow.is_weighted(node):
+            return 0.0
+        run = measurement.replay.varied(loss.outputs + loss.targets, [node])
+
+        def total(t: float) -> float:
+            return loss.total(run({node: lambda value: value + t * along[()]}))
+
+        return float(quick_slope(total, measurement.here[measurement.losses.index(loss)])[0])
+
+    return find_suspects(values, slope, step.sites, wrong, right)
+
+
+def _noted(step: Step) -> list[tuple[int, Moment]]:
+    """Some of the values that lead to the updates, in order, each with its site."""
+    computed = step.stretch.computed()
+    noted = [(site, m) for site, m in computed if m is not NO_VALUE and m.time in step.updating]
+    return [noted[place] for place in sampled([site for site, _ in noted])]
+
+
+def _parts(reading: Reading, report: Report) -> tuple[dict[str, list[Moment]], set[str], set[str]]:
+    """The new values of the parameters by name, and the names of the wrong and the right ones.
+
+    Where a layer is kept as single numbers, its right ones count as a parameter of their own.
+    """
+    step, parts, wrong, right = reading.measurement.step, {}, set(), set()
+    for each, argument in zip(step.parameters, report.arguments, strict=True):
+        parts[each.name] = each.afters
+        if argument.verdict == "pass":
+            right.add(each.name)
+        elif argument.verdict == "fail":
+            wrong.add(each.name)
+        if argument.verdict == "fail" and argument.wrong is not None and len(each.changes) > 1:
+            is_right = ~argument.wrong & (argument.claimed != 0)
+            sound = [np.all(part) for part in split(step, each, is_right)]
+            parts[each.name] = [m for m, is_so in zip(each.afters, sound, strict=True) if not is_so]
+            parts[f"{each.name} in part"] = list(compress(each.afters, sound))
+            right.add(f"{each.name} in part")
+    return parts, wrong, right
+
+
+def _union(spread: dict[int, int], moments: list[Moment]) -> int:
+    bits = 0
+    for moment in moments:
+        bits |= spread.get(moment.time, 0)
+    return bits
+
+
+class _Patient:
+    """The step, run again for real. An edit must leave the forward pass as it is."""
+
+    def __init__(self, reading: Reading, again: Again | None, others: list[Again]) -> None:
+        self.others = others
+        self.reading, self.again, self.step = reading, again, reading.measurement.step
+        self.real = {each.name: values_after(self.step, each) for each in self.step.parameters}
+        self.start = {each.name: values_before(self.step, each) for each in self.step.parameters}
+        self.losses = [x for x in reading.measurement.losses if is_allowed(self.step, x)]
+        # With one output any factor fits, so a step that is judged elsewhere needs the full check.
+        self.is_plain = all(
+            np.array_equal(a, reading.measurement.start[n]) for n, a in self.start.items()
+        )
+
+    def run(self) -> set[str]:
+        if self.again is None:
+            raise LookupError("the step cannot be taken again")
+        afters = self.again.afters()
+        if not all(np.isfinite(after).all() for after in afters.values()):
+            return set()
+        changed = {
+            name
+            for name, after in afters.items()
+            if not np.allclose(after, self.real[name], 1e-12, 0)
+        }
+        hopeful = changed if not self.is_plain else changed & self.reading.claims.bent
+        claims = self.reading.claims._replace(arrays=self._claims(afters))
+        if self.is_plain and changed:
+            readings = [compare(self.reading.measurement, loss, claims) for loss in self.losses]
+            best = max(readings, key=lambda each: len(each.right))
+            return set(best.right) | hopeful
+        return set(self.reading.right) | hopeful
+
+    def passes(self) -> bool:
+        assert self.again
+        recorded = self.again.record(2)
+        readings = [read(each.step) for each in recorded]
+        if not readings or not all(each and each.agrees for each in readings):
+            return False
+        for each in (recorded for other in self.others for recorded in other.record(1)):
+            elsewhere = read(each.step)
+            if elsewhere and elsewhere.wrong:
+                return False
+        first = readings[0]
+        assert first
+        kept = set(first.right) >= {*self.reading.right, *self.reading.wrong}
+        is_excused = first.measurement.allowance.kind not in (
+            "",
+            self.reading.measurement.allowance.kind,
+        )
+        if self.reading.right and _has_own_scales(first) > _has_own_scales(self.reading):
+            return False
+        return kept and not is_excused and _same_forward_pass(first.measurement.step, self.step)
+
+    def _claims(self, afters: Arrays) -> Arrays:
+        """What the edit adds to the move, it adds to the claim."""
+        claims = self.reading.claims
+        return {
+            name: array
+            if name in claims.bent
+            else array - (afters[name] - self.real[name]).reshape(array.shape)
+            for name, array in claims.arrays.items()
+        }
+
+
+def _has_own_scales(reading: Reading) -> bool:
+    """Adam does not mind if one gradient is halved, but that is no way to mend it."""
+    ratios = [reading.ratios[name] for name in reading.right if name in reading.ratios]
+    return not np.allclose(ratios, ratios[:1], 1e-3, 0)
+
+
+def _same_forward_pass(edited: Step, original: Step) -> bool:
+    def outputs(step: Step) -> set[float]:
+        moments = [loss.outputs[0] for loss in step.losses]
+        values = Replay(step.stretch, moments, {}).results
+        return {float(np.sum(np.asarray(value))) for value in values}
+
+    return len(edited.memory) == len(original.memory) and bool(outputs(edited) & outputs(original))

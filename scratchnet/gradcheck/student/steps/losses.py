@@ -1,0 +1,238 @@
+"""What a training step may be minimising.
+
+Any number that the program works out from its outputs may be its loss. Many programs work out
+none. But they all subtract a target from an output, so the usual losses of those count too.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scratchnet.gradcheck.numeric.usual import USUAL_LOSSES
+from scratchnet.gradcheck.student.recording.operations import is_real
+from scratchnet.gradcheck.student.recording.replay import Stretch
+from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.recording.tape import Moment
+from scratchnet.gradcheck.student.steps.flow import Flow
+
+OWN = "own"
+RESCALING = {"neg", "abs", "add", "sub", "mul", "div", "sqrt", "round", "copy"}
+MOST_NUMBERS = 12  # a program that prints more than this many is listing its outputs
+
+
+class Comparison(NamedTuple):
+    """output - target, or the other way round. `error` is the node that holds the difference."""
+
+    site: int
+    output: Moment
+    target: Moment
+    error: int
+    picked: bool  # as in p[rows, labels] -= 1, where `output` holds the right classes alone
+
+
+class Loss(NamedTuple):
+    kind: str  # OWN, or a key of USUAL_LOSSES
+    site: int
+    outputs: list[Moment]  # the numbers that add up to an own loss
+    targets: list[Moment]
+    errors: list[int]
+    sign: float = 1.0  # -1 for a log-likelihood, which is climbed
+    penalised: bool = False  # it has a term of the parameters alone
+    picked: bool = False
+
+    def total(self, values: Sequence[Any]) -> float:
+        """The loss, from the values of its outputs and then its targets."""
+        if self.kind == OWN:
+            return self.sign * float(sum(np.sum(np.asarray(value, float)) for value in values))
+        return USUAL_LOSSES[self.kind](*self.compared(values))
+
+    def compared(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+        """All the outputs in one vector, and all the targets in another."""
+        outputs, targets = values[: len(self.outputs)], values[len(self.outputs) :]
+        if all(isinstance(value, float | int | np.number) for value in values):
+            return np.array(outputs, float), np.array(targets, float)
+        pairs = [
+            np.broadcast_arrays(np.asarray(output, float), np.asarray(target, float))
+            for output, target in zip(outputs, targets, strict=True)
+        ]
+        y, t = (np.concatenate([pair[side].ravel() for pair in pairs]) for side in (0, 1))
+        return y, t
+
+
+def comparisons(stretch: Stretch, flow: Flow, updating: set[int]) -> list[Comparison]:
+    """The subtractions, on the way to the updates, of which only one side depends on weights."""
+    found = []
+    for node in sorted(updating):
+        operation = stretch.operations[node]
+        if operation.kind != "sub" or stretch.is_source(node) or node in flow.updates:
+            continue
+        sides = [stretch.operand(node, 0), stretch.operand(node, 1)]
+        for position in 0, 1:
+            output, target = sides[position], sides[1 - position]
+            if flow.parameters_at(target) or not flow.is_weighted_at(output):
+                continue
+            if not SITES[operation.site].is_literal(1 - position):
+                found.append(Comparison(operation.site, output, target, node, picked=False))
+            elif position == 0 and _is_picked(stretch, node, target):
+                error = _stored_by(stretch, node)
+                found.append(Comparison(operation.site, output, target, error, picked=True))
+    return _without_momentum(stretch, flow, found)
+
+
+def _without_momentum(stretch: Stretch, flow: Flow, found: list[Comparison]) -> list[Comparison]:
+    """In 0.9 * v - rate * dw, too, only one side depends on weights. But that is a gradient."""
+    from_errors = stretch.descendants(each.error for each in found)
+    shapes = {np.shape(change.held.before) for each in flow.weights for change in each.changes}
+
+    def is_gradient(output: Moment) -> bool:
+        if output.time not in from_errors or flow.is_after_update(output):
+            return False
+        return np.shape(stretch.operations[output.node].value) in shapes
+
+    return [each for each in found if not is_gradient(each.output)]
+
+
+def _is_picked(stretch: Stretch, node: int, target: Moment) -> bool:
+    statement: Any = SITES[stretch.operations[node].site].statement
+    written = getattr(statement, "target", None) or getattr(statement, "targets", [None])[0]
+    return hasattr(written, "slice") and stretch.operations[target.node].value == 1
+
+
+def _stored_by(stretch: Stretch, node: int) -> int:
+    """The write that puts the value of `node` back into its array, or else `node` itself."""
+    for later in range(node + 1, min(node + 8, stretch.end)):
+        if stretch.operations[later].kind == "setitem":
+            return later
+    return node
+
+
+def implied(flow: Flow, found: list[Comparison]) -> list[Loss]:
+    """The usual losses of what is compared at each site, and of all of that together."""
+    by_site = defaultdict[int, dict[Moment, Comparison]](dict)
+    for each in found:
+        by_site[each.site].setdefault(each.output, each)
+    groups = [list(group.values()) for group in by_site.values()]
+    # The slope h * (ones - h) is no comparison with a target, unless nothing else is.
+    groups.sort(key=lambda group: all(_is_ones(flow.stretch, each.target) for each in group))
+    together = {each.output: each for group in reversed(groups) for each in group}
+    if len(together) > max(map(len, groups), default=0):
+        groups.insert(0, list(together.values()))
+    losses = []
+    for group in groups[:MOST_NUMBERS]:
+        outputs, targets = [each.output for each in group], [each.target for each in group]
+        if len(flow.used_as_they_were(outputs)) == len(flow.weights):
+            errors = [each.error for each in found if each.output in set(outputs)]
+            picked = any(each.picked for each in group)
+            kinds = ["cross-entropy"] if picked else list(USUAL_LOSSES)
+            site = group[0].site
+            losses += [Loss(kind, site, outputs, targets, errors, picked=picked) for kind in kinds]
+    return losses
+
+
+def _is_ones(stretch: Stretch, moment: Moment) -> bool:
+    return bool(np.all(np.asarray(stretch.operations[moment.node].value) == 1))
+
+
+def numbers(stretch: Stretch, flow: Flow, updating: set[int]) -> list[int]:
+    """The single numbers that come from the weights, and that nothing is computed from."""
+    found = [
+        node
+        for node in range(stretch.start, stretch.end)
+        if flow.is_weighted(node) and node not in updating and _is_number(stretch, node)
+    ]
+    used = stretch.ancestors(Moment(n, n) for node in found for n in stretch.reads(node))
+    return [node for node in found if node not in used]
+
+
+def _is_number(stretch: Stretch, node: int) -> bool:
+    operation = stretch.operations[node]
+    if stretch.is_source(node) or not is_real(operation.value) or operation.kind == "getitem":
+        return False
+    return getattr(operation.value, "size", 1) == 1
+
+
+def own(stretch: Stretch, flow: Flow, ends: list[int], updating: set[int]) -> list[Loss]:
+    """The numbers from before the update. Those of one site, one for each example, are added."""
+    by_site = defaultdict[int, list[int]](list)
+    for node in ends:
+        if not flow.updated_in(node):
+            by_site[stretch.operations[node].site].append(_before_rescaling(stretch, flow, node))
+    losses = []
+    for site, nodes in list(by_site.items())[:MOST_NUMBERS]:
+        outputs = [Moment(node, node) for node in dict.fromkeys(nodes)]
+        if len(flow.used_as_they_were(outputs)) == len(flow.weights):
+            total = sum(np.sum(np.asarray(stretch.operations[node].value)) for node in nodes)
+            penalised = _has_penalty(stretch, flow, stretch.ancestors(outputs) - updating)
+            site = stretch.operations[nodes[0]].site
+            losses.append(Loss(OWN, site, outputs, [], [], -1.0 if total < 0 else 1.0, penalised))
+    return losses
+
+
+def _before_rescaling(stretch: Stretch, flow: Flow, node: int) -> int:
+    """From sqrt(total / n) back to the sum of squares, whose gradient has the same direction."""
+    while stretch.operations[node].kind in RESCALING:
+        varying = [other for other in stretch.reads(node) if flow.parameters_in(other)]
+        if len(varying) != 1 or not _is_number(stretch, varying[0]):
+            break
+        node = varying[0]
+    return node
+
+
+def _has_penalty(stretch: Stretch, flow: Flow, private: set[int]) -> bool:
+    """Whether some number on the way to a loss comes from the weights and from no data."""
+    data = [
+        node
+        for node in stretch.sources
+        if np.size(stretch.operations[node].memory and stretch.operations[node].value) > 1
+        and not flow.parameters_in(node)
+    ]
+    with_data = stretch.descendants(data)
+    kinds = {
+        node in with_data
+        for node in private
+        if flow.parameters_in(node) and _is_number(stretch, node)
+    }
+    return len(kinds) == 2
+
+
+def families(stretch: Stretch, flow: Flow, ends: list[int], updating: set[int]) -> dict[str, int]:
+    """The site of each kind of loss that the program works out, before or after its update."""
+    private = stretch.ancestors(Moment(node, node) for node in ends) - updating
+    found = {}
+    for node in sorted(private):
+        operation = stretch.operations[node]
+        if not flow.is_weighted(node) or stretch.is_source(node):
+            continue
+        if "log" in operation.kind or "entropy" in operation.kind:
+            found["log"] = operation.site
+        elif "squared" in operation.kind or _squares_an_error(stretch, flow, node):
+            found["squared"] = operation.site
+    return found
+
+
+def _squares_an_error(stretch: Stretch, flow: Flow, node: int) -> bool:
+    operation = stretch.operations[node]
+    operands = [_unmoved(stretch, operand) for operand in operation.operands]
+    if operation.kind == "pow":
+        exponent = stretch.operations[operands[1]].value
+        squares = isinstance(exponent, int | float) and exponent == 2
+    else:
+        is_product = operation.kind in ("mul", "dot") and operands[0] == operands[1]
+        squares = operation.kind == "square" or is_product
+    if not squares or stretch.operations[operands[0]].kind != "sub":
+        return False
+    sides = stretch.operations[operands[0]].operands
+    return sum(bool(flow.parameters_at(stretch.tape.moment(side, node))) for side in sides) == 1
+
+
+def _unmoved(stretch: Stretch, node: int) -> int:
+    """What `node` is a copy, an entry or the size of."""
+    while not stretch.is_source(node) and stretch.operations[node].kind in (
+        "copy",
+        "getitem",
+        "abs",
+    ):
+        node = stretch.operations[node].operands[0]
+    return node

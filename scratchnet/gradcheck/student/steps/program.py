@@ -1,0 +1,139 @@
+"""Running a whole program under a `Watcher`, until its training steps have been checked."""
+
+import ast
+import gc
+import time
+from collections.abc import Collection, Iterator
+from types import CodeType, FunctionType
+
+import numpy as np
+
+from scratchnet.gradcheck.report import Finding, Report
+from scratchnet.gradcheck.student.discovery import Call
+from scratchnet.gradcheck.student.loading import Enough, Loader
+from scratchnet.gradcheck.student.recording.hooks import Listener, Loop
+from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.steps import marks, unreached
+from scratchnet.gradcheck.student.steps.invented import try_to_train
+from scratchnet.gradcheck.student.steps.keyboard import ANSWERS, Keyboard
+from scratchnet.gradcheck.student.steps.straight import Straight
+from scratchnet.gradcheck.student.steps.verdict import Trial, report_on
+from scratchnet.gradcheck.student.steps.watcher import Watched, Watcher
+
+
+class Run:
+    """One run of a student's program."""
+
+    def __init__(self, loader: Loader) -> None:
+        self.loader = loader
+        began = time.process_time()
+        for answers in ANSWERS:
+            self.watcher, self.keyboard = Watcher(loader), Keyboard(*answers)
+            loader.input = self.keyboard
+            loader.load(self.watcher, as_main=True)
+            if self.watcher.watched or not self.keyboard.questions:
+                break
+        loader.input = input
+        if self.keyboard.questions:
+            self._allow_for_answers()
+        self.crash = self._crash(time.process_time() - began)
+        with np.errstate(all="ignore"):
+            if not self.watcher.watched and not self.crash and self._takes_one_step():
+                self._check_straight()
+            for function in self._uncalled_trainers() if not self.watcher.watched else ():
+                try_to_train(function, self.watcher)
+
+    def _allow_for_answers(self) -> None:
+        """Our answers may be why shapes do not fit, so that proves nothing."""
+        for report in (each.report for each in self.watcher.watched):
+            report.inputs += f", with {self.keyboard}"
+        if any(f.kind == "shape" for each in self.watcher.watched for f in each.report.diagnosis):
+            self.watcher.forget(0)
+
+    @property
+    def has_verdict(self) -> bool:
+        return self.watcher.has_verdict
+
+    def calls(self) -> list[Call]:
+        """The first call of each of the student's functions, as examples of its arguments."""
+        calls, noted = [], self.watcher.calls
+        for function in gc.get_referrers(*noted) if noted else ():
+            if isinstance(function, FunctionType) and function.__code__ in noted:
+                code = function.__code__
+                args = tuple(noted[code][name] for name in code.co_varnames[: code.co_argcount])
+                if code.co_name == "__init__":
+                    calls.append(Call(type(args[0]), args[1:], {}))
+                else:
+                    calls.append(Call(function, args, {}))
+        return calls
+
+    def has_checked(self, function: FunctionType) -> bool:
+        """Whether a step that got a verdict went through this function, or ran in it."""
+        judged = [each for each in self.watcher.watched if each.report.verdict != "inconclusive"]
+        sites = {site for each in judged for site in (*each.sites, each.loop) if site >= 0}
+        scopes = {(SITES[site].label, SITES[site].scope) for site in sites}
+        if any(marks.is_code_of(function.__code__, *each) for each in scopes):
+            return True
+        return bool(judged) and function.__code__ in self.watcher.around
+
+    def has_called(self, function: FunctionType) -> bool:
+        return function.__code__ in self.watcher.calls
+
+    def reports(self, covered: Collection[CodeType]) -> list[Report]:
+        """The steps, and all else that looks like training and no other check has `covered`."""
+        reports = [each.report for each in self.watcher.watched]
+        if self.crash:
+            reports = [report for report in reports if report.verdict == "fail"]
+            reports.append(Report("program", "error", diagnosis=[self.crash]))
+        else:
+            left = unreached.not_reached(self.watcher, covered, bool(self.keyboard.questions))
+            reports += [] if left is None else [left]
+        errors = unreached.syntax_errors(self.watcher, alone=not (reports or covered))
+        return reports + [Report("program", "error", diagnosis=[error]) for error in errors]
+
+    def _crash(self, seconds: float) -> Finding | None:
+        """An error in training that is not caused by our answers to input(), nor by recording."""
+        crash = None if self.keyboard.questions else unreached.crash_in_training(self.watcher)
+        if crash is None:
+            return None
+        with self.loader.aside():
+            self.loader.load(_Until(time.process_time() + 2 * seconds + 1), as_main=True)
+            return crash if any(each.finding == crash for each in self.loader.failures) else None
+
+    def _reached(self) -> set[ast.stmt]:
+        return self.watcher.code.reached_from_any(self.loader.statements_from(None))
+
+    def _takes_one_step(self) -> bool:
+        has_marks = any(marks.is_update(s) or marks.is_backward(s) for s in self._reached())
+        return has_marks and not self.watcher.too_large
+
+    def _check_straight(self) -> None:
+        straight = Straight(self.loader)
+        if step := straight.step():
+            report = report_on("program", [Trial(step, straight, "the program's one step")])
+            self.watcher.watched.append(Watched(report, frozenset(step.sites), -1))
+
+    def _uncalled_trainers(self) -> Iterator[FunctionType]:
+        code = self.watcher.code
+        for node in self.loader.statements_from(None):
+            function = vars(self.loader.module).get(getattr(node, "name", ""))
+            if isinstance(node, ast.FunctionDef) and isinstance(function, FunctionType):
+                reached = code.reached_from_any(node.body)
+                loops = [part for part in reached if isinstance(part, ast.For | ast.While)]
+                updates = {update for loop in loops for update in code.updates_in(loop)}
+                if updates and updates.isdisjoint(self._reached()):
+                    yield function
+
+
+class _Until(Listener):
+    """Lets a program run unrecorded, for a time."""
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+
+    def enter(self, loop: Loop) -> None:
+        loop.followed = True
+
+    def iteration(self, loop: Loop) -> None:
+        if time.process_time() > self.deadline:
+            raise Enough

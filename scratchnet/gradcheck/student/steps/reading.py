@@ -1,0 +1,287 @@
+"""Choosing the loss and the factor by which a step is to be judged.
+
+A step may differ from the gradient by one positive factor: the rate, a mean for a sum, a dropped
+1/2. The program's own loss has the say where it is surely one. Other numbers, such as a mean
+absolute error, may be there only to be printed.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from scratchnet.gradcheck.numeric.quick import agrees, direction, factor_between
+from scratchnet.gradcheck.student.steps.allowances import allowances, is_surely_bent
+from scratchnet.gradcheck.student.steps.carried import Carried, near
+from scratchnet.gradcheck.student.steps.losses import OWN, Loss
+from scratchnet.gradcheck.student.steps.measuring import Claims, Measurement, errors_of
+from scratchnet.gradcheck.student.steps.step import Step
+
+CLOSE = 1e-5  # of a slope: ten times the error of measuring one
+SHARP = 200  # a slope says something if it is this many times its error
+FEW_OUTPUTS = 2  # with no more, a lost slope of the output is one factor for all parameters
+FAMILIES = {"squared error": "squared", "cross-entropy": "log", "binary cross-entropy": "log"}
+
+
+class Reading(NamedTuple):
+    """How the claims of a step agree with the slopes of one loss.
+
+    A parameter that is neither right nor wrong could not be measured.
+    """
+
+    measurement: Measurement
+    loss: Loss
+    claims: Claims
+    factors: dict[str, float]  # by which each claim is meant to exceed the gradient
+    ratios: dict[str, float]  # by which it does, where it has the gradient's direction
+    right: list[str]
+    wrong: list[str]
+    miss: float  # the summed differences, each as a share of its slope
+
+    @property
+    def agrees(self) -> bool:
+        return bool(self.right) and not self.wrong
+
+    def blur(self, names: list[str]) -> float:
+        """The largest error of these parameters' slopes, as a share of them."""
+        place = self.measurement.losses.index(self.loss)
+        both = (self.measurement.slopes[name][place] for name in names if name in self.right)
+        return max((error.max() / np.abs(true).max() for true, error in both), default=0.0)
+
+    @property
+    def merit(self) -> tuple[int, bool, int, float]:
+        return len(self.right), bool(self.wrong), len(self.ratios), -self.miss
+
+
+class Undecided(Exception):
+    """The step follows no loss, but that proves nothing. The text follows "because"."""
+
+
+def read(step: Step) -> Reading | None:
+    """The reading that speaks for the step, or against it. None if nothing could be measured."""
+    readings: list[Reading] = []
+    for allowance in allowances(step):
+        readings += _readings(Measurement(step, allowance))
+        if right := _right_one(step, readings):
+            return right
+    allowed = [reading for reading in readings if is_allowed(step, reading.loss)]
+    usual = [reading for reading in allowed if reading.loss.kind != OWN]
+    if penalised := _with_penalty(step, readings):
+        return max(penalised, key=lambda reading: reading.merit)
+    suspects = usual or [reading for reading in allowed if _is_surely_a_loss(step, reading)]
+    if not suspects:
+        if any(reading.wrong for reading in allowed):
+            raise Undecided("it is not clear which loss its step is meant to follow")
+        return None
+    # A loss that could not be measured here, as when outputs saturate, may be the one it follows.
+    refuted = {reading.loss.kind for reading in suspects if reading.wrong}
+    if refuted != {reading.loss.kind for reading in suspects}:
+        return None
+    best = max(suspects, key=lambda reading: reading.merit)
+    own = [r for r in allowed if r.loss.kind == OWN and len(r.right) >= max(len(best.right), 1)]
+    return _beyond_doubt(step, max(own, key=lambda reading: reading.merit, default=best))
+
+
+def _right_one(step: Step, readings: list[Reading]) -> Reading | None:
+    agreeing = [r for r in readings if r.agrees and is_allowed(step, r.loss)]
+    if _with_penalty(step, readings):
+        agreeing = [reading for reading in agreeing if reading.loss.penalised]
+    if not agreeing:
+        return None
+    return max(
+        agreeing, key=lambda r: (len(r.right), not r.claims.without_decay, r.loss.kind == OWN)
+    )
+
+
+def _with_penalty(step: Step, readings: list[Reading]) -> list[Reading]:
+    """The readings by an own loss with a penalty, if it is computed on the step's own data."""
+    penalised = [reading for reading in readings if reading.loss.penalised]
+    measured = [reading for reading in penalised if reading.right or reading.wrong]
+    return [r for r in measured if r.ratios or _shares_the_forward_pass(step, r.loss)]
+
+
+def _shares_the_forward_pass(step: Step, loss: Loss) -> bool:
+    shared = step.stretch.ancestors(loss.outputs) & step.updating
+    return any(map(step.flow.is_weighted, shared))
+
+
+def is_allowed(step: Step, loss: Loss) -> bool:
+    """y - t is the gradient of several losses. A program that computes one of them means that."""
+    return loss.kind == OWN or not step.families or FAMILIES[loss.kind] in step.families
+
+
+def _is_surely_a_loss(step: Step, reading: Reading) -> bool:
+    telling = any(reading.measurement.start[name].size > 1 for name in reading.ratios)
+    return telling or (bool(step.families) and _shares_the_forward_pass(step, reading.loss))
+
+
+def _beyond_doubt(step: Step, reading: Reading) -> Reading:
+    if step.in_stages:
+        raise Undecided("one iteration updates its weights in several stages")
+    for each in step.parameters:
+        is_plain = each.name not in reading.claims.bent and is_surely_bent(step, each)
+        if each.name in reading.wrong and is_plain:
+            raise Undecided(f"the gradient of {each.name} was not found behind its optimiser")
+    return reading
+
+
+def _readings(measurement: Measurement) -> Iterator[Reading]:
+    step, errors = measurement.step, errors_of(measurement.step)
+    variants = [measurement.claims()]
+    for loss in measurement.losses:
+        yield (plain := _steady(compare(measurement, loss, variants[0])))
+        if plain.agrees or loss.penalised or not errors:
+            continue
+        if len(variants) == 1:
+            variants.append(measurement.claims(errors, decay=True))
+        if variants[1] and not _same_claims(*variants) and not step.in_stages:
+            yield _steady(compare(measurement, loss, variants[1]))
+
+
+def _same_claims(first: Claims, second: Claims) -> bool:
+    return all(np.array_equal(array, second.arrays[name]) for name, array in first.arrays.items())
+
+
+def _steady(reading: Reading) -> Reading:
+    """Where any factor fits, it has to stay the same when the weights are others."""
+    here, step = reading.measurement, reading.measurement.step
+    compared = [here.compared(loss)[0].size for loss in step.losses if loss.kind != OWN]
+    if not reading.right or min(compared, default=0) > FEW_OUTPUTS:
+        return reading
+    start = {
+        name: array + 0.02 * direction(k, array.shape) * max(np.abs(array).mean(), 0.01)
+        for k, (name, array) in enumerate(here.start.items())
+    }
+    there = Measurement(step, here.allowance, start)
+    claims = there.claims(errors_of(step), reading.claims.without_decay)
+    if claims is None or reading.loss not in there.losses:
+        return reading
+    again = compare(there, reading.loss, claims, reading.factors)
+    if set(again.wrong).isdisjoint(reading.right):
+        return reading
+    for name, ratio in reading.ratios.items():
+        if ratio > 0 and np.isclose(again.ratios.get(name, 0), ratio, 10 * CLOSE, 0):
+            return compare(here, reading.loss, reading.claims, dict.fromkeys(here.start, ratio))
+    return again
+
+
+def compare(
+    measurement: Measurement, loss: Loss, claims: Claims, factors: Mapping[str, float] | None = None
+) -> Reading:
+    """Without `factors`, they are the ones that most parameters agree on."""
+    place, slopes = measurement.losses.index(loss), {}
+    for name, along in measurement.directions.items():
+        true, error = measurement.slopes[name][place]
+        rounding = claims.rounding[name] * np.linalg.norm(along, axis=1)
+        slopes[name] = _Slopes(along @ claims.arrays[name].ravel(), true, error, rounding)
+    ratios = {name: each.ratio for name, each in slopes.items() if each.has_direction()}
+    factors = dict(factors or _factors(measurement, claims, slopes, ratios))
+    right, wrong, miss = [], [], 0.0
+    for name, each in slopes.items():
+        if each.fits(factors[name]):
+            right += [name] * each.is_sharp(factors[name])
+        elif each.is_sharp() or (ratios and each.is_far_from(factors[name])):
+            wrong.append(name)
+            miss += each.miss(factors[name])
+    return Reading(measurement, loss, claims, factors, ratios, right, wrong, miss)
+
+
+class _Slopes(NamedTuple):
+    """What a parameter's claim and its true gradient give along a few directions."""
+
+    claimed: np.ndarray
+    true: np.ndarray
+    error: np.ndarray  # of `true`
+    rounding: np.ndarray  # of `claimed`
+
+    @property
+    def ratio(self) -> float:
+        return factor_between(self.claimed, self.true)
+
+    def is_sharp(self, factor: float = np.inf) -> bool:
+        blur = self.error + self.rounding / abs(factor)
+        is_finite = np.isfinite(self.claimed).all()
+        return bool(is_finite and np.abs(self.true).max() > SHARP * blur.max() > 0)
+
+    def fits(self, factor: float) -> bool:
+        allowed = 4 * abs(factor) * self.error.max() + self.rounding
+        return agrees(self.claimed, factor * self.true, CLOSE, allowed)
+
+    def has_direction(self) -> bool:
+        return (
+            self.is_sharp()
+            and self.ratio != 0
+            and self.is_sharp(self.ratio)
+            and self.fits(self.ratio)
+        )
+
+    def is_far_from(self, factor: float) -> bool:
+        allowed = abs(factor) * (np.abs(self.true) + self.error) + self.rounding
+        return bool(np.abs(self.claimed).max() > SHARP * allowed.max())
+
+    def miss(self, factor: float) -> float:
+        gap = np.linalg.norm(self.claimed - factor * self.true)
+        return float(gap / (np.linalg.norm(self.claimed) + np.linalg.norm(factor * self.true)))
+
+
+def _factors(
+    measurement: Measurement, claims: Claims, slopes: dict[str, _Slopes], ratios: dict[str, float]
+) -> dict[str, float]:
+    """One positive factor for all, unless the program gives them rates of their own."""
+    plain = {name: each for name, each in slopes.items() if name not in claims.bent}
+    usable = {name: ratio for name, ratio in ratios.items() if name in plain}
+
+    def votes(name: str) -> tuple[int, bool, int, float]:
+        agreeing = [n for n, each in plain.items() if each.fits(abs(usable[name])) and n in usable]
+        precision = np.abs(slopes[name].true).max() / slopes[name].error.max()
+        return len(agreeing), usable[name] > 0, measurement.start[name].size, precision
+
+    common = abs(usable[max(usable, key=votes)]) if usable else _rough_factor(plain)
+    factors = {
+        name: common if name in plain else _rough_factor({name: slopes[name]}) for name in slopes
+    }
+    factors |= {name: abs(ratio) for name, ratio in ratios.items() if name in claims.bent}
+    if not all(plain[name].fits(common) for name in usable):
+        factors |= _own_rates(measurement, usable)
+    return factors
+
+
+def _rough_factor(slopes: dict[str, _Slopes]) -> float:
+    sharp = [each for each in slopes.values() if each.is_sharp()]
+    claimed = np.linalg.norm([each.claimed for each in sharp])
+    return float(claimed / np.linalg.norm([each.true for each in sharp])) if claimed else 1e-300
+
+
+def _own_rates(measurement: Measurement, ratios: dict[str, float]) -> dict[str, float]:
+    """`ratios`, if each update's own settings account for them. A sum for a mean is no rate."""
+    step = measurement.step
+    if min(ratios.values()) <= 0:
+        return {}
+    if np.isclose(max(ratios.values()) / min(ratios.values()), _batch_sizes(step), 1e-4).any():
+        return {}
+    options = [ratios[p.name] / _rates(step, p) for p in step.parameters if p.name in ratios]
+    for rest in options[0]:
+        if all(np.isclose(each, rest, 1e-4, 0).any() for each in options):
+            return ratios
+    return {}
+
+
+def _batch_sizes(step: Step) -> list[int]:
+    usual = [loss for loss in step.losses if loss.kind != OWN]
+    shapes = [np.shape(step.stretch.operations[loss.outputs[0].node].value) for loss in usual]
+    return [size for shape in shapes for size in shape] + [len(loss.outputs) for loss in usual]
+
+
+def _rates(step: Step, parameter: Carried) -> np.ndarray:
+    """What the update may be multiplied by: its settings, and how often it is applied."""
+    stretch, settings = step.stretch, []
+    for node in near(stretch, parameter.afters[-1].time):
+        value = stretch.operations[node].value
+        is_setting = not step.flow.parameters_in(node) and node not in step.forward
+        if is_setting and isinstance(value, float | np.floating) and 0 < value != round(value):
+            settings.append(float(value))
+    memory = stretch.operations[parameter.nodes[0]].memory
+    writes = stretch.tape.writes_to(memory, stretch.start, stretch.end)
+    whole = [w for w in writes if stretch.operations[w].operands[0] == parameter.nodes[0]]
+    rates = np.array([1.0, *settings, np.prod(settings[:2]), *(1 - s for s in settings if s < 1)])
+    return np.concatenate([rates, rates * max(len(whole), 1)])

@@ -1,0 +1,220 @@
+"""Running an iteration of a loop again for real, from the state in which it was recorded.
+
+A replay cannot take another branch or evaluate an edit. For those, the loop's body is compiled by
+itself, and the program's lists, objects and arrays are first given back what they held.
+"""
+
+import ast
+import contextlib
+import io
+from types import FrameType
+from typing import Any, Protocol
+
+import numpy as np
+
+from scratchnet.gradcheck.numeric.quick import agrees, direction
+from scratchnet.gradcheck.randomness import restore
+from scratchnet.gradcheck.student.recording.hooks import HOOKS
+from scratchnet.gradcheck.student.recording.operations import is_narrow
+from scratchnet.gradcheck.student.recording.rewriting import LOOP_BODIES, SITES
+from scratchnet.gradcheck.student.recording.state import State, put
+from scratchnet.gradcheck.student.recording.tape import Tape, owner_of
+from scratchnet.gradcheck.student.steps.measuring import (
+    Arrays,
+    joined,
+    replayed,
+    split,
+    values_after,
+    values_before,
+)
+from scratchnet.gradcheck.student.steps.step import Step
+from scratchnet.gradcheck.student.steps.training import Head, Recorded, Training
+
+LARGEST_COPIED = 200_000  # entries. A larger array that no step writes is data, and stays so
+FAITHFUL = 0.02  # of the move: what float32, or rounding as on paper, may change in a replay
+NUDGE = 1e-6  # so small that hardly any unit crosses its kink
+
+Roots = list[dict[str, Any]]
+
+
+class Again(Protocol):
+    """The means to take a recorded step again. `start` has other values for its parameters."""
+
+    def afters(self, start: Arrays | None = None) -> Arrays:
+        """The parameters after the step."""
+
+    def record(self, steps: int, start: Arrays | None = None) -> list[Recorded]:
+        """Up to so many steps in a row."""
+
+    def reset(self) -> None:
+        """Go back to just before the step."""
+
+    def of(self, recorded: Recorded) -> "Again":
+        """The same for a step that `record` gave."""
+
+
+def is_faithful(step: Step, again: Again | None) -> bool:
+    """A value may have left the record unnoticed. Then a replay is not what the program does."""
+    start = {each.name: values_before(step, each) for each in step.parameters}
+    real = {each.name: values_after(step, each) for each in step.parameters}
+    if not _alike(step, start, replayed(step, start), real):
+        return False
+    if again is None or _digits(step) > NUDGE**2:
+        return True
+    other = {n: a * (1 + NUDGE * direction(k, a.shape)) for k, (n, a) in enumerate(start.items())}
+    expected = replayed(step, other)
+    try:
+        same, found = again.afters(), again.afters(other)
+    except Exception:
+        return True
+    finally:
+        again.reset()
+    if not all(np.array_equal(same[name], real[name]) for name in start):
+        return True  # it takes its data from an iterator, so there is nothing to compare with
+    for name, begin in start.items():
+        # What the nudge does to the move has to be the same in both.
+        rest = real[name].ravel() + (other[name] - begin).ravel()
+        effects = [ends[name].ravel() - rest for ends in (expected, found)]
+        is_kink = (
+            np.abs(effects[1]).max()
+            > 1e3 * NUDGE * np.abs(real[name].ravel() - begin.ravel()).max()
+        )
+        if not is_kink and not agrees(effects[0], effects[1], 0.2, 1e-13 * np.abs(begin).max()):
+            return False
+    return True
+
+
+def _digits(step: Step) -> float:
+    is_float32 = any(is_narrow(each.changes[0].held.before) for each in step.parameters)
+    return 1e-6 if is_float32 else 1e-14
+
+
+def _alike(step: Step, start: Arrays, first: Arrays, second: Arrays) -> bool:
+    for name, begin in start.items():
+        moves = [np.nan_to_num(ends[name].ravel() - begin.ravel()) for ends in (first, second)]
+        if not agrees(moves[0], moves[1], FAITHFUL, _digits(step) * np.abs(begin).max()):
+            return False
+    return True
+
+
+class Body:
+    """One iteration of the loop at `site`, which ran in `frame`."""
+
+    def __init__(self, site: int, frame: FrameType) -> None:
+        self.site, self.namespace = site, frame.f_globals
+        self.is_in_function = frame.f_locals is not frame.f_globals
+        self._compiled: dict[tuple[str, ...], Any] = {}
+
+    def run(self, roots: Roots, item: Any) -> Roots:
+        """The variables afterwards. Those of the loop's own function come in a new dict."""
+        given = roots[0] if self.is_in_function else {}
+        names = tuple(name for name in given if name.isidentifier() and not name.startswith("__"))
+        if names not in self._compiled:
+            self._compiled[names] = self._compile(names)
+        made: dict[str, Any] = {}
+        exec(self._compiled[names], self.namespace, made)
+        variables: dict[str, Any] = {}
+        with contextlib.redirect_stdout(io.StringIO()):
+            made["iteration"](item, variables, *(given[name] for name in names))
+        return [variables, *roots[1:]] if self.is_in_function else roots
+
+    def _compile(self, names: tuple[str, ...]) -> Any:
+        site = SITES[self.site]
+        if self.is_in_function:
+            declarations = [node for node in ast.walk(site.scope) if isinstance(node, ast.Global)]
+            shared = {name for node in declarations for name in node.names} - set(names)
+        else:
+            shared = _names_set(site.node)
+        tree: Any = ast.parse(
+            f"def iteration(__item__, __variables__, {', '.join(names)}):\n"
+            f"    global {', '.join(['__name__', *shared])}\n"
+            "    try:\n"
+            "        for _ in [__item__]: pass\n"
+            "    finally:\n"
+            "        __variables__.update(locals())\n"
+        )
+        once = tree.body[0].body[1].body[0]
+        once.target, once.body = getattr(site.node, "target", once.target), LOOP_BODIES[self.site]
+        return compile(ast.fix_missing_locations(tree), site.label, "exec")
+
+
+def _names_set(loop: ast.AST) -> set[str]:
+    names = (node for node in ast.walk(loop) if isinstance(node, ast.Name))
+    return {node.id for node in names if not isinstance(node.ctx, ast.Load)}
+
+
+class Snapshot:
+    """What the program held at a mark of a tape, so that it can be given that back."""
+
+    def __init__(self, head: Head, tape: Tape) -> None:
+        self.head = head
+        self._arrays: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        for owner in map(owner_of, head.state.arrays()):
+            contents = tape.contents(owner, head.time)
+            if contents is not owner:
+                self._arrays[id(owner)] = owner, contents
+            elif owner.size <= LARGEST_COPIED and owner.flags.writeable:
+                self.include(owner)
+
+    def include(self, array: np.ndarray) -> None:
+        owner = owner_of(array)
+        if id(owner) not in self._arrays:
+            self._arrays[id(owner)] = owner, owner.copy()
+
+    def restore(self) -> None:
+        self.head.state.restore()
+        for array, contents in self._arrays.values():
+            array[...] = contents
+        restore(self.head.dice)
+
+
+class Rerun:
+    """A recorded step that took one iteration, ready to be taken again any number of times."""
+
+    def __init__(self, body: Body, recorded: Recorded) -> None:
+        self.body, self.step, self.head = body, recorded.step, recorded.head
+        self._snapshot = Snapshot(self.head, self.step.stretch.tape)
+
+    def afters(self, start: Arrays | None = None) -> Arrays:
+        """The parameters after one real iteration."""
+        self.reset(start)
+        roots = self.body.run(list(self.head.state.roots), self.head.item)
+        successors = self.head.state.successors(later := State(roots))
+        return {
+            each.name: joined(
+                [later.at(successors[id(c.held.holder)], c.held.key) for c in each.changes]
+            )
+            for each in self.step.parameters
+        }
+
+    def record(self, steps: int, start: Arrays | None = None) -> list[Recorded]:
+        """So many steps in a row, each on this iteration's item."""
+        self.reset(start)
+        roots, training = list(self.head.state.roots), Training(Tape(), steps)
+        with HOOKS.heard_by(None, training.tape):
+            training.iteration(roots.copy, self.head.item)
+            while not training.done and training.count <= steps + 1:
+                roots = self.body.run(roots, self.head.item)
+                with HOOKS.heard_by(None):
+                    training.iteration(roots.copy, self.head.item)
+        training.tape.seal()
+        return training.steps
+
+    def reset(self, start: Arrays | None = None) -> None:
+        """Go back to the head of the iteration, with these values for some parameters."""
+        self._snapshot.restore()
+        for each in self.step.parameters:
+            if start and each.name in start:
+                parts = split(self.step, each, start[each.name])
+                for change, part in zip(each.changes, parts, strict=True):
+                    self._set(change.held, part)
+
+    def of(self, recorded: Recorded) -> "Rerun":
+        return Rerun(self.body, recorded)
+
+    def _set(self, held: Any, value: Any) -> None:
+        if not isinstance(held.before, np.ndarray):
+            put(held.holder, held.key, type(held.before)(value))
+            return
+        self._snapshot.include(held.before)
+        held.before[...] = value

@@ -1,0 +1,241 @@
+"""Telling whether a stretch of a program is a training step, and what its parameters are.
+
+Nothing is read from names. A parameter is a value that the stretch updates, that was multiplied
+with data on the way to a loss, and whose update depends on such a product in turn.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from scratchnet.gradcheck.student.recording.replay import Replay, Stretch
+from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.recording.state import Held
+from scratchnet.gradcheck.student.recording.tape import Moment
+from scratchnet.gradcheck.student.steps import losses as candidates
+from scratchnet.gradcheck.student.steps.carried import (
+    ADDING,
+    MOST_GROUPS,
+    Carried,
+    Change,
+    carried_by,
+    changes_of,
+    grouped,
+    near,
+)
+from scratchnet.gradcheck.student.steps.flow import PRODUCTS, Flow
+from scratchnet.gradcheck.student.steps.losses import Loss
+
+CURVED = {"tanh", "exp", "expit", "arctan", "sinh"}
+NEARLY_LINEAR = 0.2
+
+
+@dataclass
+class Step:
+    """Attributes:
+    memory: what else the updates read and the step rewrites, such as momentum.
+    updating: the nodes that the parameters' next values are computed from.
+    forward: those that the losses are computed from.
+    families: "squared" or "log", for each kind of loss that the program computes itself.
+    in_stages: it updates some parameters, and then runs forward again to update more.
+    """
+
+    stretch: Stretch
+    flow: Flow
+    parameters: list[Carried]
+    memory: list[Change]
+    losses: list[Loss]
+    updating: set[int]
+    forward: set[int]
+    families: dict[str, int]
+    in_stages: bool
+    unchanged: list[Held]
+
+    @property
+    def names(self) -> list[str]:
+        return [parameter.name for parameter in self.parameters]
+
+    @property
+    def sites(self) -> set[int]:
+        """Every place that the code went through."""
+        operations = self.stretch.operations[self.stretch.start : self.stretch.end]
+        computed = {site for site, _ in self.stretch.computed()}
+        return ({operation.site for operation in operations} | computed) - {-1}
+
+    @property
+    def updating_sites(self) -> set[int]:
+        """The places that lead to an update."""
+        nodes = (node for node in self.updating if node >= self.stretch.start)
+        return {self.stretch.operations[node].site for node in nodes} - {-1}
+
+    @cached_property
+    def from_outputs(self) -> Collection[int]:
+        """The nodes that are computed from the network's outputs."""
+        shared, flow = self.forward & self.updating, self.flow
+        read = {node for other in shared for node in self.stretch.reads(other)}
+        return self.stretch.descendants(node for node in shared - read if flow.is_weighted(node))
+
+    @property
+    def has_comparison(self) -> bool:
+        return any(loss.errors for loss in self.losses)
+
+    def is_nearly_linear(self) -> bool:
+        """Whether tiny weights keep an activation where a wrong slope may look right."""
+        for node in self.forward:
+            operation = self.stretch.operations[node]
+            if operation.kind in CURVED and node in self.updating and self.flow.is_weighted(node):
+                given = self.stretch.operations[operation.operands[0]].value
+                if np.abs(given).max() < NEARLY_LINEAR:
+                    return True
+        return False
+
+    def lost_at(self) -> int | None:
+        """A call that cannot be replayed, though the parameters pass through it."""
+        for node in sorted(self.updating | self.forward):
+            is_outside = self.stretch.is_source(node) and node >= self.stretch.start
+            if is_outside and any(map(self.flow.parameters_in, self.stretch.reads(node))):
+                return node
+        return None
+
+
+def find_step(stretch: Stretch, variables: Iterable[Held]) -> tuple[Step | None, bool]:
+    """The step, if this is one, and whether anything at all is carried on."""
+    variables = list(variables)
+    changes = changes_of(stretch, variables)
+    carried = carried_by(stretch, changes)
+    if not carried:
+        return None, False
+    flow = Flow(stretch, carried)
+    weights = [each for each in carried if flow.is_weight(each)]
+    step = step_of(stretch, [each for each in weights if not _is_overwritten(stretch, each)])
+    if step and len(step.parameters) > MOST_GROUPS:
+        parts = [change for each in step.parameters for change in each.changes]
+        step = step_of(stretch, grouped(parts, MOST_GROUPS))
+    if step:
+        step.memory = _memory(step, changes)
+        step.unchanged = _never_updated(step, variables, changes)
+    return step, True
+
+
+def step_of(stretch: Stretch, weights: list[Carried]) -> Step | None:
+    """The step of those `weights` that a loss depends on."""
+    weights = [each for each in weights if not _is_velocity(stretch, each, weights)]
+    while weights:
+        flow = Flow(stretch, weights)
+        updating = stretch.ancestors(moment for each in weights for moment in each.afters)
+        comparisons = candidates.comparisons(stretch, flow, updating)
+        numbers = candidates.numbers(stretch, flow, updating)
+        outputs = [each.output for each in comparisons] or [Moment(n, n) for n in numbers]
+        used = flow.used_as_they_were(outputs)
+        if len(used) < len(weights):
+            weights = used
+            continue
+        first = [each for each in comparisons if not flow.is_after_update(each.output)]
+        losses = candidates.own(stretch, flow, numbers, updating) + candidates.implied(flow, first)
+        forward = stretch.ancestors(moment for loss in losses for moment in loss.outputs)
+        families = candidates.families(stretch, flow, numbers, updating)
+        in_stages = len(first) < len(comparisons)
+        found = Step(stretch, flow, weights, [], losses, updating, forward, families, in_stages, [])
+        return found if losses else None
+    return None
+
+
+def since_last_update(stretch: Stretch, variables: Iterable[Held]) -> int:
+    """When the parameters last changed. A forward pass may end the iteration before its step."""
+    operations = stretch.operations
+
+    def factors(node: int) -> set[int]:
+        operands = operations[node].operands if operations[node].kind in PRODUCTS else ()
+        return {operations[operand].memory or operand for operand in operands}
+
+    multiplied = {each for node in range(stretch.start, stretch.end) for each in factors(node)}
+    changed, weights = [], {}
+    for each in carried_by(stretch, changes_of(stretch, variables)):
+        for change in each.changes:
+            time = stretch.tape.moment(change.node, stretch.start).time
+            changed.append(time)
+            is_weight = (operations[change.after.node].memory or change.after.node) in multiplied
+            if is_weight and time < stretch.start:
+                weights[operations[change.node].memory or change.node] = time
+    if not weights:
+        return stretch.start
+    # Biases may be updated after the last weight, but they are before the next product with one.
+    later = range(max(weights.values()) + 1, stretch.start)
+    forward = next((node for node in later if factors(node) & weights.keys()), stretch.start)
+    return max(time for time in changed if time < forward) + 1
+
+
+def _is_velocity(stretch: Stretch, each: Carried, weights: list[Carried]) -> bool:
+    """Whether its new value is added to another weight. Nesterov's forward pass reads it too."""
+    after = each.afters[-1].time
+    scaled = {*ADDING, "mul"} if stretch.operations[after].memory else ADDING
+    for other in weights:
+        same_form = len(other.changes) == len(each.changes) and other is not each
+        if same_form and np.shape(_value(stretch, other)) == np.shape(_value(stretch, each)):
+            for node in near(stretch, other.afters[-1].time, scaled):
+                if node == after:
+                    return True
+                if stretch.operations[node].kind == "mul" and not _scales(stretch, node):
+                    break
+    return False
+
+
+def _value(stretch: Stretch, each: Carried) -> Any:
+    return stretch.operations[each.nodes[-1]].value
+
+
+def _scales(stretch: Stretch, node: int) -> bool:
+    operands = stretch.operations[node].operands
+    return any(not stretch.operations[operand].memory for operand in operands)
+
+
+def _is_overwritten(stretch: Stretch, each: Carried) -> bool:
+    """Whether it is an array that is filled anew, entry by entry, and then added to."""
+    change = each.changes[0]
+    memory = stretch.operations[change.node].memory
+    writes = stretch.tape.writes_to(memory, stretch.start, stretch.end)
+    if not any(stretch.operations[write].kind in ("setitem", "fill") for write in writes):
+        return False
+    with np.errstate(all="ignore"):
+        results = [
+            Replay(stretch, [change.after], {change.node: shift}).results[0]
+            for shift in (lambda value: value, lambda value: value + 0.01)
+        ]
+    return bool(np.isfinite(results[0]).all() and (results[0] == results[1]).any())
+
+
+def _memory(step: Step, changes: list[Change]) -> list[Change]:
+    own = {node for each in step.parameters for node in each.nodes}
+    own.update(alias for node in list(own) for alias in step.stretch.aliases(node))
+    found = {}
+    for change in changes:
+        is_read = not step.updating.isdisjoint(step.stretch.aliases(change.node))
+        if change.node in own or not is_read or not step.flow.parameters_at(change.after):
+            continue
+        is_added = any(
+            change.after.time in near(step.stretch, p.afters[-1].time) for p in step.parameters
+        )
+        if change.node not in step.forward or is_added:
+            found[change.node] = change
+    return list(found.values())
+
+
+def _never_updated(step: Step, variables: list[Held], changes: list[Change]) -> list[Held]:
+    """Arrays that the forward pass uses like biases and weights, and that stay as they are."""
+    stretch, used = step.stretch, set()
+    for node in step.forward & step.updating:
+        operation = stretch.operations[node]
+        is_layer = operation.kind in ("add", "dot") and len(operation.operands) == 2
+        if is_layer and not stretch.is_source(node):
+            first, second = operation.operands
+            if step.flow.is_weighted(first) and not SITES[operation.site].is_literal(1):
+                used.add(second)
+            if step.flow.is_weighted(second) and operation.kind == "add":
+                used.add(first)
+    used -= {change.node for change in changes}
+    kept = [held for held in variables if held.before is held.after]
+    found = {stretch.tape.node_of(held.before): held for held in reversed(kept)}
+    return [held for node, held in found.items() if node in used and held.before.dtype.kind == "f"]

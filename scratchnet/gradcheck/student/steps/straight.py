@@ -1,0 +1,126 @@
+"""A program that takes one step and has no loop, as a worked example on paper does.
+
+The whole program is recorded. With no loop to hand anything on, a parameter is a value that has
+something subtracted from it which it helped to compute, or whose gradient is named after it.
+"""
+
+import ast
+import operator
+import re
+from typing import Any
+
+import numpy as np
+
+from scratchnet.gradcheck.student.loading import Enough, Loader
+from scratchnet.gradcheck.student.recording.hooks import Listener
+from scratchnet.gradcheck.student.recording.operations import is_real
+from scratchnet.gradcheck.student.recording.replay import Stretch
+from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.recording.state import Held
+from scratchnet.gradcheck.student.recording.tape import Moment, Tape
+from scratchnet.gradcheck.student.steps.carried import MOST_GROUPS, Carried, Change
+from scratchnet.gradcheck.student.steps.flow import PRODUCTS
+from scratchnet.gradcheck.student.steps.measuring import Arrays, values_after
+from scratchnet.gradcheck.student.steps.step import Step, step_of
+from scratchnet.gradcheck.student.steps.training import Recorded
+
+LIMIT = 30 * 2**20  # bytes of tape. A longer program is no worked example
+
+
+class Straight:
+    """Runs the program again each time, so it is the `Again` of its own step."""
+
+    def __init__(self, loader: Loader) -> None:
+        self.loader = loader
+
+    def step(self) -> Step | None:
+        tape = Tape()
+        tape.limit, tape.when_full = LIMIT, _enough
+        with self.loader.aside():
+            self.loader.load(Listener(), as_main=True, tape=tape)
+            namespace = vars(self.loader.module)
+        if tape.size > LIMIT:
+            return None
+        tape.mark()
+        updates = _updates(tape) or _named_gradients(tape, namespace)
+        weights = [Carried(name, [change]) for name, change in updates.items()]
+        given = {change.node for change in updates.values()}
+        if not 0 < len(weights) <= 4 * MOST_GROUPS:
+            return None
+        return step_of(Stretch(tape, 0, len(tape), given), weights)
+
+    def afters(self, start: Arrays | None = None) -> Arrays:
+        step = None if start else self.step()
+        if step is None:
+            raise LookupError("the program does not take that step")
+        return {each.name: values_after(step, each) for each in step.parameters}
+
+    def record(self, steps: int, start: Arrays | None = None) -> list[Any]:
+        step = None if start else self.step()
+        return [Recorded(step, None, 1)] if step else []  # type: ignore[arg-type]
+
+    def reset(self) -> None:
+        pass
+
+    def of(self, recorded: Recorded) -> "Straight":
+        return self
+
+
+def _enough() -> None:
+    raise Enough
+
+
+def _updates(tape: Tape) -> dict[str, Change]:
+    stretch, found = Stretch(tape, 0, len(tape)), dict[int, int]()
+    for node, operation in enumerate(tape.operations):
+        if operation.kind not in ("add", "sub") or len(found) > 8 * MOST_GROUPS:
+            continue
+        weight, change = operation.operands[:2]
+        if weight in found or not is_real(tape.operations[weight].value):
+            continue
+        if not found.keys().isdisjoint(stretch.ancestors([Moment(weight, weight)])):
+            continue
+        between = stretch.ancestors([tape.moment(change, node)]) & {*stretch.descendants([weight])}
+        kinds = [tape.operations[other].kind for other in between]
+        if "sub" in kinds and sum(kind in PRODUCTS for kind in kinds) > 1:
+            found[weight] = node
+    first = {
+        weight: node
+        for weight, node in found.items()
+        if stretch.ancestors([Moment(weight, weight)]) & found.keys() == {weight}
+    }
+    named: dict[str, Change] = {}
+    for weight, node in first.items():
+        site = SITES[tape.operations[node].site].node
+        name = ast.unparse(getattr(site, "left", None) or getattr(site, "target", site))
+        while name in named:
+            name += "'"
+        named[name] = _change(tape, name, weight, node)
+    return named
+
+
+def _named_gradients(tape: Tape, namespace: dict[str, Any]) -> dict[str, Change]:
+    """dW1 or grad_W1 says which way W1 should move, so that update is added to the tape."""
+    values = {name: value for name, value in namespace.items() if tape.node_of(value) is not None}
+    pairs = {}
+    for name, value in values.items():
+        own = re.escape(name)
+        spelling = rf"(?:d|d_|d\w{{1,8}}_?d_?|(?:grad|gradient|nabla)_?){own}|{own}_grad(?:ient)?"
+        for other, gradient in values.items():
+            is_alike = is_real(value) and np.shape(gradient) == np.shape(value)
+            if is_alike and re.fullmatch(spelling, other, re.IGNORECASE):
+                pairs[name] = tape.operand(value), gradient
+    stretch, found = Stretch(tape, 0, len(tape)), {}
+    nodes = {node for node, _ in pairs.values()}
+    for name, (node, gradient) in pairs.items():
+        if stretch.ancestors([Moment(node, node)]) & nodes == {node}:
+            site = tape.operations[tape.operand(gradient)].site
+            tape.add(site, "sub", operator.sub, (values[name], gradient), values[name] - gradient)
+            found[name] = _change(tape, name, node, len(tape) - 1)
+    return found
+
+
+def _change(tape: Tape, name: str, weight: int, update: int) -> Change:
+    before, after = tape.operations[weight].value, tape.operations[update].value
+    moment = Moment(weight if tape.operations[update].in_place else update, update)
+    return Change(Held(name, None, None, before, after), weight, moment)

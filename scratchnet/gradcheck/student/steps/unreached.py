@@ -1,0 +1,100 @@
+"""Accounting for training code that no step went through: it crashed, or it did not run."""
+
+import ast
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from types import CodeType
+
+from scratchnet.gradcheck.report import Finding, Report, not_checked
+from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.source import place
+from scratchnet.gradcheck.student.steps import marks
+from scratchnet.gradcheck.student.steps.marks import Mark
+from scratchnet.gradcheck.student.steps.watcher import TOO_LARGE, Watcher, cited
+
+MISTAKES = "ValueError", "IndexError", "TypeError", "NameError", "UnboundLocalError", "KeyError"
+"""What wrong code raises. Other errors may come from a missing file, package or terminal."""
+
+
+def crash_in_training(watcher: Watcher) -> Finding | None:
+    """An error in training that nothing before it accounts for."""
+    loader = watcher.loader
+    if loader.is_python_2:  # today's Python may be what it stumbles over
+        return None
+    in_loops = [loader.explain(error) for error in watcher.crashes]
+    for finding, names, statement, _ in loader.failures:
+        is_own = finding.exception in MISTAKES or "object has no attribute" in finding.message
+        if is_own and statement and (finding in in_loops or _is_in_backward(watcher, finding)):
+            return finding
+        if names and finding.exception not in ("ModuleNotFoundError", "ImportError"):
+            return None
+    return None
+
+
+def _is_in_backward(watcher: Watcher, finding: Finding) -> bool:
+    for label, scope, statement in () if watcher.watched else marks.marks_in(watcher.loader.trees):
+        where = place(label, statement.lineno)
+        is_near = where["file"] == finding.file and where["cell"] == finding.cell
+        if is_near and isinstance(scope, ast.FunctionDef) and marks.is_backward(statement):
+            lines = range(scope.lineno, (scope.end_lineno or 0) + 1)
+            if finding.line in lines:
+                return True
+    return False
+
+
+def syntax_errors(watcher: Watcher, alone: bool) -> list[Finding]:
+    """Those that may be in a training loop. `alone` says that nothing else was found."""
+    return [
+        error
+        for error, text in watcher.loader.unreadable
+        if (alone or marks.has_transposed_product(text)) and not re.search(r"def \w*ward", text)
+    ]
+
+
+def not_reached(watcher: Watcher, covered: Collection[CodeType], asks: bool) -> Report | None:
+    """The report on the first such code. `covered` has the functions that are checked by calls.
+
+    `asks` says that the program wanted something typed.
+    """
+    code, loader = watcher.code, watcher.loader
+    stopped = {each.statement: each.finding for each in loader.failures if each.statement}
+    blocked = code.reached_from_any(stopped)
+    too_large = code.reached_from_any(SITES[site].node for site in watcher.too_large)
+    left = _left(watcher, covered, blocked | too_large)
+    if not left:
+        return None
+    label, scope, statement = min(
+        left, key=lambda m: (m.statement not in blocked, not marks.is_backward(m.statement))
+    )
+    if statement in too_large:
+        because, add = TOO_LARGE, "a run with fewer examples in a step"
+    elif asks:
+        because = "the program asks for input(), and did not train on our answers"
+        add = "the values that you would type in its place"
+    elif statement in blocked:
+        cause = next(f for node, f in stopped.items() if statement in code.reached_from(node))
+        because = f"the program does not get that far ({cited(cause)})"
+        add = "what that line needs, or a little made-up data"
+    else:
+        because = "this looks like a backward pass, but no training step was seen to use it"
+        add = "a loop that trains with it on a little data"
+    report = not_checked(getattr(scope, "name", "program"), because, add)
+    report.diagnosis = [replace(report.diagnosis[0], **place(label, statement.lineno))]
+    return report
+
+
+def _left(watcher: Watcher, covered: Collection[CodeType], held_up: set[ast.stmt]) -> list[Mark]:
+    seen, loader = watcher.seen, watcher.loader
+    unseen = [mark for mark in marks.marks_in(loader.trees) if mark.statement not in seen]
+    # What the program was about to train with counts, however right the rest is.
+    meant = [
+        m for m in unseen if m.statement in held_up and marks.is_plainly_an_update(m.statement)
+    ]
+    if watcher.watched:
+        return meant if watcher.has_verdict else []
+    others = [m for m in unseen if not any(marks.is_code_of(c, m.label, m.scope) for c in covered)]
+    if covered:
+        run = watcher.code.reached_from_any(loader.statements_from(None))
+        others = [m for m in others if marks.is_backward(m.statement) or m.statement in run]
+    return others + meant

@@ -1,0 +1,173 @@
+"""The report on a training loop: each of its steps is read, and handed to `judge`."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from scratchnet.gradcheck.judge import judge
+from scratchnet.gradcheck.numeric.quick import direction
+from scratchnet.gradcheck.report import Argument, Report, not_checked, worst
+from scratchnet.gradcheck.student.steps import findings
+from scratchnet.gradcheck.student.steps.lines import located
+from scratchnet.gradcheck.student.steps.measuring import values_before
+from scratchnet.gradcheck.student.steps.reading import CLOSE, Reading, Undecided, read
+from scratchnet.gradcheck.student.steps.rerun import Again, is_faithful
+from scratchnet.gradcheck.student.steps.step import Step
+
+SHRINKS = 4  # times that a layer which cannot be measured is given weights 20 times smaller
+
+
+class Trial(NamedTuple):
+    """A recorded step, and the means to take it again if there are any."""
+
+    step: Step
+    again: Again | None
+    inputs: str = "the program's own first steps"
+
+
+class Mistake(NamedTuple):
+    """A step that `judge` has failed."""
+
+    report: Report
+    trial: Trial
+    reading: Reading | None  # None if the step changes a shape
+
+    @property
+    def measured(self) -> int:
+        return len(self.report.arguments)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether no zero hid a parameter, so that a later step cannot show more."""
+        return self.reading is None or self.measured == len(self.trial.step.parameters)
+
+
+class Tally:
+    """What the steps so far have shown of each parameter."""
+
+    def __init__(self) -> None:
+        self.arguments: dict[str, Argument] = {}
+        self.right: list[Reading] = []
+        self.mistakes: list[Mistake] = []
+
+    def open(self, step: Step) -> list[str]:
+        return [name for name in step.names if name not in self.arguments]
+
+
+def report_on(name: str, trials: list[Trial]) -> Report:
+    """One step that is wrong decides. Otherwise they all speak together."""
+    tally, last = Tally(), max(trials, key=lambda trial: len(trial.step.parameters))
+    # A bias that starts as the whole number 0 shows as a parameter only from the second step on.
+    trials = [trial for trial in trials if not set(trial.step.names) < set(last.step.names)]
+    try:
+        for trial in _trials(trials, last, tally):
+            _examine(name, trial, tally)
+            if any(mistake.is_plain for mistake in tally.mistakes):
+                break
+        if tally.mistakes:
+            return _failure(max(tally.mistakes, key=lambda mistake: mistake.measured), trials)
+    except Undecided as reason:
+        return not_checked(name, str(reason))
+    return _without_mistake(name, last, tally)
+
+
+def _trials(own: list[Trial], last: Trial, tally: Tally) -> Iterator[Trial]:
+    """The program's own steps. Then others, while zeros, tiny weights or saturation hide any."""
+    yield from own
+    is_settled = not tally.open(last.step) and not last.step.is_nearly_linear()
+    if is_settled or tally.mistakes or not (again := last.again):
+        return
+    shapes = {each.name: values_before(last.step, each).shape for each in last.step.parameters}
+    sizes = {name: 1 / np.sqrt(max(shape, default=1)) for name, shape in shapes.items()}
+    for attempt in range(SHRINKS):
+        start = {
+            name: sizes[name] * direction(100 * attempt + k, shape)
+            for k, (name, shape) in enumerate(shapes.items())
+        }
+        found = []
+        with suppress(Exception):
+            found = again.record(1, start)
+        for each in found:
+            yield Trial(each.step, again.of(each), "the program's own step, from other weights")
+        if tally.mistakes or not tally.open(last.step):
+            return
+        sizes |= {name: sizes[name] / 20 for name in tally.open(last.step)}
+
+
+def _examine(name: str, trial: Trial, tally: Tally) -> None:
+    """Put what a step shows into `tally`."""
+    step = trial.step
+    if (node := step.lost_at()) is not None:
+        call = step.stretch.operations[node].kind
+        raise Undecided(f"its values pass through {call}, which cannot be replayed")
+    if misshapen := findings.changed_shapes(step):
+        arguments = [Argument(each.argument or "", "fail", "wrong shape") for each in misshapen]
+        report = Report(name, "fail", arguments, misshapen, trial.inputs, self_checked=True)
+        tally.mistakes.append(Mistake(report, trial, None))
+        return
+    reading = read(step)
+    if reading is None:
+        return
+    reading = findings.with_stale_weights_shown(reading)
+    names = reading.right + reading.wrong
+    names = [n for n in step.names if n in names and (reading.wrong or n in tally.open(step))]
+    report = _judged(name, reading, names) if names else Report(name, "pass")
+    if report.verdict == "fail":
+        tally.mistakes.append(Mistake(report, trial, reading))
+    else:
+        tally.arguments |= {each.name: each for each in report.arguments if each.verdict == "pass"}
+        tally.right.append(reading)
+
+
+def _judged(name: str, reading: Reading, names: list[str]) -> Report:
+    claims, factors = reading.claims, {name: reading.factors[name] for name in names}
+    sizes = {name: np.sqrt(np.mean(claims.arrays[name] ** 2)) for name in names}
+    rounding = max((claims.rounding[n] / sizes[n] for n in names if sizes[n]), default=0.0)
+    pair = reading.measurement.pair(reading.loss, claims, factors)
+    slack = CLOSE / 10 + 10 * rounding
+    if reading.agrees:  # a guard or a decay may have been too small to show, and was not undone
+        slack += 5 * CLOSE + 10 * reading.blur(names)
+    return judge(name, pair, slack=min(slack, 0.02), recorded=True)
+
+
+def _failure(mistake: Mistake, own: list[Trial]) -> Report:
+    report, trial, reading = mistake
+    if reading is None:
+        return report
+    if not is_faithful(trial.step, trial.again):
+        raise Undecided("a replay of its step does not give what the program does")
+    judged = {argument.name: argument for argument in report.arguments}
+    report.arguments = [
+        judged.get(name) or Argument(name, "inconclusive", "not measurable at this step")
+        for name in trial.step.names
+    ]
+    wrong = [argument.name for argument in report.arguments if argument.verdict == "fail"]
+    report.inputs = f"{trial.inputs}, against {findings.described(reading.loss)}"
+    report.diagnosis, report.self_checked = findings.diagnosis(reading, wrong), True
+    if not report.diagnosis[0].line:
+        others = [each.again for each in own if each.again and each is not trial]
+        with suppress(Exception):  # the verdict stands without a line
+            report.diagnosis[0] = located(report, reading, trial.again, others)
+    return report
+
+
+def _without_mistake(name: str, trial: Trial, tally: Tally) -> Report:
+    step = trial.step
+    if not tally.arguments:
+        return not_checked(name, "its loss overflows or is flat, wherever it was measured")
+    report = Report(name, "pass", self_checked=True)
+    unmeasured = [
+        each for each in tally.open(step) if not findings.has_no_effect(tally.right, each)
+    ]
+    for each in step.names:
+        verdict = "inconclusive" if each in unmeasured else "skipped"
+        note = "not measurable" if each in unmeasured else "the loss does not depend on it"
+        report.arguments.append(tally.arguments.get(each) or Argument(each, verdict, note))
+    report.verdict = worst(argument.verdict for argument in report.arguments)
+    report.inputs = f"{trial.inputs}, against {findings.described(tally.right[-1].loss)}"
+    report.cautions = findings.cautions(tally.right)
+    if unmeasured:
+        report.diagnosis = [findings.unmeasured(unmeasured)]
+    return report

@@ -1,0 +1,277 @@
+"""Listening to a running program, checking each loop that trains, and then ending it.
+
+The first iterations of every loop are recorded. A loop that turns out to train nothing runs on at
+its own speed, however long it takes, since it may be preparing data.
+"""
+
+import ast
+import time
+import traceback
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scratchnet.gradcheck.randomness import states
+from scratchnet.gradcheck.report import Finding, Report, not_checked
+from scratchnet.gradcheck.student.lines.search import at_site
+from scratchnet.gradcheck.student.loading import Enough, Loader
+from scratchnet.gradcheck.student.recording.hooks import HOOKS, Listener, Loop
+from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.recording.state import State, roots_of
+from scratchnet.gradcheck.student.recording.tape import Tape
+from scratchnet.gradcheck.student.steps.flow import PRODUCTS
+from scratchnet.gradcheck.student.steps.marks import (
+    Code,
+    has_transposed_product,
+    is_plainly_an_update,
+)
+from scratchnet.gradcheck.student.steps.rerun import Body, Rerun, Snapshot
+from scratchnet.gradcheck.student.steps.training import Head, Recorded, Training
+from scratchnet.gradcheck.student.steps.verdict import Trial, report_on
+
+LOOKS = 3  # runs of a loop, from one place in the program, that are recorded
+REPEATS = 3  # a loop that trains the same way this often is in an epoch loop, which is ended too
+FIRST_LIMIT, LIMIT = 60 * 2**20, 6 * 2**30  # bytes of tape
+MOST_OPERATIONS = 4_000_000
+TOO_LARGE = "one step of it is over the limit of 4 million operations or 6 GB"
+CALCULATING = 0.03  # a tape with a smaller share of products is of data being read
+UNFOLLOWED = 10.0  # seconds of training in which no step was found. It is "not checked" anyway
+AFTERWARDS = 3_000  # iterations that a program may go on for, when nothing new can be trained
+AFTERWARDS_WITH_HOPE = 5_000_000
+
+
+class Watched(NamedTuple):
+    """A report on a training loop, and the sites that its steps go through."""
+
+    report: Report
+    sites: frozenset[int]
+    loop: int
+
+
+class Watcher(Listener):
+    """Attributes:
+    calls: the arguments of each function's first call.
+    crashes: the errors that ended a loop which may train, or which was training.
+    too_large: the loops of which one iteration did not fit on the tape.
+    around: the functions that were running when a training loop was checked.
+    """
+
+    def __init__(self, loader: Loader) -> None:
+        self.loader, self.code = loader, Code(loader.trees)
+        self.watched: list[Watched] = []
+        self.calls: dict[CodeType, dict[str, Any]] = {}
+        self.crashes: list[BaseException] = []
+        self.too_large: set[int] = set()
+        self.around: set[CodeType] = set()
+        self._loops: list[Loop] = []
+        self._recording: dict[Loop, Training] = {}
+        self._training: Loop | None = None  # the loop that has shown a step
+        self._looks = Counter[Any]()
+        self._repeats = Counter[int]()
+        self._may_train: dict[int, bool] = {}
+        self._known: set[Any] = set()
+        self._statement: Any = None
+        self._left = self._deadline = float("inf")
+
+    @property
+    def seen(self) -> set[ast.stmt]:
+        """The statements that a step went through."""
+        return {SITES[site].statement for each in self.watched for site in each.sites}
+
+    @property
+    def has_verdict(self) -> bool:
+        return any(each.report.verdict != "inconclusive" for each in self.watched)
+
+    def statement(self, node: ast.stmt | None) -> None:
+        self._statement, self._deadline = node, float("inf")
+        self._looks.clear()
+        self._repeats.clear()
+        self._allow()
+
+    def forget(self, kept: int) -> None:
+        """Drop all but the first few reports, so that their loops can be checked again."""
+        del self.watched[kept:]
+        self._known.clear()
+        self._left = float("inf")
+
+    def call(self, frame: FrameType) -> None:
+        if frame.f_code not in self.calls:
+            self.calls[frame.f_code] = dict(frame.f_locals)
+
+    def enter(self, loop: Loop) -> None:
+        self._loops.append(loop)
+        if self._training:
+            return
+        caller = loop.frame.f_back
+        place = loop.site, caller and caller.f_code, caller and caller.f_lasti
+        self._looks[place] += 1
+        has_trained = any(each.loop == loop.site for each in self.watched)
+        if has_trained or (self._looks[place] <= LOOKS and self._is_candidate(loop.site)):
+            self._recording[loop] = Training(self._tape())
+            loop.followed = True
+        loop.followed |= bool(self.watched)
+
+    def iteration(self, loop: Loop) -> None:
+        if training := self._recording.get(loop):
+            self._head(loop, training)
+            if training.done:
+                self._finish(loop)
+        elif not self._recording and time.process_time() > self._deadline:
+            raise Enough
+        elif self.watched and not any(
+            each.site == other.loop for each in self._recording for other in self.watched
+        ):
+            self._left -= not self._training
+            if self._left < 0:
+                raise Enough
+
+    def leave(self, loop: Loop, error: BaseException | None) -> None:
+        if loop in self._loops:
+            self._loops.remove(loop)
+        is_crash = isinstance(error, Exception) and not isinstance(error, OSError | ImportError)
+        if (
+            is_crash
+            and error
+            and (loop is self._training or self.code.updates_in(SITES[loop.site].node))
+        ):
+            self.crashes.append(error)
+        if training := self._recording.get(loop):
+            if not is_crash and not isinstance(error, Enough | KeyboardInterrupt):
+                self._head(loop, training, is_last=True)
+            self._finish(loop)
+
+    def _is_candidate(self, site: int) -> bool:
+        if site not in self._may_train:
+            self._may_train[site] = self.code.may_train(SITES[site].node)
+        return self._may_train[site]
+
+    def _tape(self) -> Tape:
+        if HOOKS.tape is None:
+            HOOKS.record(tape := Tape())
+            tape.limit, tape.when_full = FIRST_LIMIT, self._when_full
+        assert HOOKS.tape is not None
+        return HOOKS.tape
+
+    def _when_full(self) -> None:
+        tape = self._tape()
+        products = sum(operation.kind in PRODUCTS for operation in tape.operations[-20_000:])
+        calculates = len(tape) < 20_000 or products > CALCULATING * 20_000
+        is_early = self._training or any(each.count < 3 for each in self._recording.values())
+        if calculates and is_early and tape.size < LIMIT and len(tape) < MOST_OPERATIONS:
+            tape.limit = tape.size + FIRST_LIMIT
+            return
+        if calculates and is_early and not self._training:
+            self._give_up()
+        # The steps so far are judged at the next head.
+        self._recording = {loop: each for loop, each in self._recording.items() if each.steps}
+        for training in self._recording.values():
+            training.done = True
+        HOOKS.record(None)
+
+    def _give_up(self) -> None:
+        """Nothing is gained by letting a loop train whose step is too large to check."""
+        for loop in self._recording:
+            self.too_large.add(loop.site)
+            loop.ended = any(
+                map(is_plainly_an_update, self.code.reached_from(SITES[loop.site].node))
+            )
+
+    def _head(self, loop: Loop, training: Training, is_last: bool = False) -> None:
+        if training.done or (is_last and not training.count):
+            return
+        with _aside():
+            try:
+                training.iteration(partial(roots_of, loop.frame, self.loader.modules), loop.item)
+            except Exception:  # if it looks like training, `unreached` will report it
+                training.done = True
+        if training.steps and not self._training:
+            self._training, self._recording = loop, {loop: training}
+            training.done |= self._signature(loop, training.steps) in self._known
+
+    def _signature(self, loop: Loop, steps: list[Recorded]) -> Any:
+        step = steps[0].step
+        scopes = frozenset(SITES[site].scope for site in step.updating_sites)
+        return loop.site, self._statement, scopes, len(step.parameters)
+
+    def _finish(self, loop: Loop) -> None:
+        training = self._recording.pop(loop)
+        steps, tape = training.steps, training.tape
+        if not self._recording:
+            HOOKS.record(None)
+        if not steps:
+            self._limit_if_it_trains(loop, tape)
+            return
+        self._training, loop.ended = None, True
+        if self._signature(loop, steps) in self._known:
+            self._repeats[loop.site] += 1
+            for outer in self._loops if self._repeats[loop.site] >= REPEATS else ():
+                outer.ended = True
+            return
+        self._known.add(self._signature(loop, steps))
+        with _aside():
+            report = self._report(loop, steps)
+        sites = frozenset(site for each in steps for site in each.step.sites)
+        self.watched.append(Watched(report, sites, loop.site))
+        self.around.update(frame.f_code for frame, _ in traceback.walk_stack(loop.frame))
+        self._allow()
+
+    def _limit_if_it_trains(self, loop: Loop, tape: Tape) -> None:
+        """A loop that plainly trains, in a way that cannot be followed, need not run to its end."""
+        reached = self.code.reached_from(SITES[loop.site].node)
+        ran = reached.intersection(SITES[site].statement for site in tape.last_at if site >= 0)
+        is_backward = any(has_transposed_product(ast.unparse(statement)) for statement in ran)
+        if is_backward and any(map(is_plainly_an_update, ran)) and not self._recording:
+            self._deadline = min(self._deadline, time.process_time() + UNFOLLOWED)
+
+    def _report(self, loop: Loop, steps: list[Recorded]) -> Report:
+        name = getattr(SITES[loop.site].scope, "name", "training loop")
+        body, tape = Body(loop.site, loop.frame), steps[0].step.stretch.tape
+        tape.seal()
+        state = State(roots_of(loop.frame, self.loader.modules))
+        now = Snapshot(Head(len(tape), state, None, 0, states()), tape)
+
+        def trial(recorded: Recorded) -> Trial:
+            return Trial(recorded.step, Rerun(body, recorded) if recorded.iterations == 1 else None)
+
+        try:
+            report = report_on(name, list(map(trial, steps)))
+        except Exception as error:  # it would pass for the student's own
+            report = not_checked(name, f"the checker could not replay its step ({error!r:.200})")
+        finally:
+            now.restore()
+        stale = [failure.finding for failure in self.loader.failures if failure.leaves_stale]
+        if stale and report.verdict == "fail" and not has_right_parts(report):
+            report = not_checked(name, f"its data may be unfinished ({cited(stale[0])})")
+        if report.verdict == "inconclusive":
+            report.diagnosis = [at_site(report.diagnosis[0], loop.site)]
+        return report
+
+    def _allow(self) -> None:
+        """After a verdict, the program goes on for long only if it may yet train something else."""
+        if self.watched:
+            later = self.loader.statements_from(self._statement)
+            pending = {
+                update for node in later for update in self.code.updates_in(node)
+            } - self.seen
+            self._left = AFTERWARDS_WITH_HOPE if pending else AFTERWARDS
+
+
+def has_right_parts(report: Report) -> bool:
+    """Unsuitable data makes every gradient look wrong. Otherwise it is not the data's fault."""
+    return any(argument.verdict == "pass" for argument in report.arguments)
+
+
+def cited(finding: Finding) -> str:
+    return f"{finding.location}: {finding.message}"
+
+
+@contextmanager
+def _aside() -> Iterator[None]:
+    with HOOKS.heard_by(None), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        yield

@@ -1,0 +1,35 @@
+"""The checker's score on the corpus of homework, with floors on verdicts and on lines."""
+
+from collections import Counter
+
+import pytest
+
+from benchmarks.homework import PARTS, corpus, outcome, with_meaningless_names
+
+RIGHT_LINES = {"programs": 0.8, "projects": 0.8, "modules": 0.7}  # of the mistakes, at least
+OTHER_LINES = 0.15  # at most
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_every_verdict_is_right_and_most_lines_are(part):
+    outcomes = {each.name: outcome(each) for each in corpus(part)}
+    assert not {k: v for k, v in outcomes.items() if v in ("wrong verdict", "not checked")}
+    counts = Counter(outcomes.values())
+    mistakes = len(outcomes) - counts["right"]
+    assert counts["right line"] >= RIGHT_LINES[part] * mistakes, outcomes
+    assert counts["another line"] <= OTHER_LINES * mistakes, outcomes
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_meaningless_names_change_no_verdict(part):
+    """A module that nothing calls may no longer be found. A program that trains still is."""
+    outcomes = {each.name: outcome(with_meaningless_names(each)) for each in corpus(part)}
+    bad = ["wrong verdict"] if part == "modules" else ["wrong verdict", "not checked"]
+    assert not {name: found for name, found in outcomes.items() if found in bad}
+
+
+def test_renaming_leaves_no_name_that_means_anything():
+    first = next(corpus("programs"))
+    renamed = with_meaningless_names(first).files["main.py"]
+    assert "backward" in first.files["main.py"]
+    assert not any(word in renamed for word in ("backward", "dW1", "alpha"))

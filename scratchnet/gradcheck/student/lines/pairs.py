@@ -169,7 +169,11 @@ def _suspects(patient: _Patient, wrong: set[str], right: set[str]) -> Suspects:
         names = (name for name in gradients if not _same([moved[name]], [gradients[name]]))
         effects[site] = is_forward, frozenset(reaches), frozenset(names)
     noted = [base.values[place] for place in places]
-    values = [Value(site, array, *effects[site]) for site, array in noted]
+    values = []
+    for place, (site, array) in enumerate(noted):
+        is_forward, reached, moves = effects[site]
+        later = frozenset(other for other in reached if other >= place)
+        values.append(Value(site, array, is_forward, later, moves))
 
     def slope(place: int, along: np.ndarray) -> float:
         site = values[place].site

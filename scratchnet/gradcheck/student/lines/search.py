@@ -135,6 +135,8 @@ def _outcome(edit: Edit, names: dict[str, Any], original: Any) -> Any:
         result = _digest(eval(edit.expression, names))
     except Exception:
         return None
+    if result and result == _digest(np.zeros(result[0])):  # x - x mends nothing that was meant
+        return None
     fits = edit.reshapes or (result and original and result[0] == original[0])
     return result if fits else None
 

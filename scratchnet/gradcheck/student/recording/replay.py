@@ -12,6 +12,8 @@ import numpy as np
 from scratchnet.gradcheck.student.recording.operations import Function, is_narrow
 from scratchnet.gradcheck.student.recording.tape import Moment, Tape, owner_of
 
+LARGE = 100_000  # entries
+
 Changes = Mapping[int, Callable[[Any], Any]]
 """By node, a function from the value that it would have to the one that it is to have."""
 
@@ -117,7 +119,10 @@ class Replay:
         self.stretch, self.changes, self.instead = stretch, changes, instead or {}
         self._known: dict[int, Any] = {}
         order = self._order(wanted, [*changes, *self.instead])
-        self.results, self._known = self._run(order, self._inputs(order), wanted, changes)
+        self.results, values = self._run(order, self._inputs(order), wanted, changes)
+        self._known = {
+            n: value for n, value in values.items() if not self._is_as_recorded(n, value)
+        }
 
     def varied(self, wanted: Sequence[Moment], nodes: Iterable[int]) -> Callable[[Changes], Any]:
         """A function from further changes of `nodes` to the `wanted` values.
@@ -149,6 +154,13 @@ class Replay:
         if isinstance(operation.value, list | tuple):  # the student may have changed its items
             return not self.stretch.is_source(node)
         return self.stretch.tape.is_written(operation.memory, self.stretch.start)
+
+    def _is_as_recorded(self, node: int, value: Any) -> bool:
+        """A large array that came out as it did before need not be kept twice."""
+        recorded = self.stretch.operations[node].value
+        if not isinstance(value, np.ndarray) or value.size < LARGE or self._is_stale(node):
+            return False
+        return value is recorded or (not is_narrow(recorded) and np.array_equal(value, recorded))
 
     def _value(self, node: int) -> Any:
         return self._known[node] if node in self._known else self.stretch.operations[node].value

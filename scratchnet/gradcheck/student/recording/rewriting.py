@@ -196,7 +196,7 @@ class _Statements(_Expressions):
 
     def compound(self, node: Any) -> list[Any]:
         twin = copy.copy(node)
-        for field in "body", "orelse", "finalbody", "handlers":
+        for field in "body", "orelse", "finalbody", "handlers", "cases":
             if hasattr(node, field):
                 setattr(twin, field, self.block(getattr(node, field)))
         return [twin]

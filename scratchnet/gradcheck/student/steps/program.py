@@ -68,13 +68,14 @@ class Run:
         return calls
 
     def has_checked(self, function: FunctionType) -> bool:
-        """Whether a step that got a verdict went through this function, or ran in it."""
-        judged = [each for each in self.watcher.watched if each.report.verdict != "inconclusive"]
-        sites = {site for each in judged for site in (*each.sites, each.loop) if site >= 0}
+        """Whether a step went through this function, or ran in it. Its report then speaks."""
+        sites = {
+            site for each in self.watcher.watched for site in (*each.sites, each.loop) if site >= 0
+        }
         scopes = {(SITES[site].label, SITES[site].scope) for site in sites}
         if any(marks.is_code_of(function.__code__, *each) for each in scopes):
             return True
-        return bool(judged) and function.__code__ in self.watcher.around
+        return function.__code__ in self.watcher.around
 
     def has_called(self, function: FunctionType) -> bool:
         return function.__code__ in self.watcher.calls

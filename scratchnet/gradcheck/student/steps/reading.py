@@ -20,6 +20,7 @@ from scratchnet.gradcheck.student.steps.step import Step
 CLOSE = 1e-5  # of a slope: ten times the error of measuring one
 SHARP = 200  # a slope says something if it is this many times its error
 FEW_OUTPUTS = 2  # with no more, a lost slope of the output is one factor for all parameters
+UNCLEAR = "it is not clear which loss its step is meant to follow. Work that out in the loop"
 FAMILIES = {"squared error": "squared", "cross-entropy": "log", "binary cross-entropy": "log"}
 
 
@@ -71,7 +72,7 @@ def read(step: Step) -> Reading | None:
     suspects = usual or [reading for reading in allowed if _is_surely_a_loss(step, reading)]
     if not suspects:
         if any(reading.wrong for reading in allowed):
-            raise Undecided("it is not clear which loss its step is meant to follow")
+            raise Undecided(UNCLEAR)
         return None
     # A loss that could not be measured here, as when outputs saturate, may be the one it follows.
     refuted = {reading.loss.kind for reading in suspects if reading.wrong}
@@ -118,6 +119,10 @@ def _is_surely_a_loss(step: Step, reading: Reading) -> bool:
 def _beyond_doubt(step: Step, reading: Reading) -> Reading:
     if step.in_stages:
         raise Undecided("one iteration updates its weights in several stages")
+    # A loss that we only suppose has to account for the step: with no error, there is no step.
+    here, is_supposed = reading.measurement, reading.loss.kind != OWN and not step.families
+    if is_supposed and not here.kept_totals and here.claims(errors_of(step), decay=True) is None:
+        raise Undecided(UNCLEAR)
     for each in step.parameters:
         is_plain = each.name not in reading.claims.bent and is_surely_bent(step, each)
         if each.name in reading.wrong and is_plain:

@@ -98,6 +98,7 @@ class Watcher(Listener):
         """Drop all but the first few reports, so that their loops can be checked again."""
         del self.watched[kept:]
         self._known.clear()
+        self.around.clear()
         self._left = float("inf")
 
     def call(self, frame: FrameType) -> None:

@@ -230,9 +230,6 @@ def _planner(reading: Reading, namespace: Namespace) -> Planner:
             if variable.paths[0][0] != "in":
                 return variables.redrawn(variable, seed)
             value = np.asarray(fetch({"in": drawn}, variable.paths[0]), dtype=float)
-            is_given = recipe.choices[variable.paths[0][1:2]].kind == "given"
-            if is_given and variable.source and seed:  # a file's own call may be on ones or zeros
-                value = variables.jittered(value, seed)
             return variable._replace(value=value)
 
         routine = reading.routine._replace(inputs=drawn)

@@ -55,12 +55,6 @@ def redrawn(variable: Quantity, seed: int) -> Quantity:
     return variable._replace(value=np.asarray(abs(value) / 2) if may_be_setting else value)
 
 
-def jittered(value: np.ndarray, seed: int) -> np.ndarray:
-    """A value near this one, with the same signs and no two entries alike."""
-    factors = np.random.default_rng(seed).uniform(0.7, 1, value.shape)
-    return np.asarray(np.where(value == 0, 1 - factors, value * factors))
-
-
 def _may_vary(path: Path, value: np.ndarray, recipe: Recipe) -> bool:
     if says(str(path[-1]), STATISTICS):
         return False

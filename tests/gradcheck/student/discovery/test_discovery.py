@@ -494,3 +494,52 @@ def test_a_mistake_that_only_an_even_kernel_shows():
 def test_a_gradient_that_is_returned_with_no_name_is_called_after_its_input():
     (found,) = discover(load(edited(AFFINE, "g.sum(axis=0)", "g.mean(axis=0)")))
     assert "dx and dw are right" in judge("", found.pair()).diagnosis[0].message
+
+
+def test_parameters_that_the_first_forward_pass_makes_are_checked():
+    source = """
+    class Dense:
+        def __init__(self, units):
+            self.units, self.W = units, None
+
+        def forward(self, x):
+            if self.W is None:
+                self.W = np.zeros((x.shape[1], self.units))
+            self.x = x
+            return x @ self.W
+
+        def backward(self, dy):
+            self.dW = self.x.T @ dy
+            return dy @ self.W.T
+    """
+    assert verdicts(source) == {"Dense": "pass"}
+    assert verdicts(edited(source, "self.x.T @ dy", "self.x.T @ dy**2")) == {"Dense": "fail"}
+
+
+def test_a_factor_is_a_caution_only_if_the_file_takes_steps_with_it():
+    source = """
+    def cost(w, X, y):
+        return ((X @ w - y) ** 2).sum()
+
+    def cost_gradient(w, X, y):
+        return X.T @ (X @ w - y)
+    """
+    user = """
+    def descend(w, X, y):
+        return w - 0.1 * cost_gradient(w, X, y)
+    """
+    assert verdicts(source) == {"cost_gradient": "fail"}
+    (found,) = discover(load(source + user))
+    assert verdict_of(found) == "pass"
+    assert "0.5 times" in found.cautions[0]
+
+
+def test_a_helper_is_not_excused_by_a_caller_that_uses_one_stride():
+    caller = """
+    def block_forward(x, w):
+        return conv1d_forward(x, w, {"stride": 1})
+
+    def block_backward(dy, cache):
+        return conv1d_backward(dy, cache)
+    """.replace("block", "conv1d_block")
+    assert verdicts(edited(*MISTAKES["stride"]) + caller)["conv1d"] == "fail"

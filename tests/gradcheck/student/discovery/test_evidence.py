@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from scratchnet.gradcheck.judge import judge
 from scratchnet.gradcheck.student import check_file
 from scratchnet.gradcheck.student.discovery import Call, discover
 from tests.gradcheck.student.discovery.samples import (
@@ -274,20 +273,3 @@ def test_the_files_own_call_counts_more_than_ours(branch, expected):
         Call(namespace["cube_backward"], (x, x), {}),
     ]
     assert [verdict_of(found) for found in discover(namespace, calls)] == [expected]
-
-
-def test_a_call_on_ones_does_not_hide_a_power():
-    namespace = load("""
-    def cube_forward(x):
-        return x**3, x
-
-    def cube_backward(dy, x):
-        return dy * 3 * x
-    """)
-    x = np.ones(5)
-    calls = [
-        Call(namespace["cube_forward"], (x,), {}),
-        Call(namespace["cube_backward"], (x, x), {}),
-    ]
-    (found,) = discover(namespace, calls)
-    assert judge("", found.pair(0, seed=1)).verdict == "fail"

@@ -10,7 +10,7 @@ from scratchnet.course.grading.submissions import code_files
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.report import Report
 from scratchnet.gradcheck.student import Limits, Problem, answered, check_file, library_problem
-from scratchnet.gradcheck.student.discovery.routine import Quantity
+from scratchnet.gradcheck.student.discovery.routine import Operand
 from scratchnet.gradcheck.student.library import library_name
 from scratchnet.gradcheck.student.source import defined_names
 
@@ -100,7 +100,7 @@ class Homework:
 def gradient_places(problem: Problem) -> dict[str, str]:
     """For each parameter of a class, where its gradient is looked for: "self.dw" for "self.w"."""
     plans = [case.args[0] for case in problem.cases] if problem.planned else []
-    variables = [Quantity(*each) for plan in plans for each in plan.get("variables", ())]
+    variables = [Operand(*each) for plan in plans for each in plan.get("variables", ())]
     return {v.name: v.gradient for v in variables if v.source and v.source[0] == "self"}
 
 

@@ -29,7 +29,7 @@ from scratchnet.gradcheck.student.discovery.inputs import Choice, Recipe
 from scratchnet.gradcheck.student.discovery.names import LOSS, says
 from scratchnet.gradcheck.student.discovery.reading import AVERAGED, Reading
 from scratchnet.gradcheck.student.discovery.routine import pair_from
-from scratchnet.gradcheck.student.discovery.search import Search
+from scratchnet.gradcheck.student.discovery.search import PassSearch
 from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace
 from scratchnet.gradcheck.student.discovery.traits import formals
 from scratchnet.gradcheck.student.discovery.wiring import inverse_of
@@ -98,7 +98,7 @@ def discover_object(layer: Any, given: Sequence[Any], constants: Sequence[Any] =
             for k, (p, value) in enumerate(zip(needed, given, strict=False)):
                 fixed = k in constants or p.name in constants
                 choices[(p.name,)] = Choice("value" if fixed else "given", value)
-            search = Search(candidate._replace(forwards=[forward]), namespace)
+            search = PassSearch(candidate._replace(forwards=[forward]), namespace)
             with _quietly():
                 search.run_on(Recipe(choices, inputs.SIZES, inputs.LAYOUTS[0]))
                 found, *gaps = from_search(search, vary=False)
@@ -111,7 +111,7 @@ def discover_object(layer: Any, given: Sequence[Any], constants: Sequence[Any] =
 
 def _searched(candidate: Candidate, namespace: Namespace, calls: Sequence[Call]) -> list[Found]:
     try:
-        search = Search(candidate, namespace)
+        search = PassSearch(candidate, namespace)
         search.run(calls)
         return from_search(search)
     except Exception as error:  # one odd object must not cost the rest of the file its check

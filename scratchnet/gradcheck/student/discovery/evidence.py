@@ -16,7 +16,7 @@ from scratchnet.gradcheck.student.discovery.forward import Forward
 from scratchnet.gradcheck.student.discovery.inputs import ARRAYS
 from scratchnet.gradcheck.student.discovery.names import DATA, is_gradient, role, subject
 from scratchnet.gradcheck.student.discovery.reading import Reading
-from scratchnet.gradcheck.student.discovery.routine import IMPLIED, Quantity
+from scratchnet.gradcheck.student.discovery.routine import IMPLIED, Operand
 from scratchnet.gradcheck.student.discovery.store import fetch
 from scratchnet.gradcheck.student.discovery.trials import Trial
 from scratchnet.gradcheck.student.discovery.variables import needs_gradient, part_of
@@ -96,7 +96,7 @@ def gaps(readings: list[Reading], backward: FunctionType) -> Iterator[str]:
         yield f"`{loops[0]}` ran only once on the inputs that were tried. Add a larger call."
 
 
-def _has_spare_claim(variable: Quantity, reading: Reading) -> bool:
+def _has_spare_claim(variable: Operand, reading: Reading) -> bool:
     """Whether something of its shape is left over, which may be a wrong gradient for it."""
     is_layer = reading.proposal.form == "layer"
     if part_of(variable) in DATA and not is_layer:
@@ -146,7 +146,7 @@ def single_round(reading: Reading, function: FunctionType) -> str:
     return ""
 
 
-def is_broadcast(variable: Quantity, reading: Reading) -> bool:
+def is_broadcast(variable: Operand, reading: Reading) -> bool:
     """Whether a bias of this shape would hide a sum: one number, or one for each output."""
     size = variable.value.size
     return size == 1 or (variable.value.squeeze().ndim > 1 and size == reading.outputs[0].size)

@@ -17,11 +17,11 @@ from scratchnet.gradcheck.student.discovery.names import SETTINGS, role, says
 from scratchnet.gradcheck.student.discovery.reading import Reading
 from scratchnet.gradcheck.student.discovery.routine import (
     IMPLIED,
-    Quantity,
+    Operand,
     as_data,
     pair_from,
 )
-from scratchnet.gradcheck.student.discovery.search import Search
+from scratchnet.gradcheck.student.discovery.search import PassSearch
 from scratchnet.gradcheck.student.discovery.store import fetch
 from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace
 from scratchnet.gradcheck.student.discovery.traits import formals
@@ -118,7 +118,7 @@ def from_example(candidate: Candidate, namespace: Namespace, alone: bool) -> Fou
     return replace(found, cases=[f"the file's own {example}"], planners=[planner], own_example=True)
 
 
-def from_search(search: Search, vary: bool = True) -> list[Found]:
+def from_search(search: PassSearch, vary: bool = True) -> list[Found]:
     """What a search found. A second item tells of a part of it that cannot be checked."""
     candidate, namespace, best = search.candidate, search.bench.namespace, search.best
     if best is None or not best.matches:
@@ -153,7 +153,7 @@ def from_search(search: Search, vary: bool = True) -> list[Found]:
     return [found, *(replace(found, name=f"{found.name} (in part)").unchecked(g) for g in gaps[:1])]
 
 
-def _unread(search: Search) -> Found:
+def _unread(search: PassSearch) -> Found:
     """Why there is no gradient to judge."""
     candidate, best, backward = search.candidate, search.best, search.candidate.function.__name__
     found = bare(candidate, search.bench.namespace, candidate.forwards[:1])
@@ -172,7 +172,7 @@ def _unread(search: Search) -> Found:
     return found.unchecked(_obstacle(search, error))
 
 
-def _obstacle(search: Search, error: BaseException | None) -> str:
+def _obstacle(search: PassSearch, error: BaseException | None) -> str:
     """An exception is quoted only if it cannot come from an input that we made up."""
     candidate, best, backward = search.candidate, search.best, search.candidate.function.__name__
     if isinstance(error, NameError | ImportError) and not isinstance(error, UnboundLocalError):
@@ -188,7 +188,7 @@ def _obstacle(search: Search, error: BaseException | None) -> str:
     return f"no inputs were found that {what} accepts. {_advice(candidate)}"
 
 
-def _never_stored(crashed: Reading, search: Search) -> str:
+def _never_stored(crashed: Reading, search: PassSearch) -> str:
     """An attribute on the failing line that is absent or None, and that no code would set."""
     holder, error = crashed.trial.store["self"], crashed.trial.error
     if holder is None or error is None:
@@ -226,7 +226,7 @@ def _planner(reading: Reading, namespace: Namespace) -> Planner:
         seed = recipe.seed or seed
         drawn = inputs.draw(recipe._replace(seed=seed), namespace)
 
-        def anew(variable: Quantity) -> Quantity:
+        def anew(variable: Operand) -> Operand:
             if variable.paths[0][0] != "in":
                 return variables.redrawn(variable, seed)
             value = np.asarray(fetch({"in": drawn}, variable.paths[0]), dtype=float)

@@ -12,7 +12,7 @@ import numpy as np
 from scratchnet.gradcheck.arguments import is_numeric
 from scratchnet.gradcheck.numeric.quick import agrees, factor_between
 from scratchnet.gradcheck.student.discovery.names import DATA, is_gradient, role, stems
-from scratchnet.gradcheck.student.discovery.routine import Quantity, Routine, gradient
+from scratchnet.gradcheck.student.discovery.routine import Operand, Routine, gradient
 from scratchnet.gradcheck.student.discovery.store import Path, fetch, held, is_float, walk
 from scratchnet.gradcheck.student.discovery.trials import Trial
 from scratchnet.gradcheck.student.discovery.variables import CLOSE, Response, is_parameter, part_of
@@ -110,30 +110,30 @@ def _compared(routine: Routine, trial: Trial, response: Response, claim: Claim) 
     return Match(claim, True)
 
 
-def assign(form: str, variables: list[Quantity], table: list[list[Match]]) -> dict[str, Match]:
+def assign(form: str, variables: list[Operand], table: list[list[Match]]) -> dict[str, Match]:
     """For each variable, the claim that is meant for it. `table` has a row for each variable."""
     claims = [each.claim for each in table[0]]
     ties = _ties(form, variables, table)
     has_parameters = any(map(is_parameter, variables))
 
-    def is_due(v: Quantity) -> bool:
+    def is_due(v: Operand) -> bool:
         """Whether the backward pass can be expected to give its gradient."""
         if is_parameter(v) or (v is variables[0] and not has_parameters and v.paths[0][0] == "in"):
             return True
         is_setting = v.value.ndim == 0 and v.paths[0][0] == "self"
         return not is_setting and (form == "layer" or part_of(v) not in DATA)
 
-    def is_open(v: Quantity, k: int) -> bool:
+    def is_open(v: Operand, k: int) -> bool:
         has_its_own = part_of(v) not in DATA and any(v.name in tie for tie in ties)
         return v.name in ties[k] or not (ties[k] or has_its_own)
 
-    def is_spare(v: Quantity, k: int) -> bool:
+    def is_spare(v: Operand, k: int) -> bool:
         named = is_gradient(claims[k].name)
         is_wanted = is_due(v) or (form == "loss" and claims[k].returned and named)
         return (claims[k].returned or named) and not ties[k] and is_wanted
 
     # From the surest way to tell to the weakest.
-    rules: list[Callable[[Quantity, int, Match], bool]] = [
+    rules: list[Callable[[Operand, int, Match], bool]] = [
         lambda v, k, m: is_open(v, k) and m.ratio == 1,
         lambda v, k, m: is_open(v, k) and m.telling and (v.name in ties[k] or is_due(v)),
         lambda v, k, m: v.name in ties[k] and (m.claim.returned or is_parameter(v)),
@@ -160,7 +160,7 @@ def _is_whole(claim: Claim) -> bool:
     return claim.returned and len(claim.path) <= 2
 
 
-def _ties(form: str, variables: list[Quantity], table: list[list[Match]]) -> list[list[str]]:
+def _ties(form: str, variables: list[Operand], table: list[list[Match]]) -> list[list[str]]:
     """For each claim, the variables that its name, or else its place, says that it is for."""
     claims = [each.claim for each in table[0]]
     ties = [[v.name for v in variables if _is_named_for(claim, v)] for claim in claims]
@@ -176,7 +176,7 @@ def _ties(form: str, variables: list[Quantity], table: list[list[Match]]) -> lis
     return ties
 
 
-def _is_named_for(claim: Claim, variable: Quantity) -> bool:
+def _is_named_for(claim: Claim, variable: Operand) -> bool:
     if claim.update:
         return claim.path in variable.paths
     if not (claim.returned or is_gradient(claim.name)):

@@ -12,7 +12,7 @@ from scratchnet.gradcheck.student.discovery.inputs import Recipe
 from scratchnet.gradcheck.student.discovery.matching import Match
 from scratchnet.gradcheck.student.discovery.names import is_gradient, says
 from scratchnet.gradcheck.student.discovery.reading import Reading, allowed_factors, conclude, plain
-from scratchnet.gradcheck.student.discovery.routine import IMPLIED, Quantity, Routine
+from scratchnet.gradcheck.student.discovery.routine import IMPLIED, Operand, Routine
 from scratchnet.gradcheck.student.discovery.store import Path, fetch, walk
 from scratchnet.gradcheck.student.discovery.traits import mentions
 from scratchnet.gradcheck.student.discovery.trials import Trial, fingerprint
@@ -124,7 +124,7 @@ class Reader:
             reading.doubt = evidence.doubt(reading, self.forward, self._trains)
 
     def _read_optimiser(
-        self, reading: Reading, variable: Quantity, row: list[Match], upstream: list[Any]
+        self, reading: Reading, variable: Operand, row: list[Match], upstream: list[Any]
     ) -> dict[str, float]:
         """An update such as Adam's is no multiple of the gradient, but its running mean is."""
         source = reading.matches[variable.name].claim.path

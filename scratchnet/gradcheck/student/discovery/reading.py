@@ -11,7 +11,7 @@ from scratchnet.gradcheck.numeric.quick import agrees
 from scratchnet.gradcheck.student.discovery.inputs import DIFFERENTIABLE
 from scratchnet.gradcheck.student.discovery.matching import Claim, Match
 from scratchnet.gradcheck.student.discovery.names import DATA, PARAMETERS, is_gradient, role, stems
-from scratchnet.gradcheck.student.discovery.routine import IMPLIED, Quantity, Routine
+from scratchnet.gradcheck.student.discovery.routine import IMPLIED, Operand, Routine
 from scratchnet.gradcheck.student.discovery.store import spelled
 from scratchnet.gradcheck.student.discovery.trials import Trial
 from scratchnet.gradcheck.student.discovery.variables import CLOSE, is_parameter, part_of
@@ -65,15 +65,15 @@ class Reading:
         return sum(each.telling for each in self.matches.values())
 
     @property
-    def claimed(self) -> list[Quantity]:
+    def claimed(self) -> list[Operand]:
         return [v for v in self.routine.variables if v.name in self.matches]
 
     @property
-    def unclaimed(self) -> list[Quantity]:
+    def unclaimed(self) -> list[Operand]:
         return [v for v in self.routine.variables if v.name not in self.matches]
 
     @property
-    def learned(self) -> list[Quantity]:
+    def learned(self) -> list[Operand]:
         """The variables with a gradient, other than the data."""
         first = self.routine.variables[0] if self.routine.variables else None
         return [

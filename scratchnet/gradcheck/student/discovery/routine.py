@@ -24,7 +24,7 @@ class Invocation(NamedTuple):
         return [*self.args, *self.kwargs.values()]
 
 
-class Quantity(NamedTuple):
+class Operand(NamedTuple):
     """An array that may have a gradient, and where the student's code puts that."""
 
     name: str
@@ -41,7 +41,7 @@ class Quantity(NamedTuple):
 class Routine(NamedTuple):
     steps: tuple[Invocation, ...]  # the backward pass is last
     inputs: dict[str, Any]
-    variables: tuple[Quantity, ...] = ()
+    variables: tuple[Operand, ...] = ()
     outputs: tuple[Path, ...] = ()
     head: str = ""  # a key of HEADS
     label: Path = ()  # the targets of the head
@@ -205,7 +205,7 @@ def outputs(routine: Routine, store: Store) -> list[np.ndarray]:
     return found
 
 
-def gradient(routine: Routine, variable: Quantity, store: Store) -> Any:
+def gradient(routine: Routine, variable: Operand, store: Store) -> Any:
     """What the student's code says is the gradient of `variable`, or None."""
     try:
         claim = None if variable.source is None else fetch(store, variable.source)
@@ -265,7 +265,7 @@ def pair_from(data: dict[str, Any], namespace: Namespace) -> Pair:
         first, second, args, constants = data["example"]
         return Pair(_late(first, namespace), second and _late(second, namespace), args, constants)
     steps = tuple(Invocation(*step) for step in data["steps"])
-    variables = tuple(Quantity(*variable) for variable in data["variables"])
+    variables = tuple(Operand(*variable) for variable in data["variables"])
     routine = Routine(**data)._replace(steps=steps, variables=variables)
 
     def forward(*values: Any) -> tuple[Any, ...]:

@@ -23,7 +23,7 @@ ONE_EXAMPLE = "It is right for one example at a time, not for a batch."
 ONE_OUTPUT = "It is right for one output, not for several."
 
 
-class Search:
+class PassSearch:
     def __init__(self, candidate: Candidate, namespace: Namespace) -> None:
         self.candidate, self.bench = candidate, Bench(namespace)
         self.readers = [Reader(Forward(candidate, f, self.bench)) for f in candidate.forwards]

@@ -10,7 +10,7 @@ from scratchnet.gradcheck.numeric import quick
 from scratchnet.gradcheck.student.discovery import inputs, names
 from scratchnet.gradcheck.student.discovery.inputs import Recipe
 from scratchnet.gradcheck.student.discovery.names import role, says
-from scratchnet.gradcheck.student.discovery.routine import HEADS, Quantity, Routine, outputs, run
+from scratchnet.gradcheck.student.discovery.routine import HEADS, Operand, Routine, outputs, run
 from scratchnet.gradcheck.student.discovery.store import Path, held, spelled
 from scratchnet.gradcheck.student.discovery.trials import LINES_TO_START, Bench, Trial
 
@@ -24,28 +24,28 @@ STATISTICS = r"running|moving|run|mean|var(iance)?|mu|std|mask|eps\w*"
 class Response(NamedTuple):
     """The slopes of something along a few directions of one variable."""
 
-    variable: Quantity
+    variable: Operand
     directions: np.ndarray  # (DIRECTIONS, the variable's size)
     slopes: np.ndarray  # a row for each direction
     closeness: float  # how far they can be trusted
 
 
-def part_of(variable: Quantity) -> str:
+def part_of(variable: Operand) -> str:
     """The role that its name suggests."""
     return role(variable.paths[0][-1])
 
 
-def is_parameter(variable: Quantity) -> bool:
+def is_parameter(variable: Operand) -> bool:
     return any(map(names.is_parameter, variable.paths))
 
 
-def needs_gradient(variable: Quantity) -> bool:
+def needs_gradient(variable: Operand) -> bool:
     """Whether it is a parameter, or an array of the object that may be one."""
     kept = variable.paths[0][0] == "self" and variable.value.ndim > 0
     return is_parameter(variable) or (kept and part_of(variable) == "unknown")
 
 
-def redrawn(variable: Quantity, seed: int) -> Quantity:
+def redrawn(variable: Operand, seed: int) -> Operand:
     """Parameters start as zeros, ones or tiny numbers, which hide mistakes."""
     may_be_setting = variable.value.ndim == 0 and not is_parameter(variable)
     if (may_be_setting or part_of(variable) == "data") and variable.value.any():
@@ -85,7 +85,7 @@ def with_variables(bench: Bench, routine: Routine, recipe: Recipe, trial: Trial)
     for paths in places.values():
         value = np.asarray(start[paths[0]], dtype=float)
         aliases = tuple(path for path in paths if np.array_equal(start[path], value))
-        variable = Quantity(spelled(paths[0], trial.store), aliases, value)
+        variable = Operand(spelled(paths[0], trial.store), aliases, value)
         variable = variable if paths[0][0] == "in" else redrawn(variable, recipe.seed)
         # A zero in the object may be a bias, or a count that has to stay whole.
         if value.ndim or not bench.attempt(routine._replace(variables=(variable,))).error:

@@ -10,7 +10,7 @@ from scratchnet.gradcheck.student.discovery.forward import Forward
 from scratchnet.gradcheck.student.discovery.inputs import Choice, Key, Recipe
 from scratchnet.gradcheck.student.discovery.names import DATA, role, subject
 from scratchnet.gradcheck.student.discovery.reading import Reading
-from scratchnet.gradcheck.student.discovery.search import Search
+from scratchnet.gradcheck.student.discovery.search import PassSearch
 from scratchnet.gradcheck.student.discovery.variables import part_of
 
 DRAWS_OF_NUMBERS = 8  # code for single numbers takes one branch in each
@@ -30,7 +30,7 @@ class Variation(NamedTuple):
     weight: Weight
 
 
-def variations(search: Search) -> Iterator[Variation]:
+def variations(search: PassSearch) -> Iterator[Variation]:
     """Readings on other inputs, where these change the output or reach another line."""
     assert search.best
     best, forward = search.best, search.reader.forward
@@ -108,7 +108,7 @@ def _other_values(key: Key, value: Any, forward: Forward) -> Iterator[tuple[Any,
             yield value + 1, "doubts"
 
 
-def _unbroadcast(search: Search, best: Reading) -> Iterator[Variation]:
+def _unbroadcast(search: PassSearch, best: Reading) -> Iterator[Variation]:
     """An array of ours may be a bias, whose gradient is right only because it needs no sum."""
     forward, recipe = search.reader.forward, best.proposal.recipe
     if forward.is_entrywise:

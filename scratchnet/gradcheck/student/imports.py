@@ -29,6 +29,7 @@ class Importer:
     ) -> None:
         self.path, self.folder, self.root, self.run = path, path.parent, root, run
         self.installed = [entry for entry in sys.path if entry != str(self.folder)]
+        self.own_paths: list[str] = []
         self.supplied: list[str] = []
         self.written = {piece.module: piece for piece in pieces if piece.module}
 
@@ -76,7 +77,8 @@ class Importer:
         if any(map(place.is_relative_to, pythons)):
             return False
         top = Path(spec.name.partition(".")[0])
-        on_the_path = any(place.with_suffix("").is_relative_to(e / top) for e in self.installed)
+        others = [entry for entry in self.installed if entry not in self.own_paths]
+        on_the_path = any(place.with_suffix("").is_relative_to(entry / top) for entry in others)
         return Path(real_of(place)).is_relative_to(real_of(self.root)) or not on_the_path
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:

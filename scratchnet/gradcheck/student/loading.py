@@ -10,6 +10,7 @@ import ast
 import builtins
 import io
 import linecache
+import os
 import random
 import sys
 import threading
@@ -115,6 +116,10 @@ class Loader:
         sys.argv = [str(path), *args]
         older.supply_numpy()
 
+    def follow_python_path(self) -> None:
+        """Take the modules on PYTHONPATH for the student's own, and not for installed ones."""
+        self._importer.own_paths = os.getenv("PYTHONPATH", "").split(os.pathsep)
+
     def close(self) -> None:
         """Take back what was put into NumPy and `sys.modules`, in a process that goes on."""
         older.withdraw_numpy()
@@ -203,8 +208,11 @@ class Loader:
             self.failures += unreadable
             taken: dict[CodeType, bool] = {}
             for node, code, condition in statements:
-                if module is self.module and HOOKS.listener:
-                    HOOKS.listener.statement(node)
+                listener = HOOKS.listener if module is self.module else None
+                if listener and listener.skips(node):
+                    continue
+                if listener:
+                    listener.statement(node)
                 try:
                     if condition and condition not in taken:
                         taken[condition] = False

@@ -66,8 +66,8 @@ class Calls:
         kind, (function, args) = kind_of(function), _unbound(function, args)
         if function in (float, int) or getattr(function, "__module__", "") == "math":
             args = [self.call(site, np.ndarray.item, a) if _is_lone(a) else a for a in args]  # type: ignore[assignment]
-        if function is sum and isinstance(args[0], GeneratorType | map):
-            args = (list(args[0]), *args[1:])
+        if kind == "sum" and isinstance(args[0], GeneratorType | map):
+            function, args = sum, (list(args[0]), *args[1:])
         if isinstance(function, np.ufunc) and len(args) == function.nin + 1:
             args, options = args[:-1], {"out": args[-1], **options}
         if isinstance(options.get("out"), np.ndarray) and "where" not in options:

@@ -28,8 +28,8 @@ from scratchnet.gradcheck.student.recording.operations import (
 from scratchnet.gradcheck.student.recording.rewriting import NAME, SITES
 from scratchnet.gradcheck.student.recording.tape import Tape, holds_reals
 
-ONCE_ALLOWED = "converted to Python scalars", "setting an array element with a sequence"
-"""NumPy 1 took an array of one entry for a number, and made arrays of ragged lists."""
+ONCE_ALLOWED = "to Python scalars", "an array element with a sequence", "np.sum(generator)"
+"""NumPy 1 took an array of one entry for a number, allowed ragged lists, and summed generators."""
 
 
 class Listener:
@@ -37,6 +37,10 @@ class Listener:
 
     def statement(self, node: ast.stmt | None) -> None:
         """A top-level statement of the student's own file is about to run."""
+
+    def skips(self, node: ast.stmt) -> bool:
+        """Whether that statement is not worth running."""
+        return False
 
     def call(self, frame: FrameType) -> None:
         """A function has been entered."""

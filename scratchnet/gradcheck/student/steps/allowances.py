@@ -56,7 +56,7 @@ def _guards(step: Step) -> Allowance:
         if stretch.is_source(node) or not step.flow.is_weighted(node):
             continue
         tiny = [_is_tiny(stretch.operations[other].value) for other in operation.operands]
-        if operation.kind in ("add", "clip", "maximum") and any(tiny[:2]):
+        if operation.kind in ("add", "clip", "maximum") and any(tiny[:2]) and not all(tiny):
             instead[node] = _operand(tiny.index(False))
     message = "A guard such as the 1e-7 of log(p + 1e-7) is in one pass only. The rest is right."
     return Allowance(instead, {}, "ignored_guard", message, _first_site(stretch, instead))

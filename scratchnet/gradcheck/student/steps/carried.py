@@ -5,7 +5,8 @@ Weights are among them, and so are totals, momentum and running means. `step` te
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ UPDATING = {*ADDING, "mul", "div", "clip", "round", "where", "maximum", "minimum
 """What may lie between a weight and its next value. A forward pass has other operations too."""
 
 NEAR = 40  # operations. An update is never further than this from the value that it updates
+LEAST_KEPT = 0.9  # of a weight, by any sensible decay
 MOST_GROUPS = 24  # each costs a dozen replays, so single neurons are taken together
 
 
@@ -74,15 +76,28 @@ def carried_by(stretch: Stretch, changes: list[Change]) -> list[Carried]:
 
 def near(stretch: Stretch, node: int, kinds: Collection[str] = UPDATING) -> Iterator[int]:
     """`node` and what it was computed from, the nearest first, going back through these kinds."""
+    return _back_from(stretch, node, lambda each: stretch.operations[each].kind in kinds)
+
+
+def _back_from(stretch: Stretch, node: int, passes: Callable[[int], bool]) -> Iterator[int]:
     seen, waiting = {node}, deque([node])
     for _ in range(NEAR):
         if not waiting:
             break
         yield (node := waiting.popleft())
-        if not stretch.is_source(node) and stretch.operations[node].kind in kinds:
+        if not stretch.is_source(node) and passes(node):
             new = [other for other in stretch.reads(node) if other not in seen]
             seen.update(new)
             waiting.extend(new)
+
+
+def _keeps(stretch: Stretch, node: int) -> bool:
+    """Whether a value may come through `node` changed a little. Of 0.99 * w it may."""
+    operation = stretch.operations[node]
+    if operation.kind != "mul" or operation.memory:
+        return operation.kind in UPDATING
+    factors = (stretch.operations[operand].value for operand in operation.operands)
+    return any(isinstance(each, float) and LEAST_KEPT <= each <= 1 for each in factors)
 
 
 def _is_update(stretch: Stretch, change: Change) -> bool:
@@ -94,7 +109,7 @@ def _is_update(stretch: Stretch, change: Change) -> bool:
         return True
     # Of w[k] = value, only the value counts: the array itself is an operand in any case.
     first = last.operands[-1] if last.kind == "setitem" else change.after.time
-    for other in near(stretch, first):
+    for other in _back_from(stretch, first, partial(_keeps, stretch)):
         operation = operations[other]
         if other == node or (memory and operation.memory == memory):
             return True

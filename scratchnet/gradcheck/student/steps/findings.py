@@ -17,7 +17,7 @@ from scratchnet.gradcheck.student.steps.measuring import (
     values_after,
     values_before,
 )
-from scratchnet.gradcheck.student.steps.reading import Reading, compare
+from scratchnet.gradcheck.student.steps.reading import Reading, compare, is_allowed
 from scratchnet.gradcheck.student.steps.step import Step
 from scratchnet.gradcheck.words import fraction, listed
 
@@ -118,6 +118,12 @@ def diagnosis(reading: Reading, wrong: list[str]) -> list[Finding]:
     """The best explanation first. A finding that has no line yet gets one from `lines`."""
     if reading.wrong and (state := _never_cleared(reading) or _stale_weights(reading)):
         return [state]
+    if has_wrong_penalty(reading):
+        message = (
+            f"The gradients that come from the data are right, but the step does not shrink"
+            f" {listed(wrong)} as the penalty in {described(reading.loss)} asks."
+        )
+        return [Finding("missing_term", message, wrong[0])]
     if other := _another_loss(reading):
         message = f"The step minimises {described(other)}, and not {described(reading.loss)}."
         return [Finding("unknown", message, wrong[0])]
@@ -172,6 +178,14 @@ def _times(reading: Reading, name: str) -> float:
     return reading.ratios[name] / reading.factors[name]
 
 
+def has_wrong_penalty(reading: Reading) -> bool:
+    """Shown if the step is right once both the penalty and the decay are left out."""
+    here, errors = reading.measurement, errors_of(reading.measurement.step)
+    claims = here.claims(errors, decay=True) if reading.loss.penalised and errors else None
+    usual = (loss for loss in here.losses if loss.kind != OWN and is_allowed(here.step, loss))
+    return claims is not None and any(compare(here, loss, claims).agrees for loss in usual)
+
+
 def _another_loss(reading: Reading) -> Loss | None:
     """A usual loss of which the step is the gradient, though the program computes another."""
     for loss in reading.measurement.losses:
@@ -208,6 +222,12 @@ def unmeasured(names: list[str]) -> Finding:
         " with them, even from other weights. Are the units saturated or dead?"
     )
     return Finding("not_checked", message, names[0])
+
+
+def unfollowed(step: Step) -> Finding:
+    name, reason = next(iter(step.unfollowed.items()))
+    message = f"{name} looks like the other parameters, but it {reason}."
+    return Finding("not_checked", f"{message} So its gradient was not checked.", name)
 
 
 def cautions(readings: list[Reading]) -> list[Finding]:

@@ -1,5 +1,6 @@
 """Naming the wrong line of a training step. The tape says what each value was computed from."""
 
+import ast
 from itertools import compress
 
 import numpy as np
@@ -10,8 +11,9 @@ from scratchnet.gradcheck.student.lines.departure import Suspects, Value, find_s
 from scratchnet.gradcheck.student.lines.search import blame
 from scratchnet.gradcheck.student.recording.operations import is_real
 from scratchnet.gradcheck.student.recording.replay import Replay
+from scratchnet.gradcheck.student.recording.rewriting import SITES
 from scratchnet.gradcheck.student.recording.tape import NO_VALUE, Moment
-from scratchnet.gradcheck.student.steps.findings import likely_site
+from scratchnet.gradcheck.student.steps.findings import has_wrong_penalty, likely_site
 from scratchnet.gradcheck.student.steps.measuring import Arrays, split, values_after, values_before
 from scratchnet.gradcheck.student.steps.reading import Reading, compare, is_allowed, read
 from scratchnet.gradcheck.student.steps.rerun import Again
@@ -25,7 +27,9 @@ def located(report: Report, reading: Reading, again: Again | None, others: list[
     """
     wrong = {argument.name for argument in report.arguments if argument.verdict == "fail"}
     suspects = _suspects(reading, report)
-    if (site := likely_site(reading)) is not None:
+    if has_wrong_penalty(reading):  # the loss may as well be the wrong one of the two
+        suspects = suspects._replace(departure=None, open=[])
+    elif (site := likely_site(reading)) is not None:
         suspects = suspects._replace(departure=site)
     return blame(report.diagnosis[0], suspects, _Patient(reading, again, others), wrong)
 
@@ -65,8 +69,12 @@ def _suspects(reading: Reading, report: Report) -> Suspects:
 
 def _noted(step: Step) -> list[tuple[int, Moment]]:
     """Some of the values that lead to the updates, in order, each with its site."""
-    computed = step.stretch.computed()
-    noted = [(site, m) for site, m in computed if m is not NO_VALUE and m.time in step.updating]
+    noted, known = [], set()
+    for site, moment in step.stretch.computed():
+        is_handed_back = moment in known and isinstance(SITES[site].node, ast.Call)
+        if moment is not NO_VALUE and moment.time in step.updating and not is_handed_back:
+            noted.append((site, moment))
+            known.add(moment)
     return [noted[place] for place in sampled([site for site, _ in noted])]
 
 
@@ -77,7 +85,7 @@ def _parts(reading: Reading, report: Report) -> tuple[dict[str, list[Moment]], s
     """
     step, parts, wrong, right = reading.measurement.step, {}, set(), set()
     for each, argument in zip(step.parameters, report.arguments, strict=True):
-        parts[each.name] = each.afters
+        parts[each.name] = list(reading.measurement.raw[each.name][:1]) or each.afters
         if argument.verdict == "pass":
             right.add(each.name)
         elif argument.verdict == "fail":

@@ -49,6 +49,11 @@ class Code:
     def updates_in(self, node: ast.AST) -> set[ast.stmt]:
         return set(filter(is_update, self.reached_from(node)))
 
+    @property
+    def has_examples(self) -> bool:
+        self._read_new_trees()
+        return any(name.endswith("example") for name in self._definitions)
+
     def may_train(self, loop: ast.AST) -> bool:
         """False only if it neither subtracts nor calls anything that might."""
         self._read_new_trees()
@@ -108,6 +113,16 @@ def is_update(node: ast.AST) -> bool:
         return False
     products = (part for part in ast.walk(change) if isinstance(part, ast.BinOp | ast.Call))
     return any(_is_product(part) for part in products)
+
+
+def changes_a_variable(node: ast.stmt) -> bool:
+    """Whether it could be an update, however it is written. count += 1 could not."""
+    if isinstance(node, ast.AugAssign):
+        return not is_number(node.value)
+    if isinstance(node, ast.Assign):
+        text = ast.unparse(node.value)
+        return is_update(node) or bool(re.search(r" - |subtract\(|add\(", text))
+    return isinstance(node, ast.For | ast.While) and "-" in ast.unparse(node)
 
 
 def is_plainly_an_update(node: ast.AST) -> bool:

@@ -15,7 +15,7 @@ from scratchnet.gradcheck.student.recording.hooks import Listener, Loop
 from scratchnet.gradcheck.student.recording.rewriting import SITES
 from scratchnet.gradcheck.student.steps import marks, unreached
 from scratchnet.gradcheck.student.steps.invented import try_to_train
-from scratchnet.gradcheck.student.steps.keyboard import ANSWERS, Keyboard
+from scratchnet.gradcheck.student.steps.keyboard import Keyboard, answers_for
 from scratchnet.gradcheck.student.steps.straight import Straight
 from scratchnet.gradcheck.student.steps.verdict import Trial, report_on
 from scratchnet.gradcheck.student.steps.watcher import Watched, Watcher
@@ -26,8 +26,9 @@ class Run:
 
     def __init__(self, loader: Loader) -> None:
         self.loader = loader
+        loader.follow_python_path()
         began = time.process_time()
-        for answers in ANSWERS:
+        for answers in answers_for(loader):
             self.watcher, self.keyboard = Watcher(loader), Keyboard(*answers)
             loader.input = self.keyboard
             loader.load(self.watcher, as_main=True)
@@ -82,10 +83,11 @@ class Run:
 
     def reports(self, covered: Collection[CodeType]) -> list[Report]:
         """The steps, and all else that looks like training and no other check has `covered`."""
-        reports = [each.report for each in self.watcher.watched]
-        if self.crash:
-            reports = [report for report in reports if report.verdict == "fail"]
-            reports.append(Report("program", "error", diagnosis=[self.crash]))
+        distinct = {_gist(each.report): each.report for each in self.watcher.watched}
+        reports = list(distinct.values())
+        if self.crash:  # a wrong gradient comes first, since it may be the cause
+            failed = [report for report in reports if report.verdict == "fail"]
+            reports = failed or [Report("program", "error", diagnosis=[self.crash])]
         else:
             left = unreached.not_reached(self.watcher, covered, bool(self.keyboard.questions))
             reports += [] if left is None else [left]
@@ -124,6 +126,12 @@ class Run:
                 updates = {update for loop in loops for update in code.updates_in(loop)}
                 if updates and updates.isdisjoint(self._reached()):
                     yield function
+
+
+def _gist(report: Report) -> tuple[object, ...]:
+    """One loop may train several networks, with the same outcome."""
+    names = tuple(argument.name for argument in report.arguments)
+    return report.name, report.verdict, report.inputs, names, *report.diagnosis, *report.cautions
 
 
 class _Until(Listener):

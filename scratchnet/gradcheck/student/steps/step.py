@@ -4,21 +4,23 @@ Nothing is read from names. A parameter is a value that the stretch updates, tha
 with data on the way to a loss, and whose update depends on such a product in turn.
 """
 
+import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from scratchnet.gradcheck.student.recording.operations import is_real
 from scratchnet.gradcheck.student.recording.replay import Replay, Stretch
-from scratchnet.gradcheck.student.recording.rewriting import SITES
 from scratchnet.gradcheck.student.recording.state import Held
 from scratchnet.gradcheck.student.recording.tape import Moment
 from scratchnet.gradcheck.student.steps import losses as candidates
 from scratchnet.gradcheck.student.steps.carried import (
     ADDING,
     MOST_GROUPS,
+    MOVING,
     Carried,
     Change,
     carried_by,
@@ -41,6 +43,8 @@ class Step:
     forward: those that the losses are computed from.
     families: "squared" or "log", for each kind of loss that the program computes itself.
     in_stages: it updates some parameters, and then runs forward again to update more.
+    unchanged: biases that it never updates.
+    unfollowed: by name, why a weight that is like the parameters is not one of them.
     """
 
     stretch: Stretch
@@ -52,7 +56,8 @@ class Step:
     forward: set[int]
     families: dict[str, int]
     in_stages: bool
-    unchanged: list[Held]
+    unchanged: list[Held] = field(default_factory=list)
+    unfollowed: dict[str, str] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -116,7 +121,7 @@ def find_step(stretch: Stretch, variables: Iterable[Held]) -> tuple[Step | None,
         step = step_of(stretch, grouped(parts, MOST_GROUPS))
     if step:
         step.memory = _memory(step, changes)
-        step.unchanged = _never_updated(step, variables, changes)
+        _account_for_others(step, variables)
     return step, True
 
 
@@ -138,7 +143,7 @@ def step_of(stretch: Stretch, weights: list[Carried]) -> Step | None:
         forward = stretch.ancestors(moment for loss in losses for moment in loss.outputs)
         families = candidates.families(stretch, flow, numbers, updating)
         in_stages = len(first) < len(comparisons)
-        found = Step(stretch, flow, weights, [], losses, updating, forward, families, in_stages, [])
+        found = Step(stretch, flow, weights, [], losses, updating, forward, families, in_stages)
         return found if losses else None
     return None
 
@@ -223,19 +228,38 @@ def _memory(step: Step, changes: list[Change]) -> list[Change]:
     return list(found.values())
 
 
-def _never_updated(step: Step, variables: list[Held], changes: list[Change]) -> list[Held]:
-    """Arrays that the forward pass uses like biases and weights, and that stay as they are."""
-    stretch, used = step.stretch, set()
-    for node in step.forward & step.updating:
+def _account_for_others(step: Step, variables: list[Held]) -> None:
+    """Find what the forward pass uses as it uses parameters, though they are not among them."""
+    stretch, added, multiplied = step.stretch, set[int](), set[int]()
+    shared = step.forward & step.updating
+    for node in shared:
         operation = stretch.operations[node]
-        is_layer = operation.kind in ("add", "dot") and len(operation.operands) == 2
-        if is_layer and not stretch.is_source(node):
-            first, second = operation.operands
-            if step.flow.is_weighted(first) and not SITES[operation.site].is_literal(1):
-                used.add(second)
-            if step.flow.is_weighted(second) and operation.kind == "add":
-                used.add(first)
-    used -= {change.node for change in changes}
-    kept = [held for held in variables if held.before is held.after]
-    found = {stretch.tape.node_of(held.before): held for held in reversed(kept)}
-    return [held for node, held in found.items() if node in used and held.before.dtype.kind == "f"]
+        if stretch.is_source(node):
+            continue
+        origins = {n for operand in operation.operands for n in near(stretch, operand, MOVING)}
+        if operation.kind == "add" and step.flow.is_weighted(node):
+            added |= origins
+        elif operation.kind in PRODUCTS:
+            multiplied |= origins
+    own = {node for each in step.parameters for node in each.nodes}
+    kinds = {_kind_of(change.held) for each in step.parameters for change in each.changes}
+    for held in variables:
+        node = stretch.tape.node_of(held.before)
+        if node in own or not is_real(held.before):
+            continue
+        is_kept = held.before is held.after and not _is_written(stretch, node)
+        if _kind_of(held) in kinds and not is_kept and (node in multiplied or np.ndim(held.before)):
+            step.unfollowed[held.name] = "changes in a way that cannot be followed to the loss"
+        elif _kind_of(held) in kinds and node in multiplied:
+            step.unfollowed[held.name] = "is never updated"
+        elif is_kept and node in added and all(held.before is not h.before for h in step.unchanged):
+            step.unchanged.append(held)
+
+
+def _is_written(stretch: Stretch, node: int | None) -> bool:
+    return node is not None and stretch.tape.moment(node).time >= max(stretch.start, node + 1)
+
+
+def _kind_of(held: Held) -> str:
+    """W1 and W2 are of one kind, and so are layers[0].w and layers[2].w."""
+    return re.sub(r"\d+", "", held.name)

@@ -10,6 +10,7 @@ from scratchnet.gradcheck.judge import judge
 from scratchnet.gradcheck.numeric.quick import direction
 from scratchnet.gradcheck.report import Argument, Report, not_checked, worst
 from scratchnet.gradcheck.student.steps import findings
+from scratchnet.gradcheck.student.steps.carried import MOST_GROUPS
 from scratchnet.gradcheck.student.steps.lines import located
 from scratchnet.gradcheck.student.steps.measuring import values_before
 from scratchnet.gradcheck.student.steps.reading import CLOSE, Reading, Undecided, read
@@ -165,9 +166,13 @@ def _without_mistake(name: str, trial: Trial, tally: Tally) -> Report:
         verdict = "inconclusive" if each in unmeasured else "skipped"
         note = "not measurable" if each in unmeasured else "the loss does not depend on it"
         report.arguments.append(tally.arguments.get(each) or Argument(each, verdict, note))
+    for each, reason in list(step.unfollowed.items())[:MOST_GROUPS]:
+        report.arguments.append(Argument(each, "inconclusive", f"it {reason}"))
     report.verdict = worst(argument.verdict for argument in report.arguments)
     report.inputs = f"{trial.inputs}, against {findings.described(tally.right[-1].loss)}"
     report.cautions = findings.cautions(tally.right)
     if unmeasured:
-        report.diagnosis = [findings.unmeasured(unmeasured)]
+        report.diagnosis.append(findings.unmeasured(unmeasured))
+    if step.unfollowed:
+        report.diagnosis.append(findings.unfollowed(step))
     return report

@@ -28,6 +28,7 @@ from scratchnet.gradcheck.student.recording.tape import Tape
 from scratchnet.gradcheck.student.steps.flow import PRODUCTS
 from scratchnet.gradcheck.student.steps.marks import (
     Code,
+    changes_a_variable,
     has_transposed_product,
     is_plainly_an_update,
 )
@@ -35,6 +36,7 @@ from scratchnet.gradcheck.student.steps.rerun import Body, Rerun, Snapshot
 from scratchnet.gradcheck.student.steps.training import Head, Recorded, Training
 from scratchnet.gradcheck.student.steps.verdict import Trial, report_on
 
+CHECKS = 3  # runs that train in the same way, perhaps with other settings, and are all checked
 LOOKS = 3  # runs of a loop, from one place in the program, that are recorded
 REPEATS = 3  # a loop that trains the same way this often is in an epoch loop, which is ended too
 FIRST_LIMIT, LIMIT = 60 * 2**20, 6 * 2**30  # bytes of tape
@@ -52,6 +54,14 @@ class Watched(NamedTuple):
     report: Report
     sites: frozenset[int]
     loop: int
+
+
+class Regime(NamedTuple):
+    """What tells one training run from another."""
+
+    way: tuple[int, frozenset[ast.AST]]  # the loop, and the functions that lead to its updates
+    statement: ast.stmt | None  # at the top level
+    parameters: int
 
 
 class Watcher(Listener):
@@ -76,6 +86,8 @@ class Watcher(Listener):
         self._repeats = Counter[int]()
         self._may_train: dict[int, bool] = {}
         self._known: set[Any] = set()
+        self._checks = Counter[Any]()
+        self._failed: set[ast.stmt] = set()  # what the steps that failed went through
         self._statement: Any = None
         self._left = self._deadline = float("inf")
 
@@ -94,10 +106,21 @@ class Watcher(Listener):
         self._repeats.clear()
         self._allow()
 
+    def skips(self, node: ast.stmt) -> bool:
+        """Once nothing is left to train, the program need not test or plot."""
+        if not self.watched or not any(isinstance(p, ast.Call) for p in ast.walk(node)):
+            return False
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) or self.code.has_examples:
+            return False
+        later = self.code.reached_from_any(self.loader.statements_from(node))
+        return not any(map(changes_a_variable, later - self._failed))
+
     def forget(self, kept: int) -> None:
         """Drop all but the first few reports, so that their loops can be checked again."""
         del self.watched[kept:]
         self._known.clear()
+        self._checks.clear()
+        self._failed.clear()
         self.around.clear()
         self._left = float("inf")
 
@@ -193,12 +216,17 @@ class Watcher(Listener):
                 training.done = True
         if training.steps and not self._training:
             self._training, self._recording = loop, {loop: training}
-            training.done |= self._signature(loop, training.steps) in self._known
+            training.done |= self._is_known(loop, training.steps)
 
-    def _signature(self, loop: Loop, steps: list[Recorded]) -> Any:
+    def _regime(self, loop: Loop, steps: list[Recorded]) -> Regime:
         step = steps[0].step
         scopes = frozenset(SITES[site].scope for site in step.updating_sites)
-        return loop.site, self._statement, scopes, len(step.parameters)
+        return Regime((loop.site, scopes), self._statement, len(step.parameters))
+
+    def _is_known(self, loop: Loop, steps: list[Recorded]) -> bool:
+        regime = self._regime(loop, steps)
+        has_failed = SITES[loop.site].statement in self._failed
+        return has_failed or regime in self._known or self._checks[regime.way] >= CHECKS
 
     def _finish(self, loop: Loop) -> None:
         training = self._recording.pop(loop)
@@ -209,16 +237,19 @@ class Watcher(Listener):
             self._limit_if_it_trains(loop, tape)
             return
         self._training, loop.ended = None, True
-        if self._signature(loop, steps) in self._known:
+        if self._is_known(loop, steps):
             self._repeats[loop.site] += 1
             for outer in self._loops if self._repeats[loop.site] >= REPEATS else ():
                 outer.ended = True
             return
-        self._known.add(self._signature(loop, steps))
+        self._known.add(regime := self._regime(loop, steps))
+        self._checks[regime.way] += 1
         with _aside():
             report = self._report(loop, steps)
         sites = frozenset(site for each in steps for site in each.step.sites)
         self.watched.append(Watched(report, sites, loop.site))
+        if report.verdict == "fail":
+            self._failed |= {SITES[site].statement for site in (*sites, loop.site)}
         self.around.update(frame.f_code for frame, _ in traceback.walk_stack(loop.frame))
         self._allow()
 

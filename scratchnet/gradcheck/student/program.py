@@ -116,17 +116,7 @@ class Program:
     def find(self) -> list[Sighting]:
         """Search for backward passes, and for the way to call each."""
         run, namespace = self.run, vars(self.module)
-        if run is None:
-            self.found = discover(namespace)
-        else:
-            # A function that has an example of its own is meant to be checked on that too.
-            has_examples = any(name.endswith("example") for name in namespace)
-            self.found = discover(namespace, run.calls(), None if has_examples else run.has_checked)
-            self.found = [
-                found
-                for found in self.found
-                if found.own_example or not run.has_checked(found.functions[0])
-            ]
+        self.found = _discovered(run, namespace) if run else discover(namespace)
         sightings = []
         for number, found in enumerate(self.found):
             fields = {key: getattr(found, key) for key in Sighting._fields[1:-3]}
@@ -240,6 +230,18 @@ class Program:
     def locate(self, frames: list[traceback.FrameSummary]) -> Finding:
         """The innermost of the frames that is the student's."""
         return self.loader.locate("", frames) if self.loader else Finding("error", "")
+
+
+def _discovered(run: Run, namespace: dict[str, Any]) -> list[Found]:
+    """The backward passes that no training step has gone through."""
+    # A function that has an example of its own is meant to be checked on that too.
+    done = None if run.watcher.code.has_examples else run.has_checked
+    found = discover(namespace, run.calls(), done)
+    if not (found or run.watcher.watched or run.crash):  # the file only drives the others
+        for module in run.loader.modules:
+            namespace |= {k: v for k, v in vars(module).items() if k not in namespace}
+        found = discover(namespace, run.calls(), imported=True)
+    return [each for each in found if each.own_example or not run.has_checked(each.functions[0])]
 
 
 def _on_the_backend(value: Any) -> Any:

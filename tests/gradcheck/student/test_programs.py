@@ -328,3 +328,78 @@ for _ in range(9):
 def test_a_later_loop_gets_a_verdict_of_its_own_if_it_trains(check, head, body, later):
     result = check(f"{head}    {body}\n")
     assert [report.verdict for report in result.reports] == ["pass", *later]
+
+
+LAYERS = """\
+import numpy as np
+X, T = np.random.randn(7, 3), np.random.randn(7, 2)
+W = [np.random.randn(3, 4), np.random.randn(4, 2)]
+for _ in range(10**9):
+    h = np.tanh(X @ W[0])
+    miss = h @ W[1] - T
+    low = miss @ W[1].T * (1 - h**2)
+    W[0] = W[0] - 0.1 * X.T @ low
+    W[1] = W[1] - 0.1 * h.T @ miss
+"""
+
+
+@pytest.mark.parametrize(
+    ("new", "reason"),
+    [
+        ("pass", "is never updated"),
+        ("W[0] = np.array(eval(str((W[0] - 0.1 * X.T @ low).tolist())))", "cannot be followed"),
+    ],
+)
+def test_a_weight_that_the_step_does_not_account_for_is_no_pass(check, new, reason):
+    result = check(LAYERS, "W[0] = W[0] - 0.1 * X.T @ low", new)
+    assert verdicts(result) == {"W[1]": "pass", "W[0]": "inconclusive"}
+    assert reason in result.diagnosis[0].message
+
+
+def test_a_penalty_that_the_step_does_not_match_is_named(check):
+    code = LAYERS + "    W[1] = W[1] * 0.99\n"
+    loss = "    loss = (miss**2).sum() / 2 + (W[1] ** 2).sum()\n    low ="
+    assert check(code).verdict == "pass"
+    assert "penalty" in check(code, "    low =", loss).diagnosis[0].message
+
+
+def test_a_loss_that_accounts_for_only_part_of_the_step_convicts_nobody(check):
+    targets = "np.column_stack([(h @ W[1])[:, 0] - T[:, 0], -(1 - (h @ W[1])[:, 1])])"
+    assert check(LAYERS, "h @ W[1] - T", targets).verdict == "inconclusive"
+
+
+def test_data_that_a_failed_statement_left_unfinished_convicts_nobody(check):
+    code = LAYERS.replace("h @ W[1] - T", "np.exp(h @ W[1]) / np.exp(h @ W[1]).sum(1)[:, None] - T")
+    assert check(code, "for _", "T = np.eye(2)[1 * (T[:, 0] > 0)]\nfor _").verdict == "pass"
+    result = check(code, "for _", "T = encoder.one_hot(T)\nfor _")
+    assert (result.verdict, "encoder" in result.diagnosis[0].message) == ("inconclusive", True)
+
+
+def test_a_step_after_slow_preparation_is_waited_for(check):
+    slow = """\
+import time
+rows, began = [], time.process_time()
+while time.process_time() < began + 2:
+    rows = [*rows[-6:], np.random.randn(3) / 2]
+else:
+    X = np.array(rows)
+    ready = True
+assert ready
+for _"""
+    result = check(LAYERS, "for _", slow)
+    assert (result.verdict, result.notes) == ("pass", [])
+
+
+def test_a_training_function_that_nothing_calls_is_given_data(check):
+    body = LAYERS.split("\n", 3)[3].replace("\n", "\n    ")
+    start = "W = [np.random.randn(X.shape[1], 4), np.random.randn(4, T.shape[1])]"
+    code = f"import numpy as np\ndef fit(X, T):\n    {start}\n    {body}"
+    assert "made-up data" in check(code).reports[0].inputs
+    assert [check(code).verdict, check(code, "h**2", "h").verdict] == ["pass", "fail"]
+
+
+def test_a_backward_pass_in_another_file_is_checked_when_no_step_is_reached(check, tmp_path):
+    cube = "def cube_forward(x): return x**3, x\ndef cube_backward(dy, x): return 2 * x**2 * dy\n"
+    (tmp_path / "shapes.py").write_text(cube)
+    first = check("import shapes\nprint(shapes.cube_forward(open('data.txt')))\n").diagnosis[0]
+    assert (first.file, first.line) == ("shapes.py", 2)

@@ -11,6 +11,7 @@ from scratchnet.gradcheck.student.recording.hooks import HOOKS
 from scratchnet.gradcheck.student.recording.replay import Replay, Stretch
 from scratchnet.gradcheck.student.recording.rewriting import NAME, rewritten
 from scratchnet.gradcheck.student.recording.tape import Tape
+from scratchnet.gradcheck.watching import watch
 
 EXPRESSIONS = st.recursive(
     st.sampled_from(["a", "d['k']", "0.5", "a[::-1]", "next(ticks)", "a[0]", "view", "a.sum()"]),
@@ -85,3 +86,13 @@ def test_a_replay_stays_on_the_recorded_side_of_a_kink(code, expected):
 def test_a_replay_of_float32_code_keeps_the_digits_of_float64():
     found = replayed("a = a.astype('float32') * 3", [0.5, -1.0], [0.5 + 1e-12, -1.0])[0]
     assert found[0] - 1.5 == pytest.approx(3e-12, rel=1e-3)
+
+
+def test_the_body_of_a_loop_that_never_runs_is_not_seen_to_run():
+    lines = set()
+    watch(
+        lambda: run("for k in []:\n    a += 1\n", np.ones(2)),
+        on_line=lambda frame: lines.add(frame.f_lineno),
+        only=lambda code: code.co_filename == "<test>",
+    )
+    assert lines == {1, 2, 3, 4}

@@ -48,13 +48,18 @@ TWICE = (
 
 
 def discover(
-    namespace: Namespace, calls: Sequence[Call] = (), done: Callable[[Any], bool] | None = None
+    namespace: Namespace,
+    calls: Sequence[Call] = (),
+    done: Callable[[Any], bool] | None = None,
+    imported: bool = False,
 ) -> list[Found]:
     """All that looks like a backward pass. `calls` help where trying finds nothing.
 
-    `done` says of a function that it has been checked in another way.
+    `done` says of a function that it has been checked in another way. With `imported`, what the
+    file has from the project's other files counts too.
     """
-    candidates = [c for c in survey.survey(namespace) if not (done and done(c.function))]
+    every = survey.survey(namespace, imported)
+    candidates = [c for c in every if not (done and done(c.function))]
     results: list[tuple[Candidate, list[Found]]] = []
     with _quietly():
         for candidate in candidates:

@@ -98,6 +98,7 @@ class PassSearch:
                 found.append(reading)
                 if reading.right or (reading.shaped and _is_confirmed(reading)):
                     break
+        found = [reading for reading in found if not _is_wrong_on_signs(reading)] or found
         best = max(found, key=Reading.credit, default=None)
         with self.allowance():
             while best and not best.right and (better := _explanation(reader, best)):
@@ -159,6 +160,12 @@ def _is_like(model: Reading) -> Callable[[Reading], bool]:
     return lambda reading: outline(reading) == outline(model)
 
 
+def _is_wrong_on_signs(reading: Reading) -> bool:
+    """Targets of 1 and -1 add up to 0. That cancels terms, and makes a mistake look simpler."""
+    choices = reading.proposal.recipe.choices.values()
+    return not reading.right and any(choice.kind == "signs" for choice in choices)
+
+
 def _has_classes(recipe: Recipe) -> bool:
     return any(choice.kind in inputs.CLASSES for choice in recipe.choices.values())
 
@@ -216,6 +223,8 @@ def _neighbours(forward: Forward, wrong: Reading) -> Iterator[Recipe]:
 def _hides(other: Reading, wrong: Reading, forward: Forward) -> bool:
     """Whether `other` looks better only because its inputs ask less of the code."""
     if len(other.matches) < len(wrong.matches):
+        return True
+    if _is_wrong_on_signs(other):
         return True
     is_layer = wrong.matches and wrong.proposal.form == "layer"
     if is_layer and other.outputs[0].shape != wrong.outputs[0].shape:

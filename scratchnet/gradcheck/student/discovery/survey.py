@@ -43,12 +43,12 @@ class Candidate(NamedTuple):
         return only_a_name or self.kind.startswith("maybe")
 
 
-def survey(namespace: Namespace) -> list[Candidate]:
-    """The candidates among the file's own functions and classes."""
+def survey(namespace: Namespace, imported: bool = False) -> list[Candidate]:
+    """The candidates among the file's own functions and classes, and perhaps `imported` ones."""
     home, functions = namespace.get("__name__"), own_functions(namespace)
-    found = [c for c in candidates("", functions) if c.function.__module__ == home]
+    found = [c for c in candidates("", functions) if imported or c.function.__module__ == home]
     for name, cls in classes(namespace).items():
-        if cls.__module__ == home and cls.__name__ == name:
+        if (imported or cls.__module__ == home) and cls.__name__ == name:
             found += of_class(name, cls, functions)
     return found
 

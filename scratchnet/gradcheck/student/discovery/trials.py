@@ -42,7 +42,8 @@ class Trial:
 
     def progress(self) -> tuple[int, int]:
         """How many lines were reached, and how far into the last of them."""
-        place, instruction = self.error and self.error.__traceback__, 0
+        first = self.error and (self.error.__context__ or self.error)  # it may be a second try
+        place, instruction = first and first.__traceback__, 0
         while place:
             instruction = place.tb_lasti if is_own(place.tb_frame.f_code) else instruction
             place = place.tb_next

@@ -71,7 +71,7 @@ LOOP_BODIES: dict[int, list[ast.stmt]] = {}  # by site, rewritten, to run an ite
 def rewritten(statement: ast.stmt, module: ast.Module, label: str) -> ast.Module:
     """A top-level statement of `module`, ready to be compiled."""
     body = _Statements(label, module).block([statement])
-    return ast.fix_missing_locations(ast.Module(body, []))
+    return _located(ast.Module(body, []))
 
 
 def rewritten_edit(expression: str, site: Site) -> ast.Expression:
@@ -79,7 +79,7 @@ def rewritten_edit(expression: str, site: Site) -> ast.Expression:
     rewriter = _Expressions(site.label, site.scope)
     rewriter.statement = site.statement
     node = ast.increment_lineno(ast.parse(expression, mode="eval").body, site.node.lineno - 1)
-    return ast.fix_missing_locations(ast.Expression(rewriter.traced(node)))
+    return _located(ast.Expression(rewriter.traced(node)))
 
 
 def is_number(node: ast.AST) -> bool:
@@ -289,6 +289,16 @@ class _Statements(_Expressions):
     def rewrite_ClassDef(self, node: ast.ClassDef) -> list[ast.stmt]:
         self.owner = node
         return self.compound(node)
+
+
+def _located(node: Any, line: int = 1) -> Any:
+    """Put new nodes on their parent's first line. On its last, a loop's body would seem to run."""
+    if "lineno" in node._attributes and not hasattr(node, "lineno"):
+        node.lineno = node.end_lineno = line
+        node.col_offset = node.end_col_offset = 0
+    for child in ast.iter_child_nodes(node):
+        _located(child, getattr(node, "lineno", line))
+    return node
 
 
 def _member(attribute: str, name: str = NAME) -> ast.expr:

@@ -83,7 +83,7 @@ class Run:
 
     def reports(self, covered: Collection[CodeType]) -> list[Report]:
         """The steps, and all else that looks like training and no other check has `covered`."""
-        distinct = {_gist(each.report): each.report for each in self.watcher.watched}
+        distinct = {(each.loop, _gist(each.report)): each.report for each in self.watcher.watched}
         reports = list(distinct.values())
         if self.crash:  # a wrong gradient comes first, since it may be the cause
             failed = [report for report in reports if report.verdict == "fail"]

@@ -18,7 +18,7 @@ from scratchnet.gradcheck.student.answers import (
     with_line,
     worst_report,
 )
-from scratchnet.gradcheck.student.discovery.names import BACKWARD, FORWARD, SLOPE, says
+from scratchnet.gradcheck.student.discovery.names import BACKWARD, FORWARD, LOSS, SLOPE, says
 from scratchnet.gradcheck.student.library import library_name, library_problem
 from scratchnet.gradcheck.student.problem import Problem, pair_names
 from scratchnet.gradcheck.student.process import StudentError, StudentProcess, received
@@ -44,18 +44,28 @@ def check_all(process: StudentProcess) -> list[Report]:
     reports = list(steps)
     for sighting in sightings:
         report = check_found(process, sighting)
-        counts = not sighting.unused or (sighting.called and report.verdict == "fail")
-        if counts or report.verdict == "pass":
+        if _counts(sighting, report) or not steps:
             reports.append(report)
         else:
-            steps[0].cautions.append(_as_unused(report))
+            steps[0].cautions.append(_as_caution(sighting, report))
     lone = {} if steps else _lone_forward_passes(process, sightings)
     return reports + list((lone | broken).values())
 
 
-def _as_unused(report: Report) -> Finding:
-    """What is wrong with a derivative does not harm a training step that never calls it."""
+def _counts(sighting: Sighting, report: Report) -> bool:
+    """Whether the report on a function is to have a say beside that on the program's training."""
+    if report.verdict == "pass" or not sighting.use:
+        return True
+    if sighting.use == "awaited":  # a loss's factor only rescales the step
+        is_scaled = {finding.kind for finding in report.diagnosis} == {"constant_factor"}
+        return not (is_scaled and says(sighting.name, LOSS))
+    return sighting.use == "called" and report.verdict == "fail"
+
+
+def _as_caution(sighting: Sighting, report: Report) -> Finding:
     first = report.diagnosis[0] if report.diagnosis else Finding("", "")
+    if sighting.use == "awaited":
+        return replace(first, kind="scaled", message=f"{first.message} That only scales the step.")
     if report.verdict != "fail":
         return Finding("unused", f"Training does not use {report.name}, and it was not checked.")
     message = f"Training does not use {report.name}, but its gradient is wrong. {first.message}"

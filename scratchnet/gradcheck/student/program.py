@@ -59,8 +59,7 @@ class Sighting(NamedTuple):
     notes: list[str]
     cautions: list[str]
     error: dict[str, Any] | None  # the fields of a `Finding`
-    unused: bool  # the program's training steps have a verdict, and do not go through it
-    called: bool  # the program calls it
+    use: str  # see `_use_of`
 
 
 class Program:
@@ -119,11 +118,9 @@ class Program:
         self.found = _discovered(run, namespace) if run else discover(namespace)
         sightings = []
         for number, found in enumerate(self.found):
-            fields = {key: getattr(found, key) for key in Sighting._fields[1:-3]}
+            fields = {key: getattr(found, key) for key in Sighting._fields[1:-2]}
             error = asdict(self.explain(found.error)) if found.error else None
-            unused = bool(run and run.has_verdict) and not found.own_example
-            called = bool(run and run.has_called(found.functions[0]))
-            sightings.append(Sighting(number, **fields, error=error, unused=unused, called=called))
+            sightings.append(Sighting(number, **fields, error=error, use=_use_of(found, run)))
         return sightings
 
     def steps(self) -> list[dict[str, Any]]:
@@ -242,6 +239,17 @@ def _discovered(run: Run, namespace: dict[str, Any]) -> list[Found]:
             namespace |= {k: v for k, v in vars(module).items() if k not in namespace}
         found = discover(namespace, run.calls(), imported=True)
     return [each for each in found if each.own_example or not run.has_checked(each.functions[0])]
+
+
+def _use_of(found: Found, run: Run | None) -> str:
+    """ "unused" by the program's training, "called" outside it, "awaited" by it, or "" for none."""
+    if run is None or found.own_example:
+        return ""
+    if run.has_trained:
+        return "called" if run.has_called(found.functions[0]) else "unused"
+    if run.is_held_up():
+        return "awaited" if any(map(run.mentions, found.top_level)) else "unused"
+    return ""
 
 
 def _on_the_backend(value: Any) -> Any:

@@ -403,3 +403,30 @@ def test_a_backward_pass_in_another_file_is_checked_when_no_step_is_reached(chec
     (tmp_path / "shapes.py").write_text(cube)
     first = check("import shapes\nprint(shapes.cube_forward(open('data.txt')))\n").diagnosis[0]
     assert (first.file, first.line) == ("shapes.py", 2)
+
+
+def test_a_bias_whose_gradient_never_reaches_its_update_is_a_caution(check):
+    code = LAYERS.replace("@ W[0])", "@ W[0] + b)").replace(
+        "for _", "b, db = np.ones((2, 4))\nfor _"
+    )
+    result = check(code + "    db *= 0\n    b -= rate * db\n", "np\n", "np\nrate = 0.1\n")
+    assert (result.verdict, result.reports[0].cautions[0].kind) == ("pass", "not_trained")
+
+
+SLOPE = "def cube(x): return x**3\ndef cube_derivative(x): return x**2\n"
+
+
+def test_a_wrong_derivative_that_training_does_not_use_is_a_caution(check):
+    result = check(SLOPE + LAYERS)
+    (caution,) = result.reports[0].cautions
+    assert (result.verdict, caution.kind, caution.line) == ("pass", "unused", 2)
+    assert check(SLOPE + LAYERS + "cube_derivative(X)\nX -= X").verdict == "fail"
+
+
+def test_training_that_is_held_up_convicts_only_what_would_spoil_it(check):
+    code = (
+        LOSS + SLOPE + LAYERS.replace("0.1", "rate").replace("np.random.randn(7, 3)", "open('x')")
+    )
+    code = code.replace("    low =", "    MSELoss().forward(h, h)\n    low =")
+    assert check(code).verdict == "inconclusive"
+    assert check(code, "(1 - h**2)", "cube_derivative(h)").verdict == "fail"

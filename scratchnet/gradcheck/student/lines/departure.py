@@ -16,6 +16,7 @@ from scratchnet.gradcheck.numeric.quick import agrees, direction, factor_between
 from scratchnet.gradcheck.student.recording.rewriting import SITES
 from scratchnet.gradcheck.student.steps.marks import applies_a_rate, is_update
 
+RESHAPING = "array", "asarray", "reshape", "ravel", "flatten", "squeeze", "transpose", "list"
 KEPT = 8  # of a site in a loop, this many of the first values are looked at, and as many last
 MOST_FORWARD_VALUES = 60  # each costs four more passes
 CLOSE, EXACTLY = 1e-4, 1e-6  # among many single numbers, some agree to four digits by chance
@@ -183,7 +184,9 @@ def _computes(site: int) -> bool:
     node = SITES[site].node
     if isinstance(node, ast.Call):
         name = getattr(node.func, "attr", getattr(node.func, "id", ""))
-        return not name.startswith(("zeros", "empty", "copy", "append", "insert", "get"))
+        return not name.startswith(
+            ("zeros", "empty", "copy", "append", "insert", "get", *RESHAPING)
+        )
     is_written = SITES[site].hook in ("into", "in_place")
     return is_written or isinstance(node, ast.BinOp | ast.UnaryOp | ast.IfExp | ast.Compare)
 

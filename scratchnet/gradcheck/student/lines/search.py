@@ -132,11 +132,11 @@ def _screened(edits: list[Edit], run: Callable[[], Any]) -> list[Edit]:
 
 def _outcome(edit: Edit, names: dict[str, Any], original: Any) -> Any:
     try:
-        result = _digest(eval(edit.expression, names))
+        result = _digest(value := eval(edit.expression, names))
     except Exception:
         return None
-    if result and result == _digest(np.zeros(result[0])):  # x - x mends nothing that was meant
-        return None
+    if result and np.size(value) > 1 and np.ptp(1.0 * value) < 1e-6 * np.abs(value).max() + 1e-300:
+        return None  # s + (1 - s) only cancels the line, which is not what anybody meant
     fits = edit.reshapes or (result and original and result[0] == original[0])
     return result if fits else None
 

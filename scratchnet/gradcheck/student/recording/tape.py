@@ -7,7 +7,7 @@ through any of its views. So an operation depends on the last write to each arra
 
 import operator
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +64,7 @@ class Tape:
         self._memories: set[int] = set()
         self._writes: dict[int, list[int]] = {}  # by memory
         self._saved: dict[int, list[tuple[int, np.ndarray]]] = {}  # its contents before a write
+        self._sealed: set[int] = set()
         self._mark = 0
 
     def __len__(self) -> int:
@@ -74,11 +75,12 @@ class Tape:
         self._mark = len(self.operations)
         return self._mark
 
-    def seal(self) -> None:
-        """Keep what each written array holds now, so that the program may go on to change it."""
-        for memory, writes in self._writes.items():
-            owner = owner_of(self.operations[writes[-1]].value)
-            self._saved[memory].append((len(self.operations), owner.copy("K")))
+    def seal(self, others: Iterable[np.ndarray] = ()) -> None:
+        """Keep what each written array and these `others` hold now, so that they may be changed."""
+        written = (self.operations[writes[-1]].value for writes in self._writes.values())
+        for owner in map(owner_of, [*written, *others]):
+            self._saved.setdefault(id(owner), []).append((len(self.operations), owner.copy("K")))
+            self._sealed.add(id(owner))
 
     def node_of(self, value: Any) -> int | None:
         return self._nodes.get(id(value))
@@ -150,7 +152,8 @@ class Tape:
         return writes[bisect_left(writes, start) : end and bisect_left(writes, end)]
 
     def is_written(self, memory: int, since: int) -> bool:
-        return memory in self._writes and self._writes[memory][-1] >= since
+        """Whether an array may no longer hold what it did at that time."""
+        return memory in self._sealed or self._writes.get(memory, [-1])[-1] >= since
 
     def contents(self, owner: np.ndarray, mark: int) -> np.ndarray:
         """What an array that owns its memory held at a mark."""

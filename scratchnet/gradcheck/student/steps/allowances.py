@@ -13,7 +13,19 @@ from scratchnet.gradcheck.student.steps.carried import UPDATING, Carried, near
 from scratchnet.gradcheck.student.steps.step import Step
 from scratchnet.gradcheck.watching import LARGEST_GUARD
 
-BENDING = {"sqrt", "sign", "clip", "norm", "abs", "maximum", "minimum", "square", "pow", "where"}
+BENDING = {
+    "sqrt",
+    "sign",
+    "clip",
+    "norm",
+    "abs",
+    "maximum",
+    "minimum",
+    "max",
+    "square",
+    "pow",
+    "where",
+}
 """What Adam, clipping and their kind do to a gradient, entry by entry."""
 SURELY_BENDING = {"sqrt", "sign"}
 LARGEST_SMOOTHING = 0.1  # targets of 0.01 and 0.99 stand for 0 and 1
@@ -113,12 +125,18 @@ def before_optimiser(step: Step, parameter: Carried) -> tuple[Moment, ...]:
     return tuple(Moment(_array_of(stretch, cut), cut) for cut in (cuts[0], cuts[-1]))
 
 
-def is_surely_bent(step: Step, parameter: Carried) -> bool:
-    """Whether the update takes a root or a sign, so that it cannot be a plain step."""
+def is_surely_bent(step: Step, parameter: Carried, scaled: bool) -> bool:
+    """Whether the update takes a root or a sign, so that it cannot be a plain step.
+
+    The root of one number, such as a norm, can only explain an array that is `scaled`.
+    """
+    is_array = np.ndim(parameter.changes[0].held.before) > 0
     operations = step.stretch.operations
     for node in near(step.stretch, parameter.afters[-1].time):
         operation = operations[node]
         if node in step.forward or step.stretch.is_source(node) or not step.flow.is_weighted(node):
+            continue
+        if is_array and not scaled and not np.ndim(operation.value):
             continue
         is_root = operation.kind == "pow" and np.all(operations[operation.operands[1]].value == 0.5)
         if operation.kind in SURELY_BENDING or is_root:

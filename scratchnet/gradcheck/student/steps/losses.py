@@ -23,7 +23,7 @@ MOST_NUMBERS = 12  # a program that prints more than this many is listing its ou
 
 
 class Comparison(NamedTuple):
-    """output - target, or the other way round. `error` is the node that holds the difference."""
+    """output - target, or the like. `error` is the node that holds the result."""
 
     site: int
     output: Moment
@@ -78,7 +78,28 @@ def comparisons(stretch: Stretch, flow: Flow, updating: set[int]) -> list[Compar
             elif position == 0 and _is_picked(stretch, node, target):
                 error = _stored_by(stretch, node)
                 found.append(Comparison(operation.site, output, target, error, picked=True))
-    return _without_momentum(stretch, flow, found)
+    return _without_momentum(stretch, flow, found) or _quotients(stretch, flow, updating)
+
+
+def _quotients(stretch: Stretch, flow: Flow, updating: set[int]) -> list[Comparison]:
+    """The slope of a cross-entropy may also be written -target / output."""
+    found = []
+    for node in sorted(updating):
+        operation = stretch.operations[node]
+        if (
+            operation.kind != "div"
+            or stretch.is_source(node)
+            or SITES[operation.site].is_literal(0)
+        ):
+            continue
+        target, output = stretch.operand(node, 0), stretch.operand(node, 1)
+        if stretch.operations[target.node].kind == "neg":
+            target = stretch.operand(target.node, 0)
+        if flow.is_weighted_at(output) and not flow.parameters_at(target):
+            values = np.asarray(stretch.operations[target.node].value, float)
+            if np.array_equal(values, np.round(values).clip(0, 1)):
+                found.append(Comparison(operation.site, output, target, node, picked=False))
+    return found
 
 
 def _without_momentum(stretch: Stretch, flow: Flow, found: list[Comparison]) -> list[Comparison]:
@@ -135,13 +156,22 @@ def _is_ones(stretch: Stretch, moment: Moment) -> bool:
     return bool(np.all(np.asarray(stretch.operations[moment.node].value) == 1))
 
 
-def numbers(stretch: Stretch, flow: Flow, updating: set[int]) -> list[int]:
-    """The single numbers that come from the weights, and that nothing is computed from."""
+def numbers(
+    stretch: Stretch, flow: Flow, updating: set[int], compared: list[Comparison]
+) -> list[int]:
+    """The single numbers that come from the weights, and that nothing is computed from.
+
+    The size of a gradient is no loss, though it is often printed beside one.
+    """
+    after_errors = updating.intersection(stretch.descendants(each.error for each in compared))
+    gradients = [node for node in after_errors if stretch.operations[node].kind == "dot"]
+    of_gradients = stretch.descendants(gradients)
     found = [
         node
         for node in range(stretch.start, stretch.end)
         if flow.is_weighted(node) and node not in updating and _is_number(stretch, node)
     ]
+    found = [node for node in found if flow.updated_in(node) or node not in of_gradients]
     used = stretch.ancestors(Moment(n, n) for node in found for n in stretch.reads(node))
     return [node for node in found if node not in used]
 

@@ -113,6 +113,14 @@ class Measurement:
                 rounding[name] = 4 * DOUBLE * float(np.abs([start, end]).max()) / gain
         return Claims(arrays, rounding, frozenset(bent), decay, gain)
 
+    def moves_without(self, errors: Sequence[int]) -> bool:
+        """Whether the step does more than shrink the weights when these errors are zero."""
+        rests = self.afters(self._with_errors(errors, 0.0))
+        plain = (
+            name for name in self.start if not self.raw[name] and np.isfinite(rests[name]).all()
+        )
+        return not all(_only_shrinks(self.start[name], rests[name]) for name in plain)
+
     def pair(self, loss: Loss, claims: Claims, factors: Mapping[str, float]) -> Pair:
         """The step as a function from the parameters in `factors` to `loss`, with its gradients."""
         names, place = list(factors), self.losses.index(loss)

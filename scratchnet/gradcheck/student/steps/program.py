@@ -41,6 +41,7 @@ class Run:
         with np.errstate(all="ignore"):
             if not self.watcher.watched and not self.crash and self._takes_one_step():
                 self._check_straight()
+            self.has_trained = self.watcher.has_verdict  # by itself, and not on our data
             for function in self._uncalled_trainers() if not self.watcher.watched else ():
                 try_to_train(function, self.watcher)
 
@@ -50,10 +51,6 @@ class Run:
             report.inputs += f", with {self.keyboard}"
         if any(f.kind == "shape" for each in self.watcher.watched for f in each.report.diagnosis):
             self.watcher.forget(0)
-
-    @property
-    def has_verdict(self) -> bool:
-        return self.watcher.has_verdict
 
     def calls(self) -> list[Call]:
         """The first call of each of the student's functions, as examples of its arguments."""
@@ -77,6 +74,16 @@ class Run:
         if any(marks.is_code_of(function.__code__, *each) for each in scopes):
             return True
         return function.__code__ in self.watcher.around
+
+    def is_held_up(self) -> bool:
+        """Whether it was about to train when something stopped it."""
+        stopped = (each.statement for each in self.loader.failures if each.statement)
+        return any(map(marks.is_plainly_an_update, self.watcher.code.reached_from_any(stopped)))
+
+    def mentions(self, name: str) -> bool:
+        """Whether the code that it would run has this name in it, other than in an import."""
+        nodes = (node for statement in self._reached() for node in ast.walk(statement))
+        return any(name in (getattr(node, "id", ""), getattr(node, "attr", "")) for node in nodes)
 
     def has_called(self, function: FunctionType) -> bool:
         return function.__code__ in self.watcher.calls

@@ -121,11 +121,11 @@ def _beyond_doubt(step: Step, reading: Reading) -> Reading:
         raise Undecided("one iteration updates its weights in several stages")
     # A loss that we only suppose has to account for the step: with no error, there is no step.
     here, is_supposed = reading.measurement, reading.loss.kind != OWN and not step.families
-    if is_supposed and not here.kept_totals and here.claims(errors_of(step), decay=True) is None:
+    if is_supposed and not here.kept_totals and here.moves_without(errors_of(step)):
         raise Undecided(UNCLEAR)
     for each in step.parameters:
-        is_plain = each.name not in reading.claims.bent and is_surely_bent(step, each)
-        if each.name in reading.wrong and is_plain:
+        is_plain = each.name in reading.wrong and each.name not in reading.claims.bent
+        if is_plain and is_surely_bent(step, each, scaled=each.name in reading.ratios):
             raise Undecided(f"the gradient of {each.name} was not found behind its optimiser")
     return reading
 
@@ -188,6 +188,9 @@ def compare(
         elif each.is_sharp() or (ratios and each.is_far_from(factors[name])):
             wrong.append(name)
             miss += each.miss(factors[name])
+    # One number alone is a multiple of anything, so that does not make it right.
+    if wrong and len(right) == 1 and measurement.start[right[0]].size == 1:
+        right = []
     return Reading(measurement, loss, claims, factors, ratios, right, wrong, miss)
 
 

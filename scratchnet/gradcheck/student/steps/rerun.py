@@ -197,7 +197,9 @@ class Rerun:
                 roots = self.body.run(roots, self.head.item)
                 with HOOKS.heard_by(None):
                     training.iteration(roots.copy, self.head.item)
-        training.tape.seal()
+        befores = (change.held.before for each in self.step.parameters for change in each.changes)
+        training.tape.seal(before for before in befores if isinstance(before, np.ndarray))
+        self.reset()
         return training.steps
 
     def reset(self, start: Arrays | None = None) -> None:

@@ -93,7 +93,7 @@ class Step:
             operation = self.stretch.operations[node]
             if operation.kind in CURVED and node in self.updating and self.flow.is_weighted(node):
                 given = self.stretch.operations[operation.operands[0]].value
-                if np.abs(given).max() < NEARLY_LINEAR:
+                if np.abs(np.asarray(given, float)).max() < NEARLY_LINEAR:
                     return True
         return False
 
@@ -116,6 +116,8 @@ def find_step(stretch: Stretch, variables: Iterable[Held]) -> tuple[Step | None,
     flow = Flow(stretch, carried)
     weights = [each for each in carried if flow.is_weight(each)]
     step = step_of(stretch, [each for each in weights if not _is_overwritten(stretch, each)])
+    if step and len(moved := _moved_by_outputs(step)) < len(step.parameters):
+        step = step_of(stretch, moved)
     if step and len(step.parameters) > MOST_GROUPS:
         parts = [change for each in step.parameters for change in each.changes]
         step = step_of(stretch, grouped(parts, MOST_GROUPS))
@@ -125,6 +127,12 @@ def find_step(stretch: Stretch, variables: Iterable[Held]) -> tuple[Step | None,
     return step, True
 
 
+def _moved_by_outputs(step: Step) -> list[Carried]:
+    """b -= rate * db trains nothing if no backward pass ever reaches that db."""
+    reached = step.stretch.descendants(filter(step.flow.is_weighted, step.forward))
+    return [each for each in step.parameters if any(m.time in reached for m in each.afters)]
+
+
 def step_of(stretch: Stretch, weights: list[Carried]) -> Step | None:
     """The step of those `weights` that a loss depends on."""
     weights = [each for each in weights if not _is_velocity(stretch, each, weights)]
@@ -132,7 +140,7 @@ def step_of(stretch: Stretch, weights: list[Carried]) -> Step | None:
         flow = Flow(stretch, weights)
         updating = stretch.ancestors(moment for each in weights for moment in each.afters)
         comparisons = candidates.comparisons(stretch, flow, updating)
-        numbers = candidates.numbers(stretch, flow, updating)
+        numbers = candidates.numbers(stretch, flow, updating, comparisons)
         outputs = [each.output for each in comparisons] or [Moment(n, n) for n in numbers]
         used = flow.used_as_they_were(outputs)
         if len(used) < len(weights):
@@ -230,36 +238,46 @@ def _memory(step: Step, changes: list[Change]) -> list[Change]:
 
 def _account_for_others(step: Step, variables: list[Held]) -> None:
     """Find what the forward pass uses as it uses parameters, though they are not among them."""
-    stretch, added, multiplied = step.stretch, set[int](), set[int]()
-    shared = step.forward & step.updating
-    for node in shared:
-        operation = stretch.operations[node]
-        if stretch.is_source(node):
-            continue
-        origins = {n for operand in operation.operands for n in near(stretch, operand, MOVING)}
-        if operation.kind == "add" and step.flow.is_weighted(node):
-            added |= origins
-        elif operation.kind in PRODUCTS:
-            multiplied |= origins
+    stretch, (multiplied, in_layers) = step.stretch, _operands_of_layers(step)
     own = {node for each in step.parameters for node in each.nodes}
     kinds = {_kind_of(change.held) for each in step.parameters for change in each.changes}
     for held in variables:
         node = stretch.tape.node_of(held.before)
         if node in own or not is_real(held.before):
             continue
-        is_kept = held.before is held.after and not _is_written(stretch, node)
+        is_kept = _is_kept(stretch, held, node)
         if _kind_of(held) in kinds and not is_kept and (node in multiplied or np.ndim(held.before)):
             step.unfollowed[held.name] = "changes in a way that cannot be followed to the loss"
         elif _kind_of(held) in kinds and node in multiplied:
             step.unfollowed[held.name] = "is never updated"
-        elif is_kept and node in added and all(held.before is not h.before for h in step.unchanged):
+        elif is_kept and node is not None and node in in_layers:
             step.unchanged.append(held)
+            own.add(node)
 
 
-def _is_written(stretch: Stretch, node: int | None) -> bool:
-    return node is not None and stretch.tape.moment(node).time >= max(stretch.start, node + 1)
+def _operands_of_layers(step: Step) -> tuple[set[int], set[int]]:
+    """What the forward pass multiplies, and what it adds to or multiplies with hidden values."""
+    stretch, multiplied, in_layers = step.stretch, set[int](), set[int]()
+    for node in step.forward & step.updating:
+        operation = stretch.operations[node]
+        if stretch.is_source(node):
+            continue
+        origins = {n for operand in operation.operands for n in near(stretch, operand, MOVING)}
+        if operation.kind in PRODUCTS:
+            multiplied |= origins
+        if operation.kind in ("add", "dot") and any(map(step.flow.is_weighted, operation.operands)):
+            in_layers |= origins
+    return multiplied, in_layers
+
+
+def _is_kept(stretch: Stretch, held: Held, node: int | None) -> bool:
+    if held.before is not held.after:
+        return is_real(held.after) and np.array_equal(held.before, held.after)
+    if node is None or not stretch.tape.is_written(stretch.operations[node].memory, stretch.start):
+        return True
+    return np.array_equal(stretch.value_at(node, stretch.start), held.after)
 
 
 def _kind_of(held: Held) -> str:
-    """W1 and W2 are of one kind, and so are layers[0].w and layers[2].w."""
-    return re.sub(r"\d+", "", held.name)
+    """P["W1"] and P["W2"] are of one kind, and so are layers[0].w and layers[2].w."""
+    return re.sub(r"\d+(?='?\])", "", held.name)

@@ -12,7 +12,7 @@ from scratchnet.gradcheck.report import Argument, Report, not_checked, worst
 from scratchnet.gradcheck.student.steps import findings
 from scratchnet.gradcheck.student.steps.carried import MOST_GROUPS
 from scratchnet.gradcheck.student.steps.lines import located
-from scratchnet.gradcheck.student.steps.measuring import values_before
+from scratchnet.gradcheck.student.steps.measuring import values_after, values_before
 from scratchnet.gradcheck.student.steps.reading import CLOSE, Reading, Undecided, read
 from scratchnet.gradcheck.student.steps.rerun import Again, is_faithful
 from scratchnet.gradcheck.student.steps.step import Step
@@ -59,9 +59,8 @@ class Tally:
 
 def report_on(name: str, trials: list[Trial]) -> Report:
     """One step that is wrong decides. Otherwise they all speak together."""
-    tally, last = Tally(), max(trials, key=lambda trial: len(trial.step.parameters))
-    # A bias that starts as the whole number 0 shows as a parameter only from the second step on.
-    trials = [trial for trial in trials if not set(trial.step.names) < set(last.step.names)]
+    tally, last = Tally(), max(reversed(trials), key=lambda trial: len(trial.step.parameters))
+    trials = [trial for trial in trials if not _is_setting_up(trial.step, last.step)] or trials
     try:
         for trial in _trials(trials, last, tally):
             _examine(name, trial, tally)
@@ -74,11 +73,17 @@ def report_on(name: str, trials: list[Trial]) -> Report:
     return _without_mistake(name, last, tally)
 
 
+def _is_setting_up(step: Step, later: Step) -> bool:
+    """A row of biases may start as the number 0, and be itself only from the second step on."""
+    sizes = ((values_before(step, p).size, values_after(step, p).size) for p in step.parameters)
+    return set(step.names) < set(later.names) or any(old == 1 < new for old, new in sizes)
+
+
 def _trials(own: list[Trial], last: Trial, tally: Tally) -> Iterator[Trial]:
     """The program's own steps. Then others, while zeros, tiny weights or saturation hide any."""
     yield from own
     is_settled = not tally.open(last.step) and not last.step.is_nearly_linear()
-    if is_settled or tally.mistakes or not (again := last.again):
+    if is_settled or not (again := last.again):
         return
     shapes = {each.name: values_before(last.step, each).shape for each in last.step.parameters}
     sizes = {name: 1 / np.sqrt(max(shape, default=1)) for name, shape in shapes.items()}
@@ -92,7 +97,7 @@ def _trials(own: list[Trial], last: Trial, tally: Tally) -> Iterator[Trial]:
             found = again.record(1, start)
         for each in found:
             yield Trial(each.step, again.of(each), "the program's own step, from other weights")
-        if tally.mistakes or not tally.open(last.step):
+        if not tally.open(last.step):
             return
         sizes |= {name: sizes[name] / 20 for name in tally.open(last.step)}
 

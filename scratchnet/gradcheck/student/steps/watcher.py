@@ -236,7 +236,7 @@ class Watcher(Listener):
         if not steps:
             self._limit_if_it_trains(loop, tape)
             return
-        self._training, loop.ended = None, True
+        self._training, loop.ended, self._deadline = None, True, float("inf")
         if self._is_known(loop, steps):
             self._repeats[loop.site] += 1
             for outer in self._loops if self._repeats[loop.site] >= REPEATS else ():
@@ -258,7 +258,7 @@ class Watcher(Listener):
         reached = self.code.reached_from(SITES[loop.site].node)
         ran = reached.intersection(SITES[site].statement for site in tape.last_at if site >= 0)
         is_backward = any(has_transposed_product(ast.unparse(statement)) for statement in ran)
-        if is_backward and any(map(is_plainly_an_update, ran)) and not self._recording:
+        if is_backward and any(map(is_plainly_an_update, ran)):
             self._deadline = min(self._deadline, time.process_time() + UNFOLLOWED)
 
     def _report(self, loop: Loop, steps: list[Recorded]) -> Report:

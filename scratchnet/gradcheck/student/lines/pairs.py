@@ -66,6 +66,8 @@ def locate(finding: Finding, pair: Pair, verdicts: Mapping[str, str]) -> Finding
 class _Patient:
     """A quick test of a pair at one point: one upstream gradient, one direction for each array."""
 
+    is_exact = True
+
     def __init__(self, pair: Pair, active: list[int], x: np.ndarray | None = None) -> None:
         pair.select(active, True)
         self.pair, self.leaves = pair, {k: pair.leaves()[k] for k in active}

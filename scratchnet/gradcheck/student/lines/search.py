@@ -26,6 +26,8 @@ MOST_SCREENED = 20_000  # entries. With larger values, screening costs as much a
 class Patient(Protocol):
     """Code with a wrong gradient, which can be run with an edit in force."""
 
+    is_exact: bool  # `run` measures every gradient, and takes none on trust
+
     def run(self) -> Collection[str]:
         """Run it once, and give the names of the gradients that seem right."""
 
@@ -67,7 +69,7 @@ def _search(suspects: Suspects, patient: Patient, wrong: set[str]) -> tuple[Edit
                 with suppress(Exception), _in_force(edit, recorded=True):
                     if patient.passes():
                         return edit, True
-            elif not before & wrong:
+            elif patient.is_exact and not before & wrong:
                 partial = partial or edit
         if time.process_time() > deadline:
             break

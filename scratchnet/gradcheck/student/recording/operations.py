@@ -108,7 +108,7 @@ def in_float64(function: Function) -> Function:
 _NARROW_TYPES = np.float32, np.float16, "float32", "float16", "f", "f4"
 
 
-class Choice:
+class Chosen:
     """np.maximum or np.minimum, as it chose. At an exact tie, either choice is as good."""
 
     def __init__(self, first_wins: np.ndarray, tied: np.ndarray | None) -> None:
@@ -118,8 +118,8 @@ class Choice:
         chosen = np.where(self.first_wins, first, second)[()]
         return np.asmatrix(chosen) if isinstance(self.first_wins, np.matrix) else chosen
 
-    def other_way(self) -> "Choice":
-        return Choice(self.first_wins ^ self.tied, self.tied)
+    def other_way(self) -> "Chosen":
+        return Chosen(self.first_wins ^ self.tied, self.tied)
 
 
 def without_kink(kind: str, args: Sequence[Any], options: dict[str, Any], result: Any) -> Any:
@@ -133,7 +133,7 @@ def without_kink(kind: str, args: Sequence[Any], options: dict[str, Any], result
         return lambda value: np.multiply(value, sign)
     if kind == "clip":
         inside, held = np.equal(result, args[0]), np.copy(result)
-        return lambda value, *_: Choice(inside, None)(value, held)
+        return lambda value, *_: Chosen(inside, None)(value, held)
     if kind in ("max", "min") and type(args[0]) is np.ndarray:
         return _winners(kind, args, options, np.shape(result))
     if kind == "round" and (len(args) > 1 or options):  # to a few places, as on paper
@@ -144,11 +144,11 @@ def without_kink(kind: str, args: Sequence[Any], options: dict[str, Any], result
 _NUMBERS = np.ndarray, np.number, float, int
 
 
-def _choice(first: Any, second: Any, result: Any) -> Choice:
+def _choice(first: Any, second: Any, result: Any) -> Chosen:
     first_wins, tied = np.equal(result, first), np.equal(first, second)
     if not tied.any():
-        return Choice(first_wins, None)
-    return Choice(first_wins if np.ndim(second) else first_wins ^ tied, tied)
+        return Chosen(first_wins, None)
+    return Chosen(first_wins if np.ndim(second) else first_wins ^ tied, tied)
 
 
 def _winners(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.student.recording.operations import Choice, Function
+from scratchnet.gradcheck.student.recording.operations import Chosen, Function
 from scratchnet.gradcheck.student.recording.replay import Changes, Stretch
 from scratchnet.gradcheck.student.recording.tape import Moment
 from scratchnet.gradcheck.student.steps.carried import UPDATING, Carried, near
@@ -56,7 +56,7 @@ def allowances(step: Step) -> Iterator[Allowance]:
 
 def _other_side_of_ties(step: Step) -> Allowance:
     functions = {node: step.stretch.operations[node].function for node in step.forward}
-    choices = {node: f for node, f in functions.items() if isinstance(f, Choice)}
+    choices = {node: f for node, f in functions.items() if isinstance(f, Chosen)}
     return Allowance({node: f.other_way() for node, f in choices.items() if f.tied is not None})
 
 

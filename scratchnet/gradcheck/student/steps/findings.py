@@ -17,7 +17,7 @@ from scratchnet.gradcheck.student.steps.measuring import (
     values_after,
     values_before,
 )
-from scratchnet.gradcheck.student.steps.reading import Reading, compare, is_allowed
+from scratchnet.gradcheck.student.steps.reading import Agreement, compare, is_allowed
 from scratchnet.gradcheck.student.steps.step import Step
 from scratchnet.gradcheck.words import fraction, listed
 
@@ -45,7 +45,7 @@ def changed_shapes(step: Step) -> list[Finding]:
     return found
 
 
-def with_stale_weights_shown(reading: Reading) -> Reading:
+def with_stale_weights_shown(reading: Agreement) -> Agreement:
     """Weights that were updated too early are wrong by the rate, which may be too small to show."""
     measurement, step = reading.measurement, reading.measurement.step
     if reading.wrong or reading.claims.bent or not (errors_of(step) and _stale_reads(step)):
@@ -73,7 +73,7 @@ def _stale_reads(step: Step) -> list[tuple[int, int]]:
     return found
 
 
-def _stale_weights(reading: Reading) -> Finding | None:
+def _stale_weights(reading: Agreement) -> Finding | None:
     """The cause is shown if the mistake fades when the update is made tiny."""
     measurement, step = reading.measurement, reading.measurement.step
     if not errors_of(step) or not (reads := _stale_reads(step)):
@@ -93,7 +93,7 @@ def _stale_weights(reading: Reading) -> Finding | None:
     return at_site(Finding("state", message, reading.wrong[0]), step.stretch.operations[node].site)
 
 
-def _never_cleared(reading: Reading) -> Finding | None:
+def _never_cleared(reading: Agreement) -> Finding | None:
     """The cause is shown if the step is right once the sums start from zero."""
     here, step = reading.measurement, reading.measurement.step
     if not here.kept_totals:
@@ -114,7 +114,7 @@ def _never_cleared(reading: Reading) -> Finding | None:
     return at_site(Finding("state", message, reading.wrong[0]), site)
 
 
-def diagnosis(reading: Reading, wrong: list[str]) -> list[Finding]:
+def diagnosis(reading: Agreement, wrong: list[str]) -> list[Finding]:
     """The best explanation first. A finding that has no line yet gets one from `lines`."""
     if reading.wrong and (state := _never_cleared(reading) or _stale_weights(reading)):
         return [state]
@@ -161,7 +161,7 @@ CAUSES = {
 }
 
 
-def _cause(reading: Reading, name: str) -> str:
+def _cause(reading: Agreement, name: str) -> str:
     claim = reading.claims.arrays[name]
     if name not in reading.ratios:
         is_uniform = np.ptp(claim) <= 4 * reading.claims.rounding[name]
@@ -174,11 +174,11 @@ def _cause(reading: Reading, name: str) -> str:
     return "scaled" if reading.right and not np.isclose(times, 1, 0.01) else "unsteady"
 
 
-def _times(reading: Reading, name: str) -> float:
+def _times(reading: Agreement, name: str) -> float:
     return reading.ratios[name] / reading.factors[name]
 
 
-def has_wrong_penalty(reading: Reading) -> bool:
+def has_wrong_penalty(reading: Agreement) -> bool:
     """Shown if the step is right once both the penalty and the decay are left out."""
     here, errors = reading.measurement, errors_of(reading.measurement.step)
     claims = here.claims(errors, decay=True) if reading.loss.penalised and errors else None
@@ -186,7 +186,7 @@ def has_wrong_penalty(reading: Reading) -> bool:
     return claims is not None and any(compare(here, loss, claims).agrees for loss in usual)
 
 
-def _another_loss(reading: Reading) -> Loss | None:
+def _another_loss(reading: Agreement) -> Loss | None:
     """A usual loss of which the step is the gradient, though the program computes another."""
     for loss in reading.measurement.losses:
         if loss.kind != OWN and loss != reading.loss:
@@ -196,13 +196,13 @@ def _another_loss(reading: Reading) -> Loss | None:
     return None
 
 
-def likely_site(reading: Reading) -> int | None:
+def likely_site(reading: Agreement) -> int | None:
     """Where the backward pass starts, if it is right for another loss from there on."""
     other = _another_loss(reading)
     return other and other.site
 
 
-def has_no_effect(readings: list[Reading], name: str) -> bool:
+def has_no_effect(readings: list[Agreement], name: str) -> bool:
     """Whether no slope showed at any step, as for a bias before a batch norm, and all else did."""
     seen = [reading for reading in readings if name in reading.measurement.start]
     if len(seen) < 2 or len(seen[-1].right) * 2 <= len(seen[-1].measurement.start):
@@ -230,7 +230,7 @@ def unfollowed(step: Step) -> Finding:
     return Finding("not_checked", f"{message} So its gradient was not checked.", name)
 
 
-def cautions(readings: list[Reading]) -> list[Finding]:
+def cautions(readings: list[Agreement]) -> list[Finding]:
     found: dict[str, Finding] = {}
     for reading in readings:
         for finding in _cautions(reading, reading.measurement.allowance):
@@ -238,7 +238,7 @@ def cautions(readings: list[Reading]) -> list[Finding]:
     return list(found.values())
 
 
-def _cautions(reading: Reading, allowance: Allowance) -> list[Finding]:
+def _cautions(reading: Agreement, allowance: Allowance) -> list[Finding]:
     found = []
     if allowance.kind:
         found.append(at_site(Finding(allowance.kind, allowance.message), allowance.site))

@@ -15,12 +15,14 @@ from scratchnet.gradcheck.student.recording.rewriting import SITES
 from scratchnet.gradcheck.student.recording.tape import NO_VALUE, Moment
 from scratchnet.gradcheck.student.steps.findings import has_wrong_penalty, likely_site
 from scratchnet.gradcheck.student.steps.measuring import Arrays, split, values_after, values_before
-from scratchnet.gradcheck.student.steps.reading import Reading, compare, is_allowed, read
+from scratchnet.gradcheck.student.steps.reading import Agreement, compare, is_allowed, read
 from scratchnet.gradcheck.student.steps.rerun import Again
 from scratchnet.gradcheck.student.steps.step import Step
 
 
-def located(report: Report, reading: Reading, again: Again | None, others: list[Again]) -> Finding:
+def located(
+    report: Report, reading: Agreement, again: Again | None, others: list[Again]
+) -> Finding:
     """The report's first finding, with the line at which the step departs from the truth.
 
     An edit has to mend this step, which `again` takes, and the `others` too.
@@ -34,7 +36,7 @@ def located(report: Report, reading: Reading, again: Again | None, others: list[
     return blame(report.diagnosis[0], suspects, _Patient(reading, again, others), wrong)
 
 
-def _suspects(reading: Reading, report: Report) -> Suspects:
+def _suspects(reading: Agreement, report: Report) -> Suspects:
     measurement, step = reading.measurement, reading.measurement.step
     stretch, loss = step.stretch, reading.loss
     forward, noted = stretch.ancestors(loss.outputs), _noted(step)
@@ -78,7 +80,9 @@ def _noted(step: Step) -> list[tuple[int, Moment]]:
     return [noted[place] for place in sampled([site for site, _ in noted])]
 
 
-def _parts(reading: Reading, report: Report) -> tuple[dict[str, list[Moment]], set[str], set[str]]:
+def _parts(
+    reading: Agreement, report: Report
+) -> tuple[dict[str, list[Moment]], set[str], set[str]]:
     """The new values of the parameters by name, and the names of the wrong and the right ones.
 
     Where a layer is kept as single numbers, its right ones count as a parameter of their own.
@@ -109,7 +113,7 @@ def _union(spread: dict[int, int], moments: list[Moment]) -> int:
 class _Patient:
     """The step, run again for real. An edit must leave the forward pass as it is."""
 
-    def __init__(self, reading: Reading, again: Again | None, others: list[Again]) -> None:
+    def __init__(self, reading: Agreement, again: Again | None, others: list[Again]) -> None:
         self.others = others
         self.reading, self.again, self.step = reading, again, reading.measurement.step
         self.real = {each.name: values_after(self.step, each) for each in self.step.parameters}
@@ -119,6 +123,7 @@ class _Patient:
         self.is_plain = all(
             np.array_equal(a, reading.measurement.start[n]) for n, a in self.start.items()
         )
+        self.is_exact = self.is_plain and not reading.claims.bent
 
     def run(self) -> set[str]:
         if self.again is None:
@@ -171,7 +176,7 @@ class _Patient:
         }
 
 
-def _has_own_scales(reading: Reading) -> bool:
+def _has_own_scales(reading: Agreement) -> bool:
     """Adam does not mind if one gradient is halved, but that is no way to mend it."""
     ratios = [reading.ratios[name] for name in reading.right if name in reading.ratios]
     return not np.allclose(ratios, ratios[:1], 1e-3, 0)

@@ -22,7 +22,7 @@ RESCALING = {"neg", "abs", "add", "sub", "mul", "div", "sqrt", "round", "copy"}
 MOST_NUMBERS = 12  # a program that prints more than this many is listing its outputs
 
 
-class Comparison(NamedTuple):
+class Difference(NamedTuple):
     """output - target, or the like. `error` is the node that holds the result."""
 
     site: int
@@ -61,7 +61,7 @@ class Loss(NamedTuple):
         return y, t
 
 
-def comparisons(stretch: Stretch, flow: Flow, updating: set[int]) -> list[Comparison]:
+def comparisons(stretch: Stretch, flow: Flow, updating: set[int]) -> list[Difference]:
     """The subtractions, on the way to the updates, of which only one side depends on weights."""
     found = []
     for node in sorted(updating):
@@ -74,14 +74,14 @@ def comparisons(stretch: Stretch, flow: Flow, updating: set[int]) -> list[Compar
             if flow.parameters_at(target) or not flow.is_weighted_at(output):
                 continue
             if not SITES[operation.site].is_literal(1 - position):
-                found.append(Comparison(operation.site, output, target, node, picked=False))
+                found.append(Difference(operation.site, output, target, node, picked=False))
             elif position == 0 and _is_picked(stretch, node, target):
                 error = _stored_by(stretch, node)
-                found.append(Comparison(operation.site, output, target, error, picked=True))
+                found.append(Difference(operation.site, output, target, error, picked=True))
     return _without_momentum(stretch, flow, found) or _quotients(stretch, flow, updating)
 
 
-def _quotients(stretch: Stretch, flow: Flow, updating: set[int]) -> list[Comparison]:
+def _quotients(stretch: Stretch, flow: Flow, updating: set[int]) -> list[Difference]:
     """The slope of a cross-entropy may also be written -target / output."""
     found = []
     for node in sorted(updating):
@@ -98,11 +98,11 @@ def _quotients(stretch: Stretch, flow: Flow, updating: set[int]) -> list[Compari
         if flow.is_weighted_at(output) and not flow.parameters_at(target):
             values = np.asarray(stretch.operations[target.node].value, float)
             if np.array_equal(values, np.round(values).clip(0, 1)):
-                found.append(Comparison(operation.site, output, target, node, picked=False))
+                found.append(Difference(operation.site, output, target, node, picked=False))
     return found
 
 
-def _without_momentum(stretch: Stretch, flow: Flow, found: list[Comparison]) -> list[Comparison]:
+def _without_momentum(stretch: Stretch, flow: Flow, found: list[Difference]) -> list[Difference]:
     """In 0.9 * v - rate * dw, too, only one side depends on weights. But that is a gradient."""
     from_errors = stretch.descendants(each.error for each in found)
     shapes = {np.shape(change.held.before) for each in flow.weights for change in each.changes}
@@ -129,9 +129,9 @@ def _stored_by(stretch: Stretch, node: int) -> int:
     return node
 
 
-def implied(flow: Flow, found: list[Comparison]) -> list[Loss]:
+def implied(flow: Flow, found: list[Difference]) -> list[Loss]:
     """The usual losses of what is compared at each site, and of all of that together."""
-    by_site = defaultdict[int, dict[Moment, Comparison]](dict)
+    by_site = defaultdict[int, dict[Moment, Difference]](dict)
     for each in found:
         by_site[each.site].setdefault(each.output, each)
     groups = [list(group.values()) for group in by_site.values()]
@@ -157,7 +157,7 @@ def _is_ones(stretch: Stretch, moment: Moment) -> bool:
 
 
 def numbers(
-    stretch: Stretch, flow: Flow, updating: set[int], compared: list[Comparison]
+    stretch: Stretch, flow: Flow, updating: set[int], compared: list[Difference]
 ) -> list[int]:
     """The single numbers that come from the weights, and that nothing is computed from.
 

@@ -17,7 +17,7 @@ from scratchnet.gradcheck.student.steps import marks, unreached
 from scratchnet.gradcheck.student.steps.invented import try_to_train
 from scratchnet.gradcheck.student.steps.keyboard import Keyboard, answers_for
 from scratchnet.gradcheck.student.steps.straight import Straight
-from scratchnet.gradcheck.student.steps.verdict import Trial, report_on
+from scratchnet.gradcheck.student.steps.verdict import Take, report_on
 from scratchnet.gradcheck.student.steps.watcher import Watched, Watcher
 
 
@@ -120,7 +120,7 @@ class Run:
     def _check_straight(self) -> None:
         straight = Straight(self.loader)
         if step := straight.step():
-            report = report_on("program", [Trial(step, straight, "the program's one step")])
+            report = report_on("program", [Take(step, straight, "the program's one step")])
             self.watcher.watched.append(Watched(report, frozenset(step.sites), -1))
 
     def _uncalled_trainers(self) -> Iterator[FunctionType]:

@@ -24,7 +24,7 @@ UNCLEAR = "it is not clear which loss its step is meant to follow. Work that out
 FAMILIES = {"squared error": "squared", "cross-entropy": "log", "binary cross-entropy": "log"}
 
 
-class Reading(NamedTuple):
+class Agreement(NamedTuple):
     """How the claims of a step agree with the slopes of one loss.
 
     A parameter that is neither right nor wrong could not be measured.
@@ -58,9 +58,9 @@ class Undecided(Exception):
     """The step follows no loss, but that proves nothing. The text follows "because"."""
 
 
-def read(step: Step) -> Reading | None:
+def read(step: Step) -> Agreement | None:
     """The reading that speaks for the step, or against it. None if nothing could be measured."""
-    readings: list[Reading] = []
+    readings: list[Agreement] = []
     for allowance in allowances(step):
         readings += _readings(Measurement(step, allowance))
         if right := _right_one(step, readings):
@@ -83,7 +83,7 @@ def read(step: Step) -> Reading | None:
     return _beyond_doubt(step, max(own, key=lambda reading: reading.merit, default=best))
 
 
-def _right_one(step: Step, readings: list[Reading]) -> Reading | None:
+def _right_one(step: Step, readings: list[Agreement]) -> Agreement | None:
     agreeing = [r for r in readings if r.agrees and is_allowed(step, r.loss)]
     if _with_penalty(step, readings):
         agreeing = [reading for reading in agreeing if reading.loss.penalised]
@@ -94,7 +94,7 @@ def _right_one(step: Step, readings: list[Reading]) -> Reading | None:
     )
 
 
-def _with_penalty(step: Step, readings: list[Reading]) -> list[Reading]:
+def _with_penalty(step: Step, readings: list[Agreement]) -> list[Agreement]:
     """The readings by an own loss with a penalty, if it is computed on the step's own data."""
     penalised = [reading for reading in readings if reading.loss.penalised]
     measured = [reading for reading in penalised if reading.right or reading.wrong]
@@ -111,12 +111,12 @@ def is_allowed(step: Step, loss: Loss) -> bool:
     return loss.kind == OWN or not step.families or FAMILIES[loss.kind] in step.families
 
 
-def _is_surely_a_loss(step: Step, reading: Reading) -> bool:
+def _is_surely_a_loss(step: Step, reading: Agreement) -> bool:
     telling = any(reading.measurement.start[name].size > 1 for name in reading.ratios)
     return telling or (bool(step.families) and _shares_the_forward_pass(step, reading.loss))
 
 
-def _beyond_doubt(step: Step, reading: Reading) -> Reading:
+def _beyond_doubt(step: Step, reading: Agreement) -> Agreement:
     if step.in_stages:
         raise Undecided("one iteration updates its weights in several stages")
     # A loss that we only suppose has to account for the step: with no error, there is no step.
@@ -130,7 +130,7 @@ def _beyond_doubt(step: Step, reading: Reading) -> Reading:
     return reading
 
 
-def _readings(measurement: Measurement) -> Iterator[Reading]:
+def _readings(measurement: Measurement) -> Iterator[Agreement]:
     step, errors = measurement.step, errors_of(measurement.step)
     variants = [measurement.claims()]
     for loss in measurement.losses:
@@ -147,7 +147,7 @@ def _same_claims(first: Claims, second: Claims) -> bool:
     return all(np.array_equal(array, second.arrays[name]) for name, array in first.arrays.items())
 
 
-def _steady(reading: Reading) -> Reading:
+def _steady(reading: Agreement) -> Agreement:
     """Where any factor fits, it has to stay the same when the weights are others."""
     here, step = reading.measurement, reading.measurement.step
     compared = [here.compared(loss)[0].size for loss in step.losses if loss.kind != OWN]
@@ -172,7 +172,7 @@ def _steady(reading: Reading) -> Reading:
 
 def compare(
     measurement: Measurement, loss: Loss, claims: Claims, factors: Mapping[str, float] | None = None
-) -> Reading:
+) -> Agreement:
     """Without `factors`, they are the ones that most parameters agree on."""
     place, slopes = measurement.losses.index(loss), {}
     for name, along in measurement.directions.items():
@@ -191,7 +191,7 @@ def compare(
     # One number alone is a multiple of anything, so that does not make it right.
     if wrong and len(right) == 1 and measurement.start[right[0]].size == 1:
         right = []
-    return Reading(measurement, loss, claims, factors, ratios, right, wrong, miss)
+    return Agreement(measurement, loss, claims, factors, ratios, right, wrong, miss)
 
 
 class _Slopes(NamedTuple):

@@ -13,14 +13,14 @@ from scratchnet.gradcheck.student.steps import findings
 from scratchnet.gradcheck.student.steps.carried import MOST_GROUPS
 from scratchnet.gradcheck.student.steps.lines import located
 from scratchnet.gradcheck.student.steps.measuring import values_after, values_before
-from scratchnet.gradcheck.student.steps.reading import CLOSE, Reading, Undecided, read
+from scratchnet.gradcheck.student.steps.reading import CLOSE, Agreement, Undecided, read
 from scratchnet.gradcheck.student.steps.rerun import Again, is_faithful
 from scratchnet.gradcheck.student.steps.step import Step
 
 SHRINKS = 4  # times that a layer which cannot be measured is given weights 20 times smaller
 
 
-class Trial(NamedTuple):
+class Take(NamedTuple):
     """A recorded step, and the means to take it again if there are any."""
 
     step: Step
@@ -32,8 +32,8 @@ class Mistake(NamedTuple):
     """A step that `judge` has failed."""
 
     report: Report
-    trial: Trial
-    reading: Reading | None  # None if the step changes a shape
+    take: Take
+    reading: Agreement | None  # None if the step changes a shape
 
     @property
     def measured(self) -> int:
@@ -42,7 +42,7 @@ class Mistake(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether no zero hid a parameter, so that a later step cannot show more."""
-        return self.reading is None or self.measured == len(self.trial.step.parameters)
+        return self.reading is None or self.measured == len(self.take.step.parameters)
 
 
 class Tally:
@@ -50,24 +50,24 @@ class Tally:
 
     def __init__(self) -> None:
         self.arguments: dict[str, Argument] = {}
-        self.right: list[Reading] = []
+        self.right: list[Agreement] = []
         self.mistakes: list[Mistake] = []
 
     def open(self, step: Step) -> list[str]:
         return [name for name in step.names if name not in self.arguments]
 
 
-def report_on(name: str, trials: list[Trial]) -> Report:
+def report_on(name: str, takes: list[Take]) -> Report:
     """One step that is wrong decides. Otherwise they all speak together."""
-    tally, last = Tally(), max(reversed(trials), key=lambda trial: len(trial.step.parameters))
-    trials = [trial for trial in trials if not _is_setting_up(trial.step, last.step)] or trials
+    tally, last = Tally(), max(reversed(takes), key=lambda take: len(take.step.parameters))
+    takes = [take for take in takes if not _is_setting_up(take.step, last.step)] or takes
     try:
-        for trial in _trials(trials, last, tally):
-            _examine(name, trial, tally)
+        for take in _takes(takes, last, tally):
+            _examine(name, take, tally)
             if any(mistake.is_plain for mistake in tally.mistakes):
                 break
         if tally.mistakes:
-            return _failure(max(tally.mistakes, key=lambda mistake: mistake.measured), trials)
+            return _failure(max(tally.mistakes, key=lambda mistake: mistake.measured), takes)
     except Undecided as reason:
         return not_checked(name, str(reason))
     return _without_mistake(name, last, tally)
@@ -79,7 +79,7 @@ def _is_setting_up(step: Step, later: Step) -> bool:
     return set(step.names) < set(later.names) or any(old == 1 < new for old, new in sizes)
 
 
-def _trials(own: list[Trial], last: Trial, tally: Tally) -> Iterator[Trial]:
+def _takes(own: list[Take], last: Take, tally: Tally) -> Iterator[Take]:
     """The program's own steps. Then others, while zeros, tiny weights or saturation hide any."""
     yield from own
     is_settled = not tally.open(last.step) and not last.step.is_nearly_linear()
@@ -96,22 +96,22 @@ def _trials(own: list[Trial], last: Trial, tally: Tally) -> Iterator[Trial]:
         with suppress(Exception):
             found = again.record(1, start)
         for each in found:
-            yield Trial(each.step, again.of(each), "the program's own step, from other weights")
+            yield Take(each.step, again.of(each), "the program's own step, from other weights")
         if not tally.open(last.step):
             return
         sizes |= {name: sizes[name] / 20 for name in tally.open(last.step)}
 
 
-def _examine(name: str, trial: Trial, tally: Tally) -> None:
+def _examine(name: str, take: Take, tally: Tally) -> None:
     """Put what a step shows into `tally`."""
-    step = trial.step
+    step = take.step
     if (node := step.lost_at()) is not None:
         call = step.stretch.operations[node].kind
         raise Undecided(f"its values pass through {call}, which cannot be replayed")
     if misshapen := findings.changed_shapes(step):
         arguments = [Argument(each.argument or "", "fail", "wrong shape") for each in misshapen]
-        report = Report(name, "fail", arguments, misshapen, trial.inputs, self_checked=True)
-        tally.mistakes.append(Mistake(report, trial, None))
+        report = Report(name, "fail", arguments, misshapen, take.inputs, self_checked=True)
+        tally.mistakes.append(Mistake(report, take, None))
         return
     reading = read(step)
     if reading is None:
@@ -121,13 +121,13 @@ def _examine(name: str, trial: Trial, tally: Tally) -> None:
     names = [n for n in step.names if n in names and (reading.wrong or n in tally.open(step))]
     report = _judged(name, reading, names) if names else Report(name, "pass")
     if report.verdict == "fail":
-        tally.mistakes.append(Mistake(report, trial, reading))
+        tally.mistakes.append(Mistake(report, take, reading))
     else:
         tally.arguments |= {each.name: each for each in report.arguments if each.verdict == "pass"}
         tally.right.append(reading)
 
 
-def _judged(name: str, reading: Reading, names: list[str]) -> Report:
+def _judged(name: str, reading: Agreement, names: list[str]) -> Report:
     claims, factors = reading.claims, {name: reading.factors[name] for name in names}
     sizes = {name: np.sqrt(np.mean(claims.arrays[name] ** 2)) for name in names}
     rounding = max((claims.rounding[n] / sizes[n] for n in names if sizes[n]), default=0.0)
@@ -138,29 +138,29 @@ def _judged(name: str, reading: Reading, names: list[str]) -> Report:
     return judge(name, pair, slack=min(slack, 0.02), recorded=True)
 
 
-def _failure(mistake: Mistake, own: list[Trial]) -> Report:
-    report, trial, reading = mistake
+def _failure(mistake: Mistake, own: list[Take]) -> Report:
+    report, take, reading = mistake
     if reading is None:
         return report
-    if not is_faithful(trial.step, trial.again):
+    if not is_faithful(take.step, take.again):
         raise Undecided("a replay of its step does not give what the program does")
     judged = {argument.name: argument for argument in report.arguments}
     report.arguments = [
         judged.get(name) or Argument(name, "inconclusive", "not measurable at this step")
-        for name in trial.step.names
+        for name in take.step.names
     ]
     wrong = [argument.name for argument in report.arguments if argument.verdict == "fail"]
-    report.inputs = f"{trial.inputs}, against {findings.described(reading.loss)}"
+    report.inputs = f"{take.inputs}, against {findings.described(reading.loss)}"
     report.diagnosis, report.self_checked = findings.diagnosis(reading, wrong), True
     if not report.diagnosis[0].line:
-        others = [each.again for each in own if each.again and each is not trial]
+        others = [each.again for each in own if each.again and each is not take]
         with suppress(Exception):  # the verdict stands without a line
-            report.diagnosis[0] = located(report, reading, trial.again, others)
+            report.diagnosis[0] = located(report, reading, take.again, others)
     return report
 
 
-def _without_mistake(name: str, trial: Trial, tally: Tally) -> Report:
-    step = trial.step
+def _without_mistake(name: str, take: Take, tally: Tally) -> Report:
+    step = take.step
     if not tally.arguments:
         return not_checked(name, "its loss overflows or is flat, wherever it was measured")
     report = Report(name, "pass", self_checked=True)
@@ -174,7 +174,7 @@ def _without_mistake(name: str, trial: Trial, tally: Tally) -> Report:
     for each, reason in list(step.unfollowed.items())[:MOST_GROUPS]:
         report.arguments.append(Argument(each, "inconclusive", f"it {reason}"))
     report.verdict = worst(argument.verdict for argument in report.arguments)
-    report.inputs = f"{trial.inputs}, against {findings.described(tally.right[-1].loss)}"
+    report.inputs = f"{take.inputs}, against {findings.described(tally.right[-1].loss)}"
     report.cautions = findings.cautions(tally.right)
     if unmeasured:
         report.diagnosis.append(findings.unmeasured(unmeasured))

@@ -34,7 +34,7 @@ from scratchnet.gradcheck.student.steps.marks import (
 )
 from scratchnet.gradcheck.student.steps.rerun import Body, Rerun, Snapshot
 from scratchnet.gradcheck.student.steps.training import Head, Recorded, Training
-from scratchnet.gradcheck.student.steps.verdict import Trial, report_on
+from scratchnet.gradcheck.student.steps.verdict import Take, report_on
 
 CHECKS = 3  # runs that train in the same way, perhaps with other settings, and are all checked
 LOOKS = 3  # runs of a loop, from one place in the program, that are recorded
@@ -268,11 +268,11 @@ class Watcher(Listener):
         state = State(roots_of(loop.frame, self.loader.modules))
         now = Snapshot(Head(len(tape), state, None, 0, states()), tape)
 
-        def trial(recorded: Recorded) -> Trial:
-            return Trial(recorded.step, Rerun(body, recorded) if recorded.iterations == 1 else None)
+        def take(recorded: Recorded) -> Take:
+            return Take(recorded.step, Rerun(body, recorded) if recorded.iterations == 1 else None)
 
         try:
-            report = report_on(name, list(map(trial, steps)))
+            report = report_on(name, list(map(take, steps)))
         except Exception as error:  # it would pass for the student's own
             report = not_checked(name, f"the checker could not replay its step ({error!r:.200})")
         finally:

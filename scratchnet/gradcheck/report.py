@@ -46,6 +46,7 @@ HABITS = {
     "mode_ignored": "a layer is random, or mixes its cases, inside evaluating()",
     "loose_shape": "a gradient lacks leading axes of length 1",
     "unused": "a derivative that training does not use is wrong, or was not checked",
+    "other_loss": "the loss that the program works out is not the one that its step minimises",
     "not_trained": "an array takes part in the forward pass, and is never updated",
 }
 """The kinds of caution: right values with a questionable habit."""

@@ -430,3 +430,21 @@ def test_training_that_is_held_up_convicts_only_what_would_spoil_it(check):
     code = code.replace("    low =", "    MSELoss().forward(h, h)\n    low =")
     assert check(code).verdict == "inconclusive"
     assert check(code, "(1 - h**2)", "cube_derivative(h)").verdict == "fail"
+
+
+def test_a_printed_loss_that_the_step_does_not_follow_is_a_caution(check):
+    code = LAYERS.replace("    low =", "    loss = np.mean((h @ W[1] - T) ** 2)\n    low =")
+    assert not check(code).reports[0].cautions
+    result = check(code, "(h @ W[1] - T) ** 2", "(np.tanh(h @ W[1]) - T) ** 2")
+    (caution,) = result.reports[0].cautions
+    assert (result.verdict, caution.kind, caution.line) == ("pass", "other_loss", 7)
+
+
+def test_targets_that_are_all_zero_do_not_hide_a_mistake(check):
+    code = FLOATS.replace("(1.0, 1), (-2.0, 0), (0.5, 1)", "(1.0, 0), (-2.0, 0), (0.5, 0)")
+    assert [check(code).verdict, check(code, "1 - h * h", "1 - h").verdict] == ["pass", "fail"]
+
+
+def test_a_name_that_the_training_function_lacks_is_an_error(check):
+    result = check(FLOATS, "0.5, [0.3, -0.8], 0", "starting_values()")
+    assert (result.verdict, result.diagnosis[0].line) == ("error", 3)

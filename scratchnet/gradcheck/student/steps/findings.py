@@ -17,9 +17,16 @@ from scratchnet.gradcheck.student.steps.measuring import (
     values_after,
     values_before,
 )
-from scratchnet.gradcheck.student.steps.reading import Agreement, compare, is_allowed
+from scratchnet.gradcheck.student.steps.reading import (
+    Agreement,
+    compare,
+    is_allowed,
+    shares_the_forward_pass,
+)
 from scratchnet.gradcheck.student.steps.step import Step
 from scratchnet.gradcheck.words import fraction, listed
+
+FAR = 0.02  # of a slope: more than a guard such as log(p + 1e-7) accounts for
 
 
 def described(loss: Loss) -> str:
@@ -161,11 +168,17 @@ CAUSES = {
 }
 
 
+def is_uniform(reading: Agreement, name: str) -> bool:
+    """Whether all entries of a parameter get one gradient, though theirs differ."""
+    claim = reading.claims.arrays[name]
+    is_flat = claim.size > 1 and np.ptp(claim) <= 4 * reading.claims.rounding[name]
+    return is_flat and name not in reading.ratios
+
+
 def _cause(reading: Agreement, name: str) -> str:
     claim = reading.claims.arrays[name]
     if name not in reading.ratios:
-        is_uniform = np.ptp(claim) <= 4 * reading.claims.rounding[name]
-        return "uniform" if claim.size > 1 and is_uniform else "unknown"
+        return "uniform" if is_uniform(reading, name) else "unknown"
     times = _times(reading, name)
     if claim.size == 1 and not np.isclose(times, -1):  # one number is a multiple of any other
         return "unknown"
@@ -238,10 +251,31 @@ def cautions(readings: list[Agreement]) -> list[Finding]:
     return list(found.values())
 
 
+def _loss_that_is_not_followed(reading: Agreement) -> Loss | None:
+    """A cross-entropy or squared error of the program's own whose slope is far from the step."""
+    here, step = reading.measurement, reading.measurement.step
+    if reading.loss.kind == OWN:
+        return None
+    own = [compare(here, loss, reading.claims) for loss in here.losses if loss.kind == OWN]
+    if any(each.miss < FAR * len(step.parameters) for each in own):
+        return None
+    for each in own:
+        nodes = step.stretch.ancestors(each.loss.outputs)
+        is_a_loss = any(step.stretch.operations[n].site in step.families.values() for n in nodes)
+        if is_a_loss and shares_the_forward_pass(step, each.loss):
+            return each.loss
+    return None
+
+
 def _cautions(reading: Agreement, allowance: Allowance) -> list[Finding]:
     found = []
     if allowance.kind:
         found.append(at_site(Finding(allowance.kind, allowance.message), allowance.site))
+    if printed := _loss_that_is_not_followed(reading):
+        message = (
+            f"This is not the loss that the step minimises, which is {described(reading.loss)}."
+        )
+        found.append(at_site(Finding("other_loss", message), printed.site))
     if reading.claims.without_decay:
         message = "The step also shrinks the weights (weight decay), which the loss leaves out."
         found.append(Finding("scaled", message))

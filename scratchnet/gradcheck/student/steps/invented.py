@@ -1,7 +1,6 @@
 """Calling a training function that the file never calls, on a little data of our own."""
 
 import inspect
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from types import FunctionType
@@ -9,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from scratchnet.gradcheck.student.discovery.names import role
 from scratchnet.gradcheck.student.loading import Enough
 from scratchnet.gradcheck.student.recording.hooks import HOOKS
 from scratchnet.gradcheck.student.steps.watcher import Watcher, has_right_parts
 
 SIZES = (9, 4, 3), (20, 784, 10)  # examples, features and classes. The second are MNIST's
 MOST_ARGUMENTS = 6
-LABELS = r"(?i)(^|_)(y|t)s?($|_)|label|target"
-NUMBERS = {r"(?i)rate|lr|alpha|eta": 0.05, r"(?i)epoch|iter|size|hidden|^n|num": 5}
+NUMBERS = {"rate": 0.05, "count": 20, "batch": 5, "hidden": 5}  # by role
+OTHER_SETTING = 0.5
 
 
 def try_to_train(function: FunctionType, watcher: Watcher) -> None:
@@ -47,9 +47,12 @@ def _arguments(function: FunctionType) -> Iterator[list[Any]]:
         one_hot, binary = np.eye(classes)[labels], 1.0 * (labels[:, None] > 0)
         rows = [(x, one_hot), (x, labels), (x, binary), (x, binary.ravel()), (x, labels[:, None])]
         for data, targets in [*rows, (x.T, one_hot.T), (x.T, labels), (x.T, binary.T)]:
-            yield [_argument(name, data, targets) for name in names]
+            yield [_argument(name, name == names[0], data, targets) for name in names]
 
 
-def _argument(name: str, data: np.ndarray, targets: np.ndarray) -> Any:
-    number = next((value for words, value in NUMBERS.items() if re.search(words, name)), None)
-    return number or (targets if re.search(LABELS, name) else data).copy()
+def _argument(name: str, is_first: bool, data: np.ndarray, targets: np.ndarray) -> Any:
+    if role(name) == "label":
+        return targets.copy()
+    return (
+        data.copy() if is_first or role(name) == "data" else NUMBERS.get(role(name), OTHER_SETTING)
+    )

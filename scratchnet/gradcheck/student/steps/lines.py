@@ -1,6 +1,7 @@
 """Naming the wrong line of a training step. The tape says what each value was computed from."""
 
 import ast
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -13,7 +14,7 @@ from scratchnet.gradcheck.student.recording.operations import is_real
 from scratchnet.gradcheck.student.recording.replay import Replay
 from scratchnet.gradcheck.student.recording.rewriting import SITES
 from scratchnet.gradcheck.student.recording.tape import NO_VALUE, Moment
-from scratchnet.gradcheck.student.steps.findings import has_wrong_penalty, likely_site
+from scratchnet.gradcheck.student.steps.findings import has_wrong_penalty, is_uniform, likely_site
 from scratchnet.gradcheck.student.steps.measuring import Arrays, split, values_after, values_before
 from scratchnet.gradcheck.student.steps.reading import Agreement, compare, is_allowed, read
 from scratchnet.gradcheck.student.steps.rerun import Again
@@ -45,6 +46,7 @@ def _suspects(reading: Agreement, report: Report) -> Suspects:
         flags[moment.time] = flags.get(moment.time, 0) | 1 << place
     spread = stretch.spread(flags)
     parts, wrong, right = _parts(reading, report)
+    wrong = set(filter(partial(is_uniform, reading), wrong)) or wrong  # the first finding's
     ends = {name: _union(spread, afters) for name, afters in parts.items()}
     arrays = measurement.replay.varied([moment for _, moment in noted], [])({})
     values = []

@@ -146,7 +146,10 @@ class Measurement:
         """A cross-entropy needs probabilities. NaN rules nothing out."""
         if loss.kind in (OWN, "squared error"):
             return True
-        return not any((values < 0).any() or (values > 1).any() for values in self.compared(loss))
+        outputs, targets = self.compared(loss)
+        if loss.kind == "cross-entropy" and not targets.any():  # it has no class to reward
+            return False
+        return not any((values < 0).any() or (values > 1).any() for values in (outputs, targets))
 
     def _totals(self, values: Sequence[Any]) -> np.ndarray:
         at = dict(zip(self._parts, values, strict=False))

@@ -98,10 +98,10 @@ def _with_penalty(step: Step, readings: list[Agreement]) -> list[Agreement]:
     """The readings by an own loss with a penalty, if it is computed on the step's own data."""
     penalised = [reading for reading in readings if reading.loss.penalised]
     measured = [reading for reading in penalised if reading.right or reading.wrong]
-    return [r for r in measured if r.ratios or _shares_the_forward_pass(step, r.loss)]
+    return [r for r in measured if r.ratios or shares_the_forward_pass(step, r.loss)]
 
 
-def _shares_the_forward_pass(step: Step, loss: Loss) -> bool:
+def shares_the_forward_pass(step: Step, loss: Loss) -> bool:
     shared = step.stretch.ancestors(loss.outputs) & step.updating
     return any(map(step.flow.is_weighted, shared))
 
@@ -113,7 +113,7 @@ def is_allowed(step: Step, loss: Loss) -> bool:
 
 def _is_surely_a_loss(step: Step, reading: Agreement) -> bool:
     telling = any(reading.measurement.start[name].size > 1 for name in reading.ratios)
-    return telling or (bool(step.families) and _shares_the_forward_pass(step, reading.loss))
+    return telling or (bool(step.families) and shares_the_forward_pass(step, reading.loss))
 
 
 def _beyond_doubt(step: Step, reading: Agreement) -> Agreement:
@@ -121,6 +121,7 @@ def _beyond_doubt(step: Step, reading: Agreement) -> Agreement:
         raise Undecided("one iteration updates its weights in several stages")
     # A loss that we only suppose has to account for the step: with no error, there is no step.
     here, is_supposed = reading.measurement, reading.loss.kind != OWN and not step.families
+    is_supposed &= not any(here.start[name].ndim > 1 for name in reading.right)
     if is_supposed and not here.kept_totals and here.moves_without(errors_of(step)):
         raise Undecided(UNCLEAR)
     for each in step.parameters:

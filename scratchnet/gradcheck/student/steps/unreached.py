@@ -22,6 +22,8 @@ def crash_in_training(watcher: Watcher) -> Finding | None:
     loader = watcher.loader
     if loader.is_python_2:  # today's Python may be what it stumbles over
         return None
+    if loader.failures and _is_a_typo_in_training(watcher, loader.failures[0].finding):
+        return loader.failures[0].finding
     in_loops = [loader.explain(error) for error in watcher.crashes]
     for finding, names, statement, _ in loader.failures:
         is_own = finding.exception in MISTAKES or "object has no attribute" in finding.message
@@ -32,15 +34,26 @@ def crash_in_training(watcher: Watcher) -> Finding | None:
     return None
 
 
+def _is_a_typo_in_training(watcher: Watcher, finding: Finding) -> bool:
+    """Whether the function that holds the training loop uses a name that nothing defines."""
+    if finding.exception != "NameError" or watcher.watched:
+        return False
+    loops = (site for site in SITES if site.hook == "loop" and watcher.code.updates_in(site.node))
+    return any(_holds(site.label, site.scope, finding) for site in loops)
+
+
+def _holds(label: str, scope: ast.AST, finding: Finding) -> bool:
+    """Whether `scope` is a function, and the finding is at one of its lines."""
+    if not isinstance(scope, ast.FunctionDef):
+        return False
+    where = place(label, scope.lineno)
+    is_near = where["file"] == finding.file and where["cell"] == finding.cell
+    return is_near and finding.line in range(scope.lineno, (scope.end_lineno or 0) + 1)
+
+
 def _is_in_backward(watcher: Watcher, finding: Finding) -> bool:
-    for label, scope, statement in () if watcher.watched else marks.marks_in(watcher.loader.trees):
-        where = place(label, statement.lineno)
-        is_near = where["file"] == finding.file and where["cell"] == finding.cell
-        if is_near and isinstance(scope, ast.FunctionDef) and marks.is_backward(statement):
-            lines = range(scope.lineno, (scope.end_lineno or 0) + 1)
-            if finding.line in lines:
-                return True
-    return False
+    found = () if watcher.watched else marks.marks_in(watcher.loader.trees)
+    return any(marks.is_backward(m.statement) and _holds(m.label, m.scope, finding) for m in found)
 
 
 def syntax_errors(watcher: Watcher, alone: bool) -> list[Finding]:

@@ -13,7 +13,6 @@ from typing import Any
 
 from scratchnet.backend import get_backend
 from scratchnet.gradcheck.student import wire
-from scratchnet.gradcheck.student.clock import processor_time
 from scratchnet.gradcheck.student.confinement import confine
 from scratchnet.gradcheck.student.confinement.mirror import Places
 from scratchnet.gradcheck.student.program import Printed, Program
@@ -44,7 +43,7 @@ class Server:
             message = wire.read(self.requests, lambda handle: self.program.kept[handle.number])
             request, args, allowance, waiting = message
             if allowance is not None:
-                self.working_until = processor_time() + allowance
+                self.working_until = time.process_time() + allowance
                 # `watch` cannot interrupt a loop inside C, so the system does.
                 set_limit("RLIMIT_CPU", math.ceil(time.process_time() + allowance) + 2)
             self.waiting_until = time.monotonic() + waiting
@@ -93,8 +92,8 @@ class Server:
     def follow(self) -> str:
         """Returns when the code has been "busy", or has "waited", for too long."""
         news_at = rested_from = time.monotonic()
-        worked = processor_time()
-        while processor_time() < self.working_until:
+        worked = time.process_time()
+        while time.process_time() < self.working_until:
             time.sleep(0.05)
             now = time.monotonic()
             with self.replying:
@@ -102,8 +101,8 @@ class Server:
                 if serving and now > news_at + NEWS_EVERY:
                     self.send("running", self.whereabouts())
                     news_at = now
-            if not serving or processor_time() > worked + LEAST_WORK * self.patience:
-                rested_from, worked = now, processor_time()
+            if not serving or time.process_time() > worked + LEAST_WORK * self.patience:
+                rested_from, worked = now, time.process_time()
             if now > min(self.waiting_until, rested_from + self.patience):
                 return "waited"
         return "busy"

@@ -64,6 +64,10 @@ class Failure(NamedTuple):
     statement: ast.stmt | None = None
     leaves_stale: bool = False  # a variable that it was to replace goes on with its old value
 
+    @property
+    def is_a_definition(self) -> bool:
+        return isinstance(self.statement, ast.FunctionDef | ast.ClassDef | None)
+
 
 class Patience(Listener):
     """For a file of which only the definitions are wanted: ends loops that have had their time."""

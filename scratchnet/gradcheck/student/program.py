@@ -109,6 +109,9 @@ class Program:
             if callable(value)
         }
         skipped = self.loader.failures[:100] if self.loader else []
+        if self.run:
+            own = self.run.watcher.own_failures
+            skipped = skipped[:own] + [each for each in skipped[own:] if each.is_a_definition]
         failures = [[asdict(each.finding), each.names] for each in skipped]
         return {"functions": functions, "failures": failures}
 

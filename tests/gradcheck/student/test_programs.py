@@ -448,3 +448,14 @@ def test_targets_that_are_all_zero_do_not_hide_a_mistake(check):
 def test_a_name_that_the_training_function_lacks_is_an_error(check):
     result = check(FLOATS, "0.5, [0.3, -0.8], 0", "starting_values()")
     assert (result.verdict, result.diagnosis[0].line) == ("error", 3)
+
+
+def test_what_fails_because_training_was_ended_early_is_not_held_against_the_file(check):
+    code = LAYERS.replace("for _", "seen = []\nfor _") + "    seen.append(miss)\nlast = seen[500]\n"
+    result = check(code)
+    assert (result.verdict, result.notes) == ("pass", [])
+
+
+def test_a_button_that_is_called_back_is_no_backward_pass(check):
+    button = "class Window:\n    def go_back(self):\n        self.pages.pop()\n"
+    assert check(button).verdict == "missing"

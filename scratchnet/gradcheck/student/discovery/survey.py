@@ -39,7 +39,8 @@ class Candidate(NamedTuple):
     @property
     def doubtful(self) -> bool:
         """Whether it may well work out no gradient at all."""
-        only_a_name = self.kind == "slope" and not self.forwards and not calculates(self.function)
+        is_alone = self.kind in ("slope", "backward") and set(self.forwards) <= {self.backward}
+        only_a_name = is_alone and not calculates(self.function)
         return only_a_name or self.kind.startswith("maybe")
 
 

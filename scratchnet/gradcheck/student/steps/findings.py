@@ -1,6 +1,7 @@
 """What there is to say of a step. The only causes that are named are those that were measured."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,7 +32,9 @@ FAR = 0.02  # of a slope: more than a guard such as log(p + 1e-7) accounts for
 
 def described(loss: Loss) -> str:
     site = SITES[loss.site]
-    at = ", ".join(at_site(Finding("", ""), loss.site).location.split(", ")[1:])
+    finding = at_site(Finding("", ""), loss.site)
+    is_main_file = finding.file == at_site(finding, 0).file
+    at = replace(finding, file=None).location if is_main_file else finding.location
     if loss.kind != OWN:
         return f"the {loss.kind} of what is compared at {at}"
     return f"{site.name or 'the loss'} at {at}"

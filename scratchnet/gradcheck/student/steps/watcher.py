@@ -5,6 +5,7 @@ its own speed, however long it takes, since it may be preparing data.
 """
 
 import ast
+import sys
 import time
 import traceback
 import warnings
@@ -70,6 +71,7 @@ class Watcher(Listener):
     crashes: the errors that ended a loop which may train, or which was training.
     too_large: the loops of which one iteration did not fit on the tape.
     around: the functions that were running when a training loop was checked.
+    own_failures: how many statements failed before a loop was ended. Later ones may be our doing.
     """
 
     def __init__(self, loader: Loader) -> None:
@@ -79,6 +81,7 @@ class Watcher(Listener):
         self.crashes: list[BaseException] = []
         self.too_large: set[int] = set()
         self.around: set[CodeType] = set()
+        self.own_failures = sys.maxsize
         self._loops: list[Loop] = []
         self._recording: dict[Loop, Training] = {}
         self._training: Loop | None = None  # the loop that has shown a step
@@ -250,6 +253,7 @@ class Watcher(Listener):
         self.watched.append(Watched(report, sites, loop.site))
         if report.verdict == "fail":
             self._failed |= {SITES[site].statement for site in (*sites, loop.site)}
+        self.own_failures = min(self.own_failures, len(self.loader.failures))
         self.around.update(frame.f_code for frame, _ in traceback.walk_stack(loop.frame))
         self._allow()
 

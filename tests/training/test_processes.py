@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 import scratchnet
 from scratchnet import backend, data
@@ -109,6 +111,8 @@ def test_one_failing_process_ends_the_job(rank):
     result = mpiexec("-c", FAILING, rank)
     assert result.returncode == 2 and f"process {rank}: error: this one ran out" in result.stderr
     assert [name for name in os.listdir("shared") if name[0] != "."] == ["checkpoint.npz"]
+    for lock in Path("shared").glob(".*lock*"):  # mpiexec may return before its processes are gone
+        FileLock(lock, timeout=30).acquire().lock.release()
     assert main(["train", "bsnet", "--out", "shared", "--resume"]) == 0
 
 

@@ -459,3 +459,40 @@ def test_what_fails_because_training_was_ended_early_is_not_held_against_the_fil
 def test_a_button_that_is_called_back_is_no_backward_pass(check):
     button = "class Window:\n    def go_back(self):\n        self.pages.pop()\n"
     assert check(button).verdict == "missing"
+
+
+CLASSES = """\
+import numpy as np
+X, T = np.random.randn(9, 3), np.eye(3)[np.arange(9) % 3]
+A, B = np.random.randn(3, 4), np.random.randn(4, 3)
+for _ in range(10**9):
+    h = np.tanh(X @ A)
+    p = np.exp(h @ B) / np.exp(h @ B).sum(1, keepdims=True)
+    loss = -np.sum(T * np.log(p)) + (B**2).sum() / 2
+    top = p - T
+    low = top @ B.T * (1 - h**2)
+    A, B = A - 0.1 * X.T @ low, B - 0.1 * (h.T @ top + B)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kinds"),
+    [
+        ("", "", []),
+        ("np.log(p)", "np.log(p + 1e-4)", ["ignored_guard"]),
+        ("top = p - T", "top = np.clip(p - T, -0.3, 0.3)", ["clipped"]),
+        ("np.eye(3)[", "0.01 + 0.98 * np.eye(3)[", ["scaled"]),
+        ("A - 0.1 *", "A - 0.3 *", ["scaled"]),
+    ],
+)
+def test_a_habit_that_is_no_mistake_passes_with_its_caution(check, old, new, kinds):
+    result = check(CLASSES, old, new)
+    assert (result.verdict, [caution.kind for caution in result.reports[0].cautions]) == (
+        "pass",
+        kinds,
+    )
+
+
+@pytest.mark.parametrize("mean", ["0.1 * (1 / 9 * X.T @ low)", "0.1 / 9 * (X.T @ low)"])
+def test_a_mean_for_one_parameter_is_no_rate_of_its_own(check, mean):
+    assert check(CLASSES, "0.1 * X.T @ low", mean).verdict == "fail"

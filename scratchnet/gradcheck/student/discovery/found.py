@@ -26,7 +26,7 @@ from scratchnet.gradcheck.student.discovery.store import fetch
 from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace
 from scratchnet.gradcheck.student.discovery.traits import formals
 from scratchnet.gradcheck.student.discovery.trials import is_unwritten
-from scratchnet.gradcheck.student.discovery.variations import variations
+from scratchnet.gradcheck.student.discovery.variations import Variation, variations
 
 Planner = Callable[[int], dict[str, Any]]
 HEAD_NOTES = {
@@ -130,7 +130,7 @@ def from_search(search: PassSearch, vary: bool = True) -> list[Found]:
         found.notes.append(search.limit)
     elif search.limit and best.right:
         gaps.append(f"{search.limit.lower()} Mend that, or add a call that shows how it is meant.")
-    for other, weight in variations(search) if best.right and vary else ():
+    for other, weight in _varied(search, found) if best.right and vary else ():
         if weight == "binding" and not isinstance(other.trial.error, TimeoutError | None):
             reason = f"{backward} fails on {_described(other)}."
             return [replace(found, status="error", reason=reason, error=other.trial.error)]
@@ -151,6 +151,13 @@ def from_search(search: PassSearch, vary: bool = True) -> list[Found]:
     if not best.wrong:
         gaps += evidence.gaps(found.readings, candidate.function)
     return [found, *(replace(found, name=f"{found.name} (in part)").unchecked(g) for g in gaps[:1])]
+
+
+def _varied(search: PassSearch, found: Found) -> Iterator[Variation]:
+    unfinished = search.unfinished
+    yield from variations(search)
+    if search.unfinished > unfinished:
+        found.notes.append("Some other settings were not tried, since it runs too long on them.")
 
 
 def _unread(search: PassSearch) -> Found:

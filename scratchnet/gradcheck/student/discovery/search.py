@@ -6,7 +6,7 @@ example is meant, or several outputs where one is.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from scratchnet.gradcheck.student.discovery import evidence, inputs, survey, traits
 from scratchnet.gradcheck.student.discovery.forward import Call, Forward, resized
@@ -32,6 +32,7 @@ class PassSearch:
         self.limit = ""  # ONE_EXAMPLE or ONE_OUTPUT, if `best` holds only for that
         self.is_meant = True  # whether nothing in the code speaks against that limit
         self.on_given_inputs = False  # the caller chose them all
+        self.unfinished = 0  # stages that ran out of their allowance
         self.unequal = False  # backward crashes, but not if all sizes are equal
         self._crashes: list[
             tuple[Reader, Reading]
@@ -77,8 +78,10 @@ class PassSearch:
     def allowance(self) -> Iterator[None]:
         """One stage of the search, which ends when it has done its share of the work."""
         self.bench.allowance = self._share
-        with suppress(Exhausted):
+        try:
             yield
+        except Exhausted:
+            self.unfinished += 1
 
     def consider(self, reader: Reader, recipes: Iterable[Recipe]) -> None:
         """Keep the best reading on these recipes, if it is the best so far."""

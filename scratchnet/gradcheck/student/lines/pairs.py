@@ -59,8 +59,13 @@ def locate(finding: Finding, pair: Pair, verdicts: Mapping[str, str]) -> Finding
     if lines > MOST_LINES or not codes or wrong <= patient.run():
         return finding
     right = {name for name in patient.slopes if verdicts[name] == "pass"}
-    with _rewriting(codes), np.errstate(all="ignore"):
-        return blame(finding, _suspects(patient, wrong, right), patient, wrong)
+    gradients = patient.gradients()
+    with _rewriting(codes), np.errstate(all="ignore"), suppress(Exception):
+        # Two lambdas on one line cannot always be told apart.
+        again = patient.gradients()
+        if all(_same([again[name]], [gradients[name]]) for name in gradients):
+            return blame(finding, _suspects(patient, wrong, right), patient, wrong)
+    return finding
 
 
 class _Patient:
@@ -218,7 +223,7 @@ def _rewriting(codes: set[CodeType]) -> Iterator[None]:
     twins = {label: _rewritten_codes(label) for label in {code.co_filename for code in plain}}
     try:
         for function, code in originals.items():
-            twin = twins[code.co_filename].get((code.co_qualname, code.co_firstlineno))
+            twin = twins[code.co_filename].get(_key(code))
             if twin and twin.co_freevars == code.co_freevars:
                 setattr(builtins, NAME, HOOKS)
                 function.__code__ = twin
@@ -230,8 +235,8 @@ def _rewriting(codes: set[CodeType]) -> Iterator[None]:
         del SITES[sites:]
 
 
-def _rewritten_codes(label: str) -> dict[tuple[str, int], CodeType]:
-    """The rewritten twin of every function in a file or a cell, by its name and first line."""
+def _rewritten_codes(label: str) -> dict[tuple[object, ...], CodeType]:
+    """The rewritten twin of every function in a file or a cell."""
     try:
         tree = ast.parse("".join(linecache.getlines(label)))
         waiting = [compile(rewritten(node, tree, label), label, "exec") for node in tree.body]
@@ -240,6 +245,10 @@ def _rewritten_codes(label: str) -> dict[tuple[str, int], CodeType]:
     found = {}
     while waiting:
         code = waiting.pop()
-        found[code.co_qualname, code.co_firstlineno] = code
+        found[_key(code)] = code
         waiting += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
     return found
+
+
+def _key(code: CodeType) -> tuple[object, ...]:
+    return code.co_qualname, code.co_firstlineno, code.co_varnames[: code.co_argcount]

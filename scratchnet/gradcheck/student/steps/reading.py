@@ -12,13 +12,14 @@ import numpy as np
 
 from scratchnet.gradcheck.numeric.quick import agrees, direction, factor_between
 from scratchnet.gradcheck.student.steps.allowances import allowances, is_surely_bent
-from scratchnet.gradcheck.student.steps.carried import Carried, near
+from scratchnet.gradcheck.student.steps.carried import UPDATING, Carried, near
 from scratchnet.gradcheck.student.steps.losses import OWN, Loss
 from scratchnet.gradcheck.student.steps.measuring import Claims, Measurement, errors_of
 from scratchnet.gradcheck.student.steps.step import Step
 
 CLOSE = 1e-5  # of a slope: ten times the error of measuring one
 SHARP = 200  # a slope says something if it is this many times its error
+LARGEST_RATIO = 10  # of two rates that were chosen, and that only happen to match a batch's size
 FEW_OUTPUTS = 2  # with no more, a lost slope of the output is one factor for all parameters
 UNCLEAR = "it is not clear which loss its step is meant to follow. Work that out in the loop"
 FAMILIES = {"squared error": "squared", "cross-entropy": "log", "binary cross-entropy": "log"}
@@ -266,7 +267,8 @@ def _own_rates(measurement: Measurement, ratios: dict[str, float]) -> dict[str, 
     step = measurement.step
     if min(ratios.values()) <= 0:
         return {}
-    if np.isclose(max(ratios.values()) / min(ratios.values()), _batch_sizes(step), 1e-4).any():
+    batches = [size for size in _batch_sizes(step) if size > LARGEST_RATIO]
+    if np.isclose(max(ratios.values()) / min(ratios.values()), batches, 1e-4).any():
         return {}
     options = [ratios[p.name] / _rates(step, p) for p in step.parameters if p.name in ratios]
     for rest in options[0]:
@@ -284,13 +286,19 @@ def _batch_sizes(step: Step) -> list[int]:
 def _rates(step: Step, parameter: Carried) -> np.ndarray:
     """What the update may be multiplied by: its settings, and how often it is applied."""
     stretch, settings = step.stretch, []
-    for node in near(stretch, parameter.afters[-1].time):
+    for node in near(stretch, parameter.afters[-1].time, {*UPDATING, "dot"}):
         value = stretch.operations[node].value
         is_setting = not step.flow.parameters_in(node) and node not in step.forward
+        is_setting &= stretch.operations[node].kind != "div"  # as in rate / len(x)
         if is_setting and isinstance(value, float | np.floating) and 0 < value != round(value):
             settings.append(float(value))
+    if len(settings) > 1:  # beside a rate, 1 / m is a mean
+        shares = [1 / size for size in _batch_sizes(step)]
+        settings = [each for each in settings if not np.isclose(each, shares).any()] or settings
     memory = stretch.operations[parameter.nodes[0]].memory
     writes = stretch.tape.writes_to(memory, stretch.start, stretch.end)
     whole = [w for w in writes if stretch.operations[w].operands[0] == parameter.nodes[0]]
-    rates = np.array([1.0, *settings, np.prod(settings[:2]), *(1 - s for s in settings if s < 1)])
+    rates = np.array(
+        [1.0, *settings, np.prod(settings[:2]), *(1 - s for s in settings if 0.5 <= s < 1)]
+    )
     return np.concatenate([rates, rates * max(len(whole), 1)])

@@ -6,6 +6,7 @@ absolute error, may be there only to be printed.
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -270,7 +271,13 @@ def _own_rates(measurement: Measurement, ratios: dict[str, float]) -> dict[str, 
     batches = [size for size in _batch_sizes(step) if size > LARGEST_RATIO]
     if np.isclose(max(ratios.values()) / min(ratios.values()), batches, 1e-4).any():
         return {}
-    options = [ratios[p.name] / _rates(step, p) for p in step.parameters if p.name in ratios]
+    rates = {each.name: _rates(step, each) for each in step.parameters if each.name in ratios}
+    # Two parameters that are updated with the same settings cannot have different rates.
+    for first, second in combinations(rates, 2):
+        is_alike = set(rates[first]) == set(rates[second])
+        if is_alike and not np.isclose(ratios[first], ratios[second], 1e-3, 0):
+            return {}
+    options = [ratios[name] / each for name, each in rates.items()]
     for rest in options[0]:
         if all(np.isclose(each, rest, 1e-4, 0).any() for each in options):
             return ratios

@@ -199,7 +199,7 @@ def _failed_definitions(process: StudentProcess) -> dict[str, Report]:
 
 def undefined(process: StudentProcess) -> Iterator[tuple[str, list[str], StudentError]]:
     """Each top-level function or class that failed to be defined, with its members and cause."""
-    failed = [name for failed in process.failures for name in failed.names]
+    failed = [name for each in process.failures for name in each.names]
     text = "\n".join(piece.code for piece in read_pieces(process.source)) if failed else ""
     for name in dict.fromkeys(failed):
         block = re.search(rf"(?m)^(def|class) +{re.escape(name)}\b.*(\n([ \t#].*)?$)*", text)

@@ -42,8 +42,9 @@ class Run:
             if not self.watcher.watched and not self.crash and self._takes_one_step():
                 self._check_straight()
             self.has_trained = self.watcher.has_verdict  # by itself, and not on our data
-            for function in self._uncalled_trainers() if not self.watcher.watched else ():
-                try_to_train(function, self.watcher)
+            if not self.watcher.watched:
+                for function in self._uncalled_trainers():
+                    try_to_train(function, self.watcher)
 
     def _allow_for_answers(self) -> None:
         """Our answers may be why shapes do not fit, so that proves nothing."""
@@ -97,7 +98,8 @@ class Run:
             reports = failed or [Report("program", "error", diagnosis=[self.crash])]
         else:
             left = unreached.not_reached(self.watcher, covered, bool(self.keyboard.questions))
-            reports += [] if left is None else [left]
+            if left is not None:
+                reports.append(left)
         errors = unreached.syntax_errors(self.watcher, alone=not (reports or covered))
         return reports + [Report("program", "error", diagnosis=[error]) for error in errors]
 

@@ -187,7 +187,8 @@ def compare(
     right, wrong, miss = [], [], 0.0
     for name, each in slopes.items():
         if each.fits(factors[name]):
-            right += [name] * each.is_sharp(factors[name])
+            if each.is_sharp(factors[name]):
+                right.append(name)
         elif each.is_sharp() or (ratios and each.is_far_from(factors[name])):
             wrong.append(name)
             miss += each.miss(factors[name])

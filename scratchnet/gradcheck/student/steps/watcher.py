@@ -32,6 +32,7 @@ from scratchnet.gradcheck.student.steps.marks import (
     changes_a_variable,
     has_transposed_product,
     is_plainly_an_update,
+    is_update,
 )
 from scratchnet.gradcheck.student.steps.rerun import Body, Rerun, Snapshot
 from scratchnet.gradcheck.student.steps.training import Head, Recorded, Training
@@ -44,6 +45,7 @@ FIRST_LIMIT, LIMIT = 60 * 2**20, 6 * 2**30  # bytes of tape
 MOST_OPERATIONS = 4_000_000
 TOO_LARGE = "one step of it is over the limit of 4 million operations or 6 GB"
 CALCULATING = 0.03  # a tape with a smaller share of products is of data being read
+RECENT = 20_000  # operations, in which that share is counted
 UNFOLLOWED = 10.0  # seconds of training in which no step was found. It is "not checked" anyway
 AFTERWARDS = 3_000  # iterations that a program may go on for, when nothing new can be trained
 AFTERWARDS_WITH_HOPE = 5_000_000
@@ -88,7 +90,7 @@ class Watcher(Listener):
         self._looks = Counter[Any]()
         self._repeats = Counter[int]()
         self._may_train: dict[int, bool] = {}
-        self._known: set[Any] = set()
+        self._known: set[Regime] = set()
         self._checks = Counter[Any]()
         self._failed: set[ast.stmt] = set()  # what the steps that failed went through
         self._statement: Any = None
@@ -138,8 +140,8 @@ class Watcher(Listener):
         caller = loop.frame.f_back
         place = loop.site, caller and caller.f_code, caller and caller.f_lasti
         self._looks[place] += 1
-        has_trained = any(each.loop == loop.site for each in self.watched)
-        if has_trained or (self._looks[place] <= LOOKS and self._is_candidate(loop.site)):
+        is_worth_a_look = self._looks[place] <= LOOKS and self._is_candidate(loop.site)
+        if is_worth_a_look or self._has_trained(loop):
             self._recording[loop] = Training(self._tape())
             loop.followed = True
         loop.followed |= bool(self.watched)
@@ -151,10 +153,8 @@ class Watcher(Listener):
                 self._finish(loop)
         elif not self._recording and time.process_time() > self._deadline:
             raise Enough
-        elif self.watched and not any(
-            each.site == other.loop for each in self._recording for other in self.watched
-        ):
-            self._left -= not self._training
+        elif self.watched and not self._is_training():
+            self._left -= 1
             if self._left < 0:
                 raise Enough
 
@@ -162,16 +162,22 @@ class Watcher(Listener):
         if loop in self._loops:
             self._loops.remove(loop)
         is_crash = isinstance(error, Exception) and not isinstance(error, OSError | ImportError)
-        if (
-            is_crash
-            and error
-            and (loop is self._training or self.code.updates_in(SITES[loop.site].node))
-        ):
+        if error and is_crash and self._seems_to_train(loop):
             self.crashes.append(error)
         if training := self._recording.get(loop):
             if not is_crash and not isinstance(error, Enough | KeyboardInterrupt):
                 self._head(loop, training, is_last=True)
             self._finish(loop)
+
+    def _has_trained(self, loop: Loop) -> bool:
+        return any(each.loop == loop.site for each in self.watched)
+
+    def _is_training(self) -> bool:
+        """Whether a loop is being recorded that has shown a step, in this run or an earlier one."""
+        return self._training is not None or any(map(self._has_trained, self._recording))
+
+    def _seems_to_train(self, loop: Loop) -> bool:
+        return loop is self._training or bool(self.code.updates_in(SITES[loop.site].node))
 
     def _is_candidate(self, site: int) -> bool:
         if site not in self._may_train:
@@ -187,8 +193,8 @@ class Watcher(Listener):
 
     def _when_full(self) -> None:
         tape = self._tape()
-        products = sum(operation.kind in PRODUCTS for operation in tape.operations[-20_000:])
-        calculates = len(tape) < 20_000 or products > CALCULATING * 20_000
+        products = sum(operation.kind in PRODUCTS for operation in tape.operations[-RECENT:])
+        calculates = len(tape) < RECENT or products > CALCULATING * RECENT
         is_early = self._training or any(each.count < 3 for each in self._recording.values())
         if calculates and is_early and tape.size < LIMIT and len(tape) < MOST_OPERATIONS:
             tape.limit = tape.size + FIRST_LIMIT
@@ -242,8 +248,9 @@ class Watcher(Listener):
         self._training, loop.ended, self._deadline = None, True, float("inf")
         if self._is_known(loop, steps):
             self._repeats[loop.site] += 1
-            for outer in self._loops if self._repeats[loop.site] >= REPEATS else ():
-                outer.ended = True
+            if self._repeats[loop.site] >= REPEATS:
+                for outer in self._loops:
+                    outer.ended = True
             return
         self._known.add(regime := self._regime(loop, steps))
         self._checks[regime.way] += 1
@@ -292,9 +299,7 @@ class Watcher(Listener):
         """After a verdict, the program goes on for long only if it may yet train something else."""
         if self.watched:
             later = self.loader.statements_from(self._statement)
-            pending = {
-                update for node in later for update in self.code.updates_in(node)
-            } - self.seen
+            pending = any(map(is_update, self.code.reached_from_any(later) - self.seen))
             self._left = AFTERWARDS_WITH_HOPE if pending else AFTERWARDS
 
 

@@ -10,7 +10,7 @@ from scratchnet.fast.conv_block import ConvBlockCache
 from scratchnet.layers import BatchNorm, BSConv2D, Conv2D, Layer, ReLU, Sequential
 from scratchnet.layers.base import Grads, InputGrad
 from scratchnet.layers.guards import kept
-from scratchnet.layers.modes import evaluating, is_evaluating
+from scratchnet.layers.modes import are_weights_steady, evaluating, is_evaluating
 from scratchnet.layers.sequential import run_forward
 from scratchnet.ops.boolean import fold_weights_backward
 from scratchnet.share import current_share
@@ -24,7 +24,8 @@ class Replay(NamedTuple):
 
 def forward(model: Sequential, *inputs: Array, **options: Any) -> tuple[Array, Any]:
     """The cache has an entry for each block or other layer, under the number of its first layer."""
-    if len(inputs) != 1 or model.takes_signals or options:
+    cannot_replay = is_evaluating() and not are_weights_steady()
+    if len(inputs) != 1 or model.takes_signals or options or cannot_replay:
         return Sequential.forward(model, *inputs, **options)
     x, k, caches = inputs[0], 0, {}
     while k < len(model.layers):
@@ -69,8 +70,9 @@ def _can_fuse(block: Sequence[Layer], x: Array) -> bool:
 def _block_forward(block: Sequence[Layer], x: Array) -> tuple[Array, ConvBlockCache | None]:
     conv, norm = block[0], cast(BatchNorm, block[2])
     w = conv.folded_weights() if isinstance(conv, BSConv2D) else conv.params["w"]
+    w = kept(w)
     options = {"stride": conv.config["stride"], "padding": conv.config["padding"]}
-    options |= {"b": conv.params["b"], "eps": norm.config["eps"], **norm.params}
+    options |= {"b": conv.params["b"], "eps": norm.config["eps"], **norm.kept_params()}
     if is_evaluating():
         return conv_block.conv_block_inference(x, w, **options, **norm.state), None
     y, cache = conv_block.conv_block_forward(x, w, **options)

@@ -1,6 +1,5 @@
 """What every layer has: parameters, two passes, and a way to predict."""
 
-import inspect
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any, Literal, Self, TypeAlias
 from weakref import WeakValueDictionary
@@ -11,8 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from scratchnet import expect
 from scratchnet.backend import Array, array_module, backend_of, get_backend, to_backend, to_host
 from scratchnet.errors import InputError
-from scratchnet.layers.guards import Gradients, guarded_backward, guarded_forward
-from scratchnet.layers.modes import evaluating, is_evaluating
+from scratchnet.layers.guards import Gradients, guard_passes, kept
+from scratchnet.layers.modes import are_weights_steady, evaluating, is_evaluating, steady_weights
 from scratchnet.layers.ties import find_ties, tie
 
 Grads: TypeAlias = dict[str, Array]
@@ -50,11 +49,7 @@ class Layer:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        for name, guard in ("forward", guarded_forward), ("backward", guarded_backward):
-            owner = next(base for base in cls.__mro__ if name in vars(base))
-            is_new = owner is cls or not issubclass(owner, Layer)  # its own, or a mixin's
-            if is_new and inspect.isfunction(vars(owner)[name]):
-                setattr(cls, name, guard(vars(owner)[name]))
+        guard_passes(cls, Layer)
 
     def forward(self, *inputs: Any, **options: Any) -> tuple[Array, Any]:
         """The output, and the cache that `backward` needs."""
@@ -66,6 +61,12 @@ class Layer:
         With `input_grad=False` the first is skipped, and None stands in its place.
         """
         raise NotImplementedError
+
+    def kept_params(self) -> Mapping[str, Array]:
+        """Copies of `params` for the cache, so that a step after `forward` cannot reach it."""
+        if are_weights_steady():
+            return self.params
+        return {name: kept(w) for name, w in self.params.items()}
 
     def gradients(self, grads: Mapping[str, Array]) -> Grads:
         """`grads` marked as this layer's, with zeros for whatever is frozen."""
@@ -120,7 +121,7 @@ class Layer:
 
     def infer(self, *inputs: Any, **options: Any) -> Array:
         """The output of `forward` inside `evaluating()`."""
-        with evaluating():
+        with evaluating(), steady_weights():
             return self.forward(*inputs, **options)[0]
 
     def probabilities(self, y: Array) -> Array:

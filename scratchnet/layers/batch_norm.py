@@ -40,7 +40,7 @@ class BatchNorm(Layer):
         self.state.update(mean=new_array(zeros, dtype), var=new_array(ones, dtype))
 
     def forward(self, x: Array) -> tuple[Array, Any]:
-        (gamma, beta), eps = self.params.values(), self.config["eps"]
+        (gamma, beta), eps = self.kept_params().values(), self.config["eps"]
         if not self.training:
             mean, var = self.state["mean"].copy(), self.state["var"].copy()
             y = twins.choose(ops.batch_norm_inference)(x, gamma, beta, mean, var, eps)

@@ -58,7 +58,7 @@ class BSDense(BSWeights):
 
     def forward(self, x: Array) -> tuple[Array, Any]:
         op = ops.bs_dense_forward if self.config["negation"] else ops.dense_forward
-        return twins.forward(op, kept(x), *self.params.values())
+        return twins.forward(op, kept(x), *self.kept_params().values())
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:
         op = ops.bs_dense_backward if self.config["negation"] else ops.dense_backward
@@ -91,7 +91,7 @@ class BSConv2D(BSWeights):
 
     def forward(self, x: Array) -> tuple[Array, Any]:
         op = ops.bs_conv2d_forward if self.config["negation"] else ops.conv2d_forward
-        w, b = self.params.values()
+        w, b = self.kept_params().values()
         return twins.forward(op, kept(x), w, b, self.config["stride"], self.config["padding"])
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:

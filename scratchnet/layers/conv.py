@@ -35,7 +35,7 @@ class Conv2D(Layer):
         self.params["b"] = new_array(np.zeros(n_out), dtype)
 
     def forward(self, x: Array) -> tuple[Array, Any]:
-        w, b = self.params.values()
+        w, b = self.kept_params().values()
         stride, padding = self.config["stride"], self.config["padding"]
         return twins.forward(ops.conv2d_forward, kept(x), w, b, stride, padding)
 
@@ -74,7 +74,7 @@ class ConvTranspose2D(Layer):
         self.params["b"] = new_array(np.zeros(n_out), dtype)
 
     def forward(self, x: Array) -> tuple[Array, Any]:
-        w, b = self.params.values()
+        w, b = self.kept_params().values()
         return twins.forward(ops.conv_transpose2d_forward, kept(x), w, b, *self.geometry)
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:

@@ -163,7 +163,7 @@ class CWNL(Layer):
         else:
             p_out = to_backend(_positions("p_out", p_out).astype(p_in.dtype), self.backend)
             expect.shape("p_out", p_out, "I", self.state["p_out"].shape[1])
-        omega, beta = self.subnet("omega"), self.subnet("beta")
+        omega, beta = ([kept(w) for w in self.subnet(name)] for name in ("omega", "beta"))
         return kept(x), kept(s), omega, beta, p_in, p_out, self.config["activation"]
 
 

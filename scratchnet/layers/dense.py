@@ -25,7 +25,8 @@ class Dense(Layer):
         self.params["b"] = new_array(np.zeros(n_out), dtype)
 
     def forward(self, x: Array) -> tuple[Array, Any]:
-        w, b = self.params["w"], self.params["b"]
+        params = self.kept_params()
+        w, b = params["w"], params["b"]
         expect.floats(x=x)
         expect.shape("x", x, "N", *(["T"] if x.ndim == 3 else []), len(w))
         rows = kept(x).reshape(-1, len(w))  # each step of a sequence is a case

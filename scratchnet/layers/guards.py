@@ -1,89 +1,80 @@
 """Guards against three accidents of a loop written by hand. None of this is mathematics.
 
-`Layer` puts them round the `forward` and `backward` of each of its subclasses.
+`Layer` puts them round the `forward` and `backward` of each subclass that a user writes.
 
 1. `x += y` changes an array that a cache holds. The library's layers copy what they keep. A layer
    of your own works on a copy of its input, and hands out a copy of its output.
-2. `optimizer.step` changes the weights between a `forward` and its `backward`, which would then mix
-   old activations with new weights. A clock counts the steps, and `backward` refuses. On the CPU, a
-   few entries of each weight are compared too, which shows a `w -= lr * g` written by hand.
+2. The weights change between a `forward` and its `backward`, which would then mix old activations
+   with new weights. The library's layers keep copies of their weights too. A layer of your own
+   reads `self.params` again, so its `backward` is refused if their checksum has changed.
 3. A model is built again, and its optimiser is not. Each gradient's name knows the array that it
    was computed for, so `step` refuses, even after `{name: clip(g) for name, g in grads.items()}`.
    Under new names, it refuses if the latest `backward` was a look-alike's, and its own had none.
 """
 
 import functools
+import inspect
+import zlib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from scratchnet.backend import Array, is_array
+from scratchnet.backend import Array, is_array, to_host
 from scratchnet.errors import InputError
+from scratchnet.layers.modes import are_weights_steady
 
 Pass: TypeAlias = Callable[..., Any]
-Moment: TypeAlias = tuple[int, int]  # of a forward pass: the clock, and a sample of the weights
 
 REMEMBERED = 100_000  # caches, so that a long run takes no more and more memory
-SAMPLED = 16  # entries of a weight. They lie an odd step apart, so as not to be all in one column
 
-_now = 0  # the steps that all optimisers have taken
-_updated_at: dict[int, int] = {}  # by the id of a parameter
 _awaiting: set[int] = set()  # the ids of parameters that have had a gradient since their last step
 _latest: dict[str, Any] = {}  # the shapes of the latest gradients, unless a step came later
-_made_at: dict[tuple[int, int], Moment] = {}  # by the ids of a user's layer and of its cache
+_checksums: dict[tuple[int, int], int | None] = {}  # by the ids of a user's layer and of its cache
 
 
-@dataclass(slots=True)
-class Dated:
-    """The cache of a library layer that has parameters. A user's cache is left as it is."""
+def guard_passes(cls: Any, base: Any) -> None:
+    """Put the guards round the passes that a user has written for this subclass of `base`."""
+    for name, guard in ("forward", _guarded_forward), ("backward", _guarded_backward):
+        owner = next(parent for parent in cls.__mro__ if name in vars(parent))
+        is_new = owner is cls or not issubclass(owner, base)  # its own, or a mixin's
+        method = vars(owner)[name]
+        if is_new and inspect.isfunction(method) and _is_users(method):
+            setattr(cls, name, guard(method))
 
-    cache: Any
-    moment: Moment
+    is_librarys = not _is_users(cls.forward) and cls.forward is not base.forward
+    if is_librarys and _is_users(cls.backward):  # somebody has to take the checksum
 
-    def __getitem__(self, key: Any) -> Any:  # to look inside, as at an Attention's weights
-        return self.cache[key]
+        @functools.wraps(cls.forward)
+        def inherited(layer: Any, *inputs: Any, **options: Any) -> Any:
+            return super(cls, layer).forward(*inputs, **options)
+
+        cls.forward = _guarded_forward(inherited)
 
 
-def guarded_forward(forward: Pass) -> Pass:
-    is_users = _is_users(forward)
-
+def _guarded_forward(forward: Pass) -> Pass:
     @functools.wraps(forward)
     def guarded(layer: Any, *inputs: Any, **options: Any) -> Any:
         if type(layer).forward is not guarded:  # a call through super(), inside a guarded pass
             return forward(layer, *inputs, **options)
-        if is_users:
-            options = {name: kept(value) for name, value in options.items()}
-            result = forward(layer, *map(kept, inputs), **options)
-            if not _is_pair(result):
-                return result
-            _made_at[id(layer), id(result[1])] = _now, _sample(layer)
-            if len(_made_at) > REMEMBERED:
-                _made_at.pop(next(iter(_made_at)), None)
-            return kept(result[0]), result[1]
-        y, cache = forward(layer, *inputs, **options)
-        return y, Dated(cache, (_now, _sample(layer))) if layer.params else cache
+        options = {name: kept(value) for name, value in options.items()}
+        result = forward(layer, *map(kept, inputs), **options)
+        if not _is_pair(result):
+            return result
+        y, cache = result
+        _checksums[id(layer), id(cache)] = None if are_weights_steady() else _checksum(layer)
+        if len(_checksums) > REMEMBERED:
+            _checksums.pop(next(iter(_checksums)), None)
+        return kept(y), cache
 
     return guarded
 
 
-def guarded_backward(backward: Pass) -> Pass:
-    is_users = _is_users(backward)
-
+def _guarded_backward(backward: Pass) -> Pass:
     @functools.wraps(backward)
     def guarded(layer: Any, *args: Any, **options: Any) -> Any:
-        cache = args[1] if len(args) > 1 else options.get("cache")
-        is_outermost = type(layer).backward is guarded  # super() may be given a part of the cache
-        then = _made_at.get((id(layer), id(cache))) if is_outermost else None
-        if len(args) > 1 and isinstance(args[1], Dated):
-            then, args = args[1].moment, (args[0], args[1].cache, *args[2:])
-        elif isinstance(options.get("cache"), Dated):
-            then, options["cache"] = options["cache"].moment, options["cache"].cache
-        if then is not None:
-            _refuse_if_updated(layer, *then)
+        if type(layer).backward is guarded:  # super() may be given only a part of the cache
+            _refuse_if_updated(layer, args[1] if len(args) > 1 else options.get("cache"))
         result = backward(layer, *args, **options)
-        if is_users and _is_pair(result) and isinstance(result[1], dict):
+        if _is_pair(result) and isinstance(result[1], dict):
             return result[0], _marked(result[1], getattr(layer, "params", {}))
         return result
 
@@ -97,11 +88,7 @@ def kept(x: Array) -> Array:
 
 def note_update(params: Iterable[Array]) -> None:
     """An optimiser has changed these arrays."""
-    global _now
-    _now += 1
-    ids = list(map(id, params))
-    _updated_at.update(dict.fromkeys(ids, _now))
-    _awaiting.difference_update(ids)
+    _awaiting.difference_update(map(id, params))
     forget_latest()
 
 
@@ -110,18 +97,16 @@ def forget_latest() -> None:
     _latest.clear()
 
 
-def _sample(layer: Any) -> int:
-    """A hash of a few entries of a layer's own weights. A GPU's are left out: it would stall."""
-    params = layer.own_params if hasattr(layer, "own_params") else getattr(layer, "params", {})
-    on_host = [w for w in params.values() if isinstance(w, np.ndarray)]
-    return hash(tuple([w.flat[:: w.size // SAMPLED | 1].tobytes() for w in on_host]))
+def _checksum(layer: Any) -> int:
+    total = 0
+    for w in getattr(layer, "params", {}).values():
+        total = zlib.crc32(to_host(w).tobytes(), total)
+    return total
 
 
-def _refuse_if_updated(layer: Any, time: int, sample: int) -> None:
-    is_stepped = time < _now and any(
-        _updated_at.get(id(w), 0) > time for w in layer.params.values()
-    )
-    if is_stepped or _sample(layer) != sample:
+def _refuse_if_updated(layer: Any, cache: Any) -> None:
+    then = _checksums.get((id(layer), id(cache)))
+    if then is not None and then != _checksum(layer):
         raise InputError(
             f"The weights of this {type(layer).__name__} have changed since the forward pass that"
             " made this cache, so the gradients would be wrong. Call backward before"

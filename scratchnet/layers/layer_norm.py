@@ -25,7 +25,7 @@ class LayerNorm(Layer):
         self.params["beta"] = new_array(np.zeros(size), dtype)
 
     def forward(self, x: Array) -> tuple[Array, Any]:
-        gamma, beta = self.params.values()
+        gamma, beta = self.kept_params().values()
         return twins.forward(ops.layer_norm_forward, x, gamma, beta, self.config["eps"])
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Array, Grads]:

@@ -1,4 +1,4 @@
-"""The two switches that a forward pass looks at. Each holds for one `with` block, in one thread."""
+"""The switches that a forward pass looks at. Each holds for one `with` block, in one thread."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -6,6 +6,7 @@ from contextvars import ContextVar
 
 _evaluating = ContextVar("evaluating", default=False)
 _plain = ContextVar("plain", default=False)
+_steady = ContextVar("steady", default=False)
 
 
 def evaluating() -> AbstractContextManager[None]:
@@ -32,6 +33,16 @@ def plain_ops() -> AbstractContextManager[None]:
 def is_plain() -> bool:
     """Whether the caller is inside `plain_ops()`."""
     return _plain.get()
+
+
+def steady_weights() -> AbstractContextManager[None]:
+    """A promise that no weight changes while a cache is in use, which saves copying them."""
+    return _switched_on(_steady)
+
+
+def are_weights_steady() -> bool:
+    """Whether the caller is inside `steady_weights()`."""
+    return _steady.get()
 
 
 @contextmanager

@@ -89,7 +89,8 @@ class RNN(Layer):
     def forward(self, x: Array, h0: Array | None = None) -> tuple[Array, Any]:
         expect.floats(x=x)
         zeros = array_module(x).zeros((len(x), self.config["n_hidden"]), x.dtype)
-        h, cache = ops.rnn_forward(kept(x), zeros if h0 is None else kept(h0), **self.params)
+        first = zeros if h0 is None else kept(h0)
+        h, cache = ops.rnn_forward(kept(x), first, **self.kept_params())
         return h[:, -1] if self.config["last"] else h, (h.shape, h0 is not None, cache)
 
     def backward(self, dy: Array, cache: Any, input_grad: bool = True) -> tuple[Any, Grads]:

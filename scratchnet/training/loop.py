@@ -15,6 +15,7 @@ from scratchnet.backend import Array, to_host
 from scratchnet.errors import DivergedError, InputError
 from scratchnet.files import exclusive
 from scratchnet.layers import Layer
+from scratchnet.layers.modes import steady_weights
 from scratchnet.layers.ties import add_tied, find_ties
 from scratchnet.optim import Optimizer, RProp
 from scratchnet.training.archive import PathLike
@@ -137,7 +138,8 @@ def fit(
 
                 split = Split(model, loss, metrics, batch, chunk, processes)
                 for part in split:  # the whole batch, unless there are chunks or other processes
-                    y, cache = model.forward(*part.inputs, **part.options)
+                    with steady_weights():
+                        y, cache = model.forward(*part.inputs, **part.options)
                     dy = split.loss_gradient(y)
                     _, grads = model.backward(dy, cache, input_grad=False)
                     split.add(grads)

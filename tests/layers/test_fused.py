@@ -11,9 +11,7 @@ from tests.twins import assert_same, upstream
 def test_a_classifier_does_what_its_layers_do_one_by_one(options):
     model = models.bsconvnet(image_shape=(2, 8, 4), dtype="float64", **options)
     x, results = upstream((16, 2, 8, 4), float), []
-    assert (
-        sum(isinstance(cache, ConvBlockCache) for cache in model.forward(x)[1].cache.values()) == 10
-    )
+    assert sum(isinstance(cache, ConvBlockCache) for cache in model.forward(x)[1].values()) == 10
     for each in copy.deepcopy(model), layers.Sequential(*model.layers):
         y, cache = each.forward(x)
         dx, grads = each.backward(upstream(y.shape, float), cache)
@@ -31,7 +29,7 @@ def test_a_students_subclass_is_never_fused_away():
         pass
 
     chain = layers.Conv2D(1, 2, (1, 3), padding="same"), Mine(), layers.BatchNorm(2)
-    assert len(layers.Fused(*chain).forward(upstream((16, 1, 4, 4), "f"))[1].cache) == 3
+    assert len(layers.Fused(*chain).forward(upstream((16, 1, 4, 4), "f"))[1]) == 3
 
 
 @pytest.mark.parametrize("frozen", [slice(None), slice(5), slice(3, 4), slice(1, 2)])

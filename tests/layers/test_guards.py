@@ -1,11 +1,14 @@
 """Accidents of a loop written by hand: `x += y`, a step too early, and a replaced model."""
 
 import copy
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from scratchnet import layers, optim, to_backend, to_host
+from scratchnet import evaluating, layers, optim, plain_ops, to_backend, to_host
 from scratchnet.errors import InputError
 from tests.twins import as_a_tuned_op_leaves_it, assert_same, leaves, upstream
 
@@ -55,12 +58,18 @@ class Doubled(layers.Dense):
         return super().backward(2 * dy, cache, input_grad)
 
 
+class OnlyForward(layers.Dense):
+    def forward(self, x):
+        return super().forward(x)
+
+
 WITH_WEIGHTS = {
     "a library layer": lambda: layers.Dense(4, 4),
     "a user's layer": Gain,
     "a user's subclass": lambda: Doubled(4, 4),
     "a group": lambda: layers.Sequential(Gain(), layers.Tanh()),
 }
+USERS = list(WITH_WEIGHTS)[1:]
 
 LAYERS = {
     **{name: (build, (3, 4)) for name, build in WITH_WEIGHTS.items()},
@@ -72,6 +81,7 @@ LAYERS = {
     "ConvTranspose2D": (lambda: layers.ConvTranspose2D(2, 2, 3), IMAGES),
     "BatchNorm": (lambda: layers.BatchNorm(2), IMAGES),
     "Fused": (block, IMAGES),
+    "a user's forward alone": (lambda: OnlyForward(4, 4), (3, 4)),
     "Dropout": (layers.Dropout, IMAGES),
     "Dense": (lambda: layers.Dense(4, 4), SEQUENCES),
     "BSDense": (lambda: layers.BSDense(4, 4), (3, 4)),
@@ -100,8 +110,24 @@ def test_a_cache_shares_no_memory_with_the_input_or_the_output(backend, name):
     assert_same(*results, 0)
 
 
-@pytest.mark.parametrize("name", WITH_WEIGHTS)
-def test_backward_refuses_a_cache_from_before_a_step(backend, name):
+@pytest.mark.parametrize("name", [name for name in LAYERS if name not in USERS])
+@pytest.mark.parametrize("mode", [nullcontext, evaluating, plain_ops])
+def test_a_library_layers_cache_keeps_the_weights_of_its_forward_pass(backend, name, mode):
+    build, shape = LAYERS[name]
+    layer, x = build(), to_backend(upstream(shape, "f"))
+    with mode():
+        y, cache = layer.forward(x)
+    dy = to_backend(upstream(y.shape, "f")[::-1].copy())
+    dx, grads = layer.backward(dy, cache)
+    before = [to_host(array).copy() for array in (dx, *grads.values())]
+    for w in layer.params.values():
+        w *= -2
+    dx, grads = layer.backward(dy, cache)
+    assert_same([to_host(array) for array in (dx, *grads.values())], before)
+
+
+@pytest.mark.parametrize("name", USERS)
+def test_a_users_backward_refuses_a_cache_from_before_a_step(backend, name):
     critic, other, x = WITH_WEIGHTS[name](), Gain(), to_backend(upstream((3, 4), "f"))
     (y, cache), (_, other_cache) = critic.forward(x), other.forward(x)
     optim.SGD(dict(critic.params), 0.1).step(critic.backward(y, cache)[1])
@@ -111,15 +137,15 @@ def test_backward_refuses_a_cache_from_before_a_step(backend, name):
     critic.backward(*critic.forward(x))
 
 
-@pytest.mark.parametrize("name", WITH_WEIGHTS)
-def test_backward_refuses_a_cache_from_before_an_update_by_hand(name):
-    critic, x = WITH_WEIGHTS[name](), upstream((3, 4), "f")
-    y, cache = critic.forward(x)
-    for key, g in critic.backward(y, cache)[1].items():
-        critic.params[key] -= 0.1 * g
+@given(entry=st.integers(0, 499))
+def test_a_users_backward_notices_any_one_entry_changed_by_hand(backend, entry):
+    layer = Gain(500)
+    y, cache = layer.forward(to_backend(upstream((3, 500), "f")))
+    layer.params["a"][entry] = 1.001
     with pytest.raises(InputError, match="run forward again"):
-        critic.backward(y, cache)
-    critic.backward(*critic.forward(x))
+        layer.backward(y, cache)
+    layer.params["a"][entry] = 1  # as a numerical check puts it back
+    layer.backward(y, cache)
 
 
 @pytest.mark.parametrize("wrap", [layers.Sequential, lambda layer: layer])
@@ -144,11 +170,11 @@ def test_a_subclass_of_a_library_layer_is_guarded_and_trains():
         def backward(self, dy, cache, input_grad=True):
             return super().backward(2 * dy, cache[0], input_grad)
 
-    class OnlyForward(layers.Dense):
-        def forward(self, x):
-            return super().forward(x)
+    class OnlyBackward(layers.Dense):
+        def backward(self, dy, cache, input_grad=True):
+            return dy @ self.params["w"].T, super().backward(dy, cache)[1]
 
-    for layer in Doubled(4, 2), OnlyForward(4, 2):
+    for layer in Doubled(4, 2), OnlyBackward(4, 2):
         optimizer = optim.SGD(layer, 0.01)
         for _ in range(50):
             y, cache = layer.forward(upstream((3, 4), "f"))

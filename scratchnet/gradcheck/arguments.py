@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,9 @@ from scratchnet.errors import InputError
 
 Path = tuple[Any, ...]
 FEW_INTEGERS = 16  # a longer list or dict of whole numbers is data, such as labels or a vocabulary
+
+# From Python 3.14 on, a signature would evaluate annotations, which may name what does not exist.
+UNEVALUATED: dict[str, Any] = {"annotation_format": 4} if sys.version_info >= (3, 14) else {}
 
 
 class Leaf(NamedTuple):
@@ -67,31 +71,51 @@ def rebuild(value: Any, leaves: Iterator[Any]) -> Any:
     """The inverse of `walk`: the structure of `value`, filled with `leaves`."""
     if not is_nested(value):
         return next(leaves)
+    return map_items(lambda item: rebuild(item, leaves), value)
+
+
+def map_items(change: Callable[[Any], Any], value: Any) -> Any:
+    """A dict, a list or a tuple like `value`, with each item changed. Anything else stays."""
     if isinstance(value, dict):
         filled = copy.copy(value)
         for key, item in value.items():
-            filled[key] = rebuild(item, leaves)
+            filled[key] = change(item)
         return filled
-    items = [rebuild(item, leaves) for item in value]
+    if not isinstance(value, list | tuple):
+        return value
+    items = [change(item) for item in value]
     return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
 
 
-def examples_in(made: Any) -> list[tuple[Any, ...]]:
-    """The arguments that a NAME_example has returned, or each set of them that it yields."""
-    is_list_of_sets = type(made) is list and all(type(each) is tuple for each in made)
-    several = made if isinstance(made, Iterator) or is_list_of_sets else [made]
-    found = [tuple(args) if isinstance(args, tuple | list) else (args,) for args in several]
-    if not found:
-        raise InputError("Its example yields nothing.")
-    return found
+def map_arrays(change: Callable[[Any], Any], value: Any) -> Any:
+    """`value` with each array changed, however deep it lies in dicts, lists and tuples."""
+    if is_array(value):
+        return change(value)
+    return map_items(lambda item: map_arrays(change, item), value)
+
+
+def flat(arrays: Sequence[Any]) -> np.ndarray:
+    """All their entries in one vector of float64, on the host."""
+    return np.concatenate([to_host(array).ravel() for array in arrays], dtype=np.float64)
+
+
+def signature(function: Any) -> list[inspect.Parameter]:
+    """The parameters of anything that can be called. A function written in C may show none."""
+    try:
+        return list(inspect.signature(function, **UNEVALUATED).parameters.values())
+    except (TypeError, ValueError):
+        return []
+
+
+def required(function: Any) -> list[str]:
+    """The names of the positional parameters that have no default."""
+    named = [p for p in signature(function) if p.kind is p.POSITIONAL_OR_KEYWORD]
+    return [p.name for p in named if p.default is p.empty]
 
 
 def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     """What `function` calls its first `count` arguments."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):  # a function written in C
-        parameters = []
+    parameters = signature(function)
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return [*names, *(f"arg{k}" for k in range(len(names), count))][:count]
 

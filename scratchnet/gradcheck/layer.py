@@ -10,12 +10,12 @@ import numpy as np
 
 from scratchnet.backend import backend_of, to_backend, to_host
 from scratchnet.errors import InputError
-from scratchnet.gradcheck.arguments import is_array, parameter_names, walk
+from scratchnet.gradcheck.arguments import flat, is_array, parameter_names, walk
 from scratchnet.gradcheck.judge import judge
 from scratchnet.gradcheck.matching import ABSENT
 from scratchnet.gradcheck.numeric.quick import agrees
 from scratchnet.gradcheck.pair import Pair
-from scratchnet.gradcheck.randomness import Dice
+from scratchnet.gradcheck.randomness import seeded
 from scratchnet.gradcheck.report import Argument, Finding, Report
 from scratchnet.gradcheck.words import listed
 from scratchnet.layers import Layer
@@ -34,7 +34,7 @@ def judge_layer(
         inputs = [to_backend(x, twin.backend) if is_array(x) else x for x in inputs]
     report = judge(name, _as_pair(twin, inputs, constants, evaluate=False), strict=strict)
     if report:
-        with Dice().borrowed(), np.errstate(all="ignore"):
+        with seeded(), np.errstate(all="ignore"):
             trained = _flat(twin.forward(*_copies(inputs))[0])  # this also moves its statistics
             evaluated = _check_evaluation(twin, inputs, report, strict)
         if report and not agrees(evaluated, trained, SAME):
@@ -132,4 +132,4 @@ def _copies(inputs: Sequence[Any]) -> list[Any]:
 
 
 def _flat(output: Any) -> np.ndarray:
-    return np.concatenate([to_host(array).ravel() for _, array in walk(output)], dtype=float)
+    return flat([array for _, array in walk(output)])

@@ -10,7 +10,15 @@ import numpy as np
 
 from scratchnet.backend import to_host
 from scratchnet.errors import InputError
-from scratchnet.gradcheck.arguments import Leaf, Path, is_array, is_nested, is_numeric, walk
+from scratchnet.gradcheck.arguments import (
+    Leaf,
+    Path,
+    is_array,
+    is_nested,
+    is_numeric,
+    signature,
+    walk,
+)
 
 ABSENT = "absent"
 """Stands for a gradient that backward left out, as opposed to one that it gave as None."""
@@ -50,7 +58,7 @@ def returned_names(backward: Callable[..., Any], leaves: Sequence[Leaf]) -> dict
         return {}
     # `return dy`, or gradients in the wrong order, would only make the messages confusing.
     taken = {s.format(leaf.name) for leaf in leaves for s in SPELLINGS[:2]}
-    taken |= set(inspect.signature(backward).parameters)
+    taken |= {parameter.name for parameter in signature(backward)}
     nodes = {leaf.name: _item_of(found.get(leaf.path[0]), leaf.path[1:]) for leaf in leaves}
     return {
         name: node.id

@@ -18,9 +18,9 @@ from scratchnet import fast, ops
 from scratchnet.backend import backend_of, to_backend, to_host
 from scratchnet.errors import InputError
 from scratchnet.gradcheck import arguments, matching
-from scratchnet.gradcheck.arguments import is_array, is_numeric
+from scratchnet.gradcheck.arguments import flat, is_array, is_numeric
 from scratchnet.gradcheck.numeric.depths import float32_depths
-from scratchnet.gradcheck.randomness import Dice
+from scratchnet.gradcheck.randomness import Dice, seeded
 from scratchnet.gradcheck.watching import count_lines, unguarded, with_owners
 from scratchnet.gradcheck.words import gradient_name
 
@@ -141,7 +141,7 @@ class Pair:
         with self._running(), unguarded(guard):
             for row, x in zip(rows, points, strict=True):
                 with suppress(Exception):  # a step may have left the function's domain
-                    row[:] = _flat(self._call(x).outputs).reshape(size)
+                    row[:] = flat(self._call(x).outputs).reshape(size)
         return rows
 
     def gradients(self, x: np.ndarray, upstreams: np.ndarray) -> list[list[Any]]:
@@ -158,12 +158,12 @@ class Pair:
         with self._running():
             call = self._call(x)
             seen: dict[str, Any] = {"forward changed": self._changed(call, x)}
-            y, upstream = _flat(call.outputs), _shaped(dy, call.outputs)
-            dy_before = _flat(upstream)
+            y, upstream = flat(call.outputs), _shaped(dy, call.outputs)
+            dy_before = flat(upstream)
             seen["first"] = self._back(call, upstream)
             seen["backward changed"] = self._changed(call, x)
-            seen["dy changed"] = not _same(_flat(upstream), dy_before)
-            seen["y changed"] = not _same(_flat(call.outputs), y)
+            seen["dy changed"] = not _same(flat(upstream), dy_before)
+            seen["y changed"] = not _same(flat(call.outputs), y)
             seen["same cache"] = self._back_again(call, dy)
 
             # Only a backward pass that draws random numbers notices this.
@@ -184,9 +184,11 @@ class Pair:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        with self._dice.borrowed(), np.errstate(all="ignore"), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
+        with seeded(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            try:
+                yield
+            finally:
+                self._dice.rewind()  # the caller's own generators are then as they were
 
     def _given(self, x: np.ndarray) -> list[Any]:
         """New copies of all the leaves, so that no call can spoil the next."""
@@ -253,10 +255,6 @@ class Pair:
             return self._back(call, _shaped(dy, call.outputs))
         except Exception:
             return [None] * len(self._leaves)
-
-
-def _flat(arrays: Sequence[Any]) -> np.ndarray:
-    return np.concatenate([to_host(array).ravel() for array in arrays], dtype=np.float64)
 
 
 def _shaped(dy: np.ndarray, outputs: Sequence[Any]) -> list[Any]:

@@ -10,20 +10,40 @@ from typing import Any
 import numpy as np
 
 _ONE_AT_A_TIME = threading.RLock()  # the global generators belong to all threads
+_SEEDS: Any = np.random.bit_generator  # a generator without a seed gets one from its `randbits`
 
-States = tuple[Any, Any]
+States = tuple[Any, Any, Any]
+
+
+def seed(number: int = 0) -> None:
+    """Seed `random`, `np.random`, and the generators that will be made without a seed."""
+    random.seed(number)
+    np.random.seed(number)  # noqa: NPY002
+    _SEEDS.randbits = random.Random(number).getrandbits
 
 
 def states() -> States:
-    """The states of the global generators, `random` and `np.random`, to give to `restore`."""
-    return random.getstate(), np.random.get_state()  # noqa: NPY002
+    """All that `seed` changes, to give to `restore`."""
+    return random.getstate(), np.random.get_state(), _SEEDS.randbits  # noqa: NPY002
 
 
 def restore(states: States) -> None:
     """Put the global generators back, so that they draw again what they drew after `states()`."""
-    python, legacy = states
+    python, legacy, _SEEDS.randbits = states
     random.setstate(python)
     np.random.set_state(legacy)  # noqa: NPY002
+
+
+@contextmanager
+def seeded(number: int = 0) -> Iterator[None]:
+    """Take over the global generators, seed them, and hand them back as they were."""
+    with _ONE_AT_A_TIME:
+        before = states()
+        seed(number)
+        try:
+            yield
+        finally:
+            restore(before)
 
 
 class Dice:
@@ -44,26 +64,10 @@ class Dice:
         ]
 
     def rewind(self) -> None:
-        """Call this inside `borrowed`."""
-        np.random.seed(0)  # noqa: NPY002
-        random.seed(0)
+        """Call this inside `seeded`."""
+        seed()
         for generator, state in self._generators:
             _set_state(generator, state)
-
-    @contextmanager
-    def borrowed(self) -> Iterator[None]:
-        """Take over the global generators, and hand them back as they were."""
-        # A generator that is made without a seed gets one from `randbits`, however it is spelled.
-        seeds: Any = np.random.bit_generator
-        with _ONE_AT_A_TIME:
-            before = states()
-            randbits, seeds.randbits = seeds.randbits, random.getrandbits
-            try:
-                yield
-            finally:
-                seeds.randbits = randbits
-                self.rewind()
-                restore(before)
 
 
 def _state(generator: Any) -> Any:

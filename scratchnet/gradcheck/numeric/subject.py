@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.arguments import Leaf, is_mask
+from scratchnet.gradcheck.arguments import Leaf, flat, is_mask
 from scratchnet.gradcheck.numeric.noise import Noise, measure_noise, sizes, smooth_noise
 from scratchnet.gradcheck.numeric.slopes import Point
 from scratchnet.gradcheck.pair import Pair
@@ -56,11 +56,11 @@ class Subject:
             part = slice(start, start + leaf.value.size)
             self.variables.append(Varied(index, leaf.name, leaf.gradient, leaf.value.shape, part))
             start = part.stop
-        self.x = np.concatenate([leaves[k].value.ravel() for k in active], dtype=np.float64)
+        self.x = flat([leaves[k].value for k in active])
         pair.select(active, widen)
         truth.select(active, widen)
         self.values = truth.values(self.x)
-        self.y = np.concatenate([value.ravel() for value in self.values], dtype=np.float64)
+        self.y = flat(self.values)
         self.dy = self.upstream()
         self.dy_name = str(pair.upstream_name())[:80]
         self.slack, self.gain, self.factors = 0.0, 1.0, np.ones(self.x.size)

@@ -8,6 +8,7 @@ travel at all. `files` gives the course of a check, and docs/running.md the prot
     files, cells, history        a file, or a running notebook, in; a `FileReport` out
     folders, project, results    a project's folder, the files in it that are run, and the report
     problem, library, teacher    what is asked for: a `Problem`, and two sources of them
+    examples                     what a file says about its own arguments
     forms, stateful, packing     a teacher's functions and classes as problems, and those as data
     answers, found               judging an answer to a problem, or whatever a file holds
     recording, steps             what a program computes, and the training steps in that

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from scratchnet.errors import InputError
-from scratchnet.gradcheck.arguments import examples_in, is_numeric, parameter_names, walk
+from scratchnet.gradcheck.arguments import is_numeric, parameter_names, walk
 from scratchnet.gradcheck.judge import NO_INPUTS
 from scratchnet.gradcheck.pair import Function, Pair
-from scratchnet.gradcheck.randomness import Dice
+from scratchnet.gradcheck.randomness import seeded
 from scratchnet.gradcheck.student import stateful
 from scratchnet.gradcheck.student.discovery import Found, discover_called, pair_from
 from scratchnet.gradcheck.student.discovery.names import BACKWARD, says
 from scratchnet.gradcheck.student.discovery.routine import changed_inputs, from_data, run
+from scratchnet.gradcheck.student.examples import constants_of, examples_from
 from scratchnet.gradcheck.student.library import library_problem
 from scratchnet.gradcheck.student.problem import Examples, Problem, pair_names
 from scratchnet.gradcheck.student.program import parameters_of
@@ -51,8 +52,7 @@ def from_function(
     function, examples = namespace[names[0]], _draws(example)
     drawn = examples(np.random.default_rng(0))
     inputs = parameter_names(function, max(map(len, drawn)))
-    listed = namespace.get(f"{name.upper()}_CONSTANTS", namespace.get("CONSTANTS")) or ()
-    listed = [listed] if isinstance(listed, str) else listed
+    listed = constants_of(name, namespace, inputs)
     constants = [k for k, parameter in enumerate(inputs) if parameter in listed or k in listed]
     problem = Problem(name, examples, function, constants=constants, inputs=inputs)
     if len(names) == 2:
@@ -116,7 +116,7 @@ def _plan(found: Found, case: int, seed: int) -> dict[str, Any]:
     if "example" in plan:  # the pair is then called directly
         return plan
     routine = from_data(plan)
-    with Dice().borrowed():
+    with seeded():
         store = run(routine, found.namespace)
     changed = changed_inputs(routine, store, [variable.value for variable in routine.variables])
     return plan | {"guards_inputs": not changed and not routine.link}
@@ -161,11 +161,7 @@ def _differentiated(
 
 def _draws(example: Function) -> Examples:
     def examples(rng: np.random.Generator) -> list[tuple[Any, ...]]:
-        dice = Dice()
-        with dice.borrowed():
-            dice.rewind()
-            np.random.seed(rng.integers(SEEDS))  # noqa: NPY002  An example may draw from this too
-            given = [rng][: len(parameters_of(example))]
-            return [args for _ in range(DRAWS) for args in examples_in(example(*given))]
+        with seeded(int(rng.integers(SEEDS))):  # an example may draw from np.random too
+            return [args for _ in range(DRAWS) for args in examples_from(example, rng)]
 
     return examples

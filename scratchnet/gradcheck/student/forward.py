@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.gradcheck import arguments
+from scratchnet.gradcheck.arguments import is_numeric, map_arrays, walk
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student import values
 from scratchnet.gradcheck.student.lines.forward import Departure
@@ -101,7 +101,7 @@ class WrongValues:
     def _overflows(self, yours: Any) -> bool:
         if not self._takes_other_inputs or _is_finite(yours):
             return False
-        tried = self._try(_mapped(self.case.args, lambda a: CALMER * a if is_floats(a) else a))
+        tried = self._try(map_arrays(lambda a: CALMER * a if is_floats(a) else a, self.case.args))
         return tried is not None and _symptom(tried[1], tried[0]) is None
 
     def _at_its_line(self, smallest: WorkedExample) -> Finding:
@@ -180,7 +180,7 @@ def _is_finite(value: Any) -> bool:
 
 
 def _arrays(value: Any) -> list[np.ndarray]:
-    return [np.asarray(leaf) for _, leaf in arguments.walk(value) if arguments.is_numeric(leaf)]
+    return [np.asarray(leaf) for _, leaf in walk(value) if is_numeric(leaf)]
 
 
 def _sizes(args: Args) -> set[int]:
@@ -191,17 +191,11 @@ def _sizes(args: Args) -> set[int]:
 
 
 def _cut(args: Args, sizes: dict[int, int]) -> Args:
-    return _mapped(args, lambda a: a[tuple(slice(sizes[size]) for size in a.shape)].copy())
+    return map_arrays(lambda a: a[tuple(slice(sizes[size]) for size in a.shape)].copy(), args)
 
 
 def _rounded(args: Args, digits: int) -> Args:
-    return _mapped(args, lambda a: a.round(digits) + 0.0 if is_floats(a) else a)  # and no -0
-
-
-def _mapped(args: Args, change: Callable[[np.ndarray], Any]) -> Args:
-    leaves = (leaf for _, leaf in arguments.walk(args))
-    changed = (change(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves)
-    return tuple(arguments.rebuild(args, changed))
+    return map_arrays(lambda a: a.round(digits) + 0.0 if is_floats(a) else a, args)  # and no -0
 
 
 def _listing(names: list[str], case: WorkedExample, yours: Any) -> str:

@@ -11,7 +11,6 @@ import builtins
 import io
 import linecache
 import os
-import random
 import sys
 import threading
 import time
@@ -27,7 +26,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scratchnet.errors import InputError
-from scratchnet.gradcheck.randomness import restore, states
+from scratchnet.gradcheck.randomness import seed, seeded
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student import older
 from scratchnet.gradcheck.student.imports import Importer
@@ -139,10 +138,7 @@ class Loader:
         self.module, self.failures = ModuleType("__main__" if as_main else "submission"), []
         self.module.__file__, self.module.__package__ = str(self.path), self._importer.package()
         sys.modules["submission"] = sys.modules[self.module.__name__] = self.module
-        seeds: Any = np.random.bit_generator  # a generator without a seed gets one from here
-        seeds.randbits = random.Random(0).getrandbits
-        random.seed(0)
-        np.random.seed(0)  # noqa: NPY002
+        seed()
         quiet = warnings.catch_warnings(action="ignore")
         heard = HOOKS.heard_by(listener or Patience(), tape)
         with heard, quiet, np.errstate(all="ignore"), _awake():
@@ -160,17 +156,13 @@ class Loader:
     @contextmanager
     def aside(self) -> Iterator[None]:
         """Whatever is loaded in this block is forgotten after it."""
-        seeds: Any = np.random.bit_generator
-        module, failures, randbits = self.module, self.failures, seeds.randbits
-        modules, dice = list(self.modules), states()
+        module, failures, modules = self.module, self.failures, list(self.modules)
         try:
-            with redirect_stdout(io.StringIO()):
+            with seeded(), redirect_stdout(io.StringIO()):
                 yield
         finally:
-            self.module, self.failures, seeds.randbits = module, failures, randbits
+            self.module, self.failures, self.modules = module, failures, modules
             sys.modules["submission"] = sys.modules[module.__name__] = module
-            self.modules = modules
-            restore(dice)
 
     def statements_from(self, first: ast.stmt | None) -> list[ast.stmt]:
         """The file's own top-level statements from `first` on, or all of them."""

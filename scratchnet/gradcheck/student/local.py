@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from typing import Any, Self
 
-from scratchnet.gradcheck.randomness import Dice
+from scratchnet.gradcheck.randomness import seeded
 from scratchnet.gradcheck.student import wire
 from scratchnet.gradcheck.student.process import StudentProcess
 from scratchnet.gradcheck.student.program import Printed, Program
@@ -57,5 +57,5 @@ class LocalProcess(StudentProcess):
         if self._namespace is not None:
             self.program.adopt(self._namespace)
             return self._learn(self.request("contents"))
-        with chdir(self.path.parent), Dice().borrowed():  # loading seeds the global generators
+        with chdir(self.path.parent), seeded():  # loading seeds the global generators
             self._load(self.path, self.root)

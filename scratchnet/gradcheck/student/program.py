@@ -17,10 +17,10 @@ import numpy as np
 
 from scratchnet.backend import get_backend, to_backend
 from scratchnet.errors import InputError
-from scratchnet.gradcheck.arguments import is_nested
+from scratchnet.gradcheck.arguments import is_nested, map_arrays, signature
 from scratchnet.gradcheck.judge import NO_INPUTS
 from scratchnet.gradcheck.pair import Function, Pair
-from scratchnet.gradcheck.randomness import Dice
+from scratchnet.gradcheck.randomness import seeded
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student.discovery import Found, discover, pair_from
 from scratchnet.gradcheck.student.discovery.places import arrangements, with_own_gradients
@@ -241,7 +241,7 @@ class Program:
         """The same for one draw of something that `find` has found."""
         if not self.found:  # the process has been started anew
             self.find()
-        with Dice().borrowed():
+        with seeded():
             plan = self.found[number].plan(case, seed)
         if "example" in plan:
             self.open_pair(*plan["example"])
@@ -303,24 +303,14 @@ def _use_of(found: Found, run: Run | None) -> str:
 
 def _on_the_backend(value: Any) -> Any:
     """Host arrays, also inside lists, tuples and dicts, go where `--backend` says."""
-    if get_backend() == "numpy":
-        return value
-    if type(value) in (list, tuple):
-        return type(value)(map(_on_the_backend, value))
-    if type(value) is dict:
-        return {key: _on_the_backend(item) for key, item in value.items()}
-    return to_backend(value) if isinstance(value, np.ndarray) else value
+    return value if get_backend() == "numpy" else map_arrays(to_backend, value)
 
 
 def parameters_of(function: Function) -> list[tuple[str, bool]]:
     """The name of each positional parameter, and whether it is required."""
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return []
     return [
         ("*" if p.kind == p.VAR_POSITIONAL else p.name, p.default is p.empty)
-        for p in parameters
+        for p in signature(function)
         if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)
     ]
 

@@ -6,15 +6,21 @@ one object in the student's process too, so an optimiser may change it or know i
 
 import inspect
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from scratchnet.errors import InputError
-from scratchnet.gradcheck.arguments import is_array, parameter_names, walk
-from scratchnet.gradcheck.randomness import Dice
+from scratchnet.gradcheck.arguments import (
+    is_array,
+    map_items,
+    parameter_names,
+    required,
+    signature,
+    walk,
+)
+from scratchnet.gradcheck.randomness import seeded
 from scratchnet.gradcheck.student.discovery.routine import from_data, put_variable
 
 FORM = '(the constructor\'s arguments, [("step", its arguments), ...])'
@@ -51,14 +57,6 @@ class Outcome(NamedTuple):
     complaint: str
 
 
-@contextmanager
-def _seeded() -> Iterator[None]:
-    dice = Dice()
-    with dice.borrowed():
-        dice.rewind()
-        yield
-
-
 def written_use(owner: type, example: tuple[Any, ...]) -> Use:
     """The `Use` that a teacher's example describes."""
     try:
@@ -72,7 +70,7 @@ def written_use(owner: type, example: tuple[Any, ...]) -> Use:
         names = parameter_names(function, MOST_ARGUMENTS)[1:] if callable(function) else [method]
         use.turns.append(Turn(method, _tokens(as_arguments(given), use.shared, places), names))
     built: dict[int, Any] = {}
-    with _seeded():
+    with seeded():
         played = list(_play(owner, use, built))
     turns = [t._replace(returns=r is not None) for t, (r, _) in zip(use.turns, played, strict=True)]
     arrays = [k for k, item in enumerate(use.shared) if is_array(item)]
@@ -91,15 +89,15 @@ def methods_with_arguments(owner: type) -> list[str]:
     """The public methods that need more than self."""
     members = inspect.getmembers(owner, inspect.isfunction)
     public = [(name, f) for name, f in members if name == "__call__" or not name.startswith("_")]
-    return [name for name, method in public if _required(method)[1:]]
+    return [name for name, method in public if required(method)[1:]]
 
 
 def guessed_examples(owner: type, rng: np.random.Generator) -> Iterator[tuple[Any, ...]]:
     """Examples for a class with one method that takes arrays, such as step(w, dw)."""
     (method,) = methods_with_arguments(owner)
-    count = len(_required(getattr(owner, method))[1:])
-    defaults = {name: p.default for name, p in inspect.signature(owner).parameters.items()}
-    usual = dict.fromkeys(_required(owner), USUAL_SETTING)
+    count = len(required(getattr(owner, method))[1:])
+    defaults = {p.name: p.default for p in signature(owner)}
+    usual = dict.fromkeys(required(owner), USUAL_SETTING)
     # An answer that ignores a setting is right with its default, so each is given another value.
     floats = {name: value for name, value in defaults.items() if type(value) is float}
     others = {name: OTHER_SETTING * value or USUAL_SETTING for name, value in floats.items()}
@@ -110,7 +108,7 @@ def guessed_examples(owner: type, rng: np.random.Generator) -> Iterator[tuple[An
         yield settings, [(method, (first, *rest) if rest else (x,)) for x, *rest in steps]
 
 
-@_seeded()
+@seeded()
 def outcome_of(owner: Any, use: Use) -> Outcome:
     """Make the calls."""
     use, built = use._replace(turns=[Turn(*turn) for turn in use.turns]), dict[int, Any]()
@@ -162,7 +160,7 @@ def _play(owner: Any, use: Use, built: dict[int, Any]) -> Iterator[tuple[Any, di
 
 def _in_own_names(function: Any, names: list[str], given: dict[str, Any]) -> dict[str, Any]:
     """An argument that a student has renamed is known by its place."""
-    own = list(inspect.signature(function).parameters)
+    own = [p.name for p in signature(function)]
     renamed = {a: b for a, b in zip(names, own, strict=False) if a not in own and b not in names}
     return {renamed.get(name, name): value for name, value in given.items()}
 
@@ -182,7 +180,7 @@ def _tokens(value: Any, shared: list[Any], places: dict[int, int]) -> Any:
             places[id(item)] = len(shared) - 1
         return "$shared", places[id(item)]
 
-    return _mapped(token, value)
+    return map_items(token, value)
 
 
 def _filled(value: Any, shared: Sequence[Any], built: dict[int, Any]) -> Any:
@@ -194,18 +192,4 @@ def _filled(value: Any, shared: Sequence[Any], built: dict[int, Any]) -> Any:
             return built[k]
         case np.ndarray():
             return value.copy()
-    return _mapped(lambda item: _filled(item, shared, built), value)
-
-
-def _mapped(change: Any, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: change(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(change, value))
-    return tuple(map(change, value)) if isinstance(value, tuple) else value
-
-
-def _required(function: Any) -> list[str]:
-    parameters = inspect.signature(function).parameters.values()
-    named = [p for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
-    return [p.name for p in named if p.default is p.empty]
+    return map_items(lambda item: _filled(item, shared, built), value)

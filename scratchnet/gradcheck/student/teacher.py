@@ -13,6 +13,7 @@ from scratchnet.errors import InputError
 from scratchnet.gradcheck.student import forms, stateful
 from scratchnet.gradcheck.student.answers import Answer
 from scratchnet.gradcheck.student.discovery.names import BACKWARD, FORWARD, NOT_A_PASS, SLOPE, says
+from scratchnet.gradcheck.student.examples import example_names
 from scratchnet.gradcheck.student.forms import Namespace
 from scratchnet.gradcheck.student.found import undefined
 from scratchnet.gradcheck.student.library import library_name
@@ -94,8 +95,7 @@ def _candidates(process: LocalProcess, defined: Namespace) -> Iterator[Candidate
         is_pair = function == pair_names(name)[0]
         name = name if is_pair else function
         names = pair_names(name) if is_pair else (name,)
-        spellings = [f"{name}_example", f"example_{name}"] if name else ["example"]
-        example = next((namespace[each] for each in spellings if each in namespace), None)
+        example = next(filter(None, map(namespace.get, example_names(name))), None)
         # Any other forward pass is left to discovery: its cache must not be compared.
         plain = inspect.isroutine(value) and not says(function, FORWARD)
         if example and inspect.isclass(value):

@@ -7,6 +7,7 @@ from types import CodeType, FrameType
 
 import numpy as np
 
+from scratchnet.gradcheck.arguments import flat
 from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.watching import watch
 
@@ -84,7 +85,7 @@ def rounds_like_a_difference(pair: Pair, places: list[int], outputs: int) -> boo
     This shows a difference that is written inline, and so calls nothing that could be watched.
     """
     rng, leaves = np.random.default_rng(0), pair.leaves()
-    x = np.concatenate([leaves[k].value.ravel() for k in places], dtype=np.float64)
+    x = flat([leaves[k].value for k in places])
     step, dy = 1e-9 * x * rng.uniform(-1, 1, x.size), rng.uniform(1, 2, (1, outputs))
     pair.select(places, True)
     before, here, after = (pair.gradients(x + side * step, dy)[0] for side in (-1, 0, 1))

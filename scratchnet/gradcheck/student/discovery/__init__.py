@@ -45,7 +45,7 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.gradcheck.randomness import Dice
+from scratchnet.gradcheck.randomness import seeded
 from scratchnet.gradcheck.student.discovery import evidence, inputs, survey, traits
 from scratchnet.gradcheck.student.discovery.forward import Call
 from scratchnet.gradcheck.student.discovery.found import Found, bare, from_example, from_search
@@ -238,7 +238,6 @@ def _activation(reading: Reading) -> str:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    with Dice().borrowed(), np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        with redirect_stdout(io.StringIO()):
-            yield
+    no_warnings = warnings.catch_warnings(action="ignore")
+    with seeded(), np.errstate(all="ignore"), redirect_stdout(io.StringIO()), no_warnings:
+        yield

@@ -12,8 +12,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from scratchnet.gradcheck.arguments import examples_in, is_array
+from scratchnet.gradcheck.arguments import is_array
 from scratchnet.gradcheck.pair import Pair
+from scratchnet.gradcheck.randomness import seeded
 from scratchnet.gradcheck.student.discovery import evidence, inputs, survey, traits, variables
 from scratchnet.gradcheck.student.discovery.forward import NoLoss
 from scratchnet.gradcheck.student.discovery.names import SETTINGS, role, says
@@ -31,6 +32,7 @@ from scratchnet.gradcheck.student.discovery.survey import Candidate, Namespace
 from scratchnet.gradcheck.student.discovery.traits import formals
 from scratchnet.gradcheck.student.discovery.trials import is_unwritten
 from scratchnet.gradcheck.student.discovery.variations import Variation, variations
+from scratchnet.gradcheck.student.examples import constants_of, example_names, examples_from
 
 Planner = Callable[[int], dict[str, Any]]
 HEAD_NOTES = {
@@ -104,19 +106,19 @@ def bare(candidate: Candidate, namespace: Namespace, callees: Sequence[str]) -> 
 def from_example(candidate: Candidate, namespace: Namespace, alone: bool) -> Found | None:
     """A pair or a loss with its own NAME_example(rng) is called just as the manual says."""
     name, forward = candidate.name, next(iter(candidate.forwards), "")
-    spellings = [f"{name}_example", f"example_{name}"] + ["example"] * (name == "forward" or alone)
+    spellings = example_names(name)
+    if alone or name == "forward":
+        spellings += example_names("")
     example = next((s for s in spellings if inspect.isfunction(namespace.get(s))), None)
     if not example or not forward or candidate.owner or candidate.flag:
         return None
     takes = [p.name for p in formals(candidate.functions[forward])]
-    shared = [c for c in namespace.get("CONSTANTS", []) if c in takes]
-    constants = list(namespace.get(f"{name.upper()}_CONSTANTS", shared))
+    constants = constants_of(name, namespace, takes)
     backward = None if forward == candidate.backward else candidate.backward
 
     def drawn(seed: int) -> list[tuple[Any, ...]]:
-        np.random.seed(seed)  # noqa: NPY002
-        function = namespace[example]
-        return examples_in(function(*[np.random.default_rng(seed)][: len(formals(function))]))
+        with seeded(seed):
+            return examples_from(namespace[example], np.random.default_rng(seed))
 
     def planner(place: int, seed: int) -> dict[str, Any]:
         return {"example": (forward, backward, drawn(seed)[place], constants)}

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.gradcheck.arguments import is_array, rebuild, walk
+from scratchnet.gradcheck.arguments import map_arrays
 from scratchnet.gradcheck.student.discovery.names import role, snake
 from scratchnet.gradcheck.student.discovery.survey import Namespace
 from scratchnet.gradcheck.student.discovery.traits import formals
@@ -326,11 +326,10 @@ def _array(kind: str, shape: tuple[int, ...], seed: tuple[int, ...]) -> Any:
 
 
 def _redrawn(made: Any, rng: np.random.Generator) -> Any:
-    def anew(value: Any) -> Any:
-        floats = is_array(value) and value.dtype.kind == "f"
-        return ARRAYS["weights"](rng, value.shape) if floats else value
+    def anew(array: Any) -> Any:
+        return ARRAYS["weights"](rng, array.shape) if array.dtype.kind == "f" else array
 
-    return rebuild(made, (anew(value) for _, value in walk(made)))
+    return map_arrays(anew, made)
 
 
 def input_roles(arguments: list[str]) -> list[str]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from scratchnet.gradcheck.numeric import quick
+from scratchnet.gradcheck.randomness import seeded
 from scratchnet.gradcheck.student.discovery import names
 from scratchnet.gradcheck.student.discovery.routine import (
     Invocation,
@@ -41,7 +42,7 @@ def arrangements(plan: dict[str, Any], namespace: Namespace) -> list[dict[str, A
         raise StopIteration
 
     if routine.steps[0].slot == "self" and not routine.lazy:
-        with suppress(Exception), np.errstate(all="ignore"):  # the judge will report any other
+        with suppress(Exception), seeded(), np.errstate(all="ignore"):  # the judge reports errors
             run(routine._replace(variables=()), namespace, before=note)
     taken = {path for variable in routine.variables for path in variable.paths}
     free = [path for path in made if path not in taken and not names.is_gradient(path)]
@@ -54,7 +55,7 @@ def arrangements(plan: dict[str, Any], namespace: Namespace) -> list[dict[str, A
 def with_own_gradients(plan: dict[str, Any], namespace: Namespace) -> dict[str, Any]:
     """The plan, reading each gradient where the student's backward pass leaves it."""
     routine = from_data(plan)
-    with suppress(Exception), np.errstate(all="ignore"):
+    with suppress(Exception), seeded(), np.errstate(all="ignore"):
         routine = _with_own_gradients(routine, namespace)
     return as_data(routine)
 

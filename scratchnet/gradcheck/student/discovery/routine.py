@@ -1,7 +1,6 @@
 """A routine says how to call the student's code, in plain data. This module carries one out."""
 
 import copy
-import functools
 import random
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -9,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scratchnet.backend import backend_of, to_backend
+from scratchnet.gradcheck.arguments import map_items
 from scratchnet.gradcheck.numeric import usual
 from scratchnet.gradcheck.pair import Pair
+from scratchnet.gradcheck.randomness import seed
 from scratchnet.gradcheck.student.discovery.store import Path, Store, fetch, original, put, walk
 from scratchnet.gradcheck.student.discovery.survey import Namespace
 
@@ -138,10 +139,8 @@ def _fresh(value: Any, namespace: Namespace, backend: str) -> Any:
         case {"$": kind}:
             made = {"sampler": Sampler(), "generator": np.random.default_rng(0)}
             return (made | {"sin": np.sin, "cos": np.cos})[kind]
-    if type(value) is dict:
-        return {key: _fresh(item, namespace, backend) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_fresh(item, namespace, backend) for item in value)
+    if type(value) in (dict, list, tuple):
+        return map_items(lambda item: _fresh(item, namespace, backend), value)
     if isinstance(value, np.ndarray) and backend != "numpy":
         return to_backend(value, backend)
     return copy.deepcopy(value)
@@ -218,8 +217,7 @@ def run(
                 store["outputs"] = [np.array(fetch(store, path)) for path in routine.outputs]
                 store["up"] = _as_backward_takes(upstream, routine, store)
             if step.slot != "backward" or routine.replays:  # a new mask in backward must differ
-                np.random.seed(0)  # noqa: NPY002
-                random.seed(0)
+                seed()
             before(step, store)
             store[step.slot] = _invoke(step, store, namespace)
     finally:
@@ -294,17 +292,6 @@ def from_data(data: dict[str, Any]) -> Routine:
     return Routine(**data)._replace(steps=steps, variables=variables)
 
 
-def _late(name: str, namespace: Namespace) -> Callable[..., Any]:
-    """The function of this name, whichever that is when it is called."""
-
-    def function(*args: Any) -> Any:
-        if name not in namespace:
-            raise NotImplementedError(f"{name} is not defined.")
-        return namespace[name](*args)
-
-    return functools.wraps(namespace[name])(function) if name in namespace else function
-
-
 def pair_from(data: dict[str, Any], namespace: Namespace) -> Pair:
     """The `Pair` that carries out `Found.plan(...)` on the definitions in `namespace`.
 
@@ -312,7 +299,7 @@ def pair_from(data: dict[str, Any], namespace: Namespace) -> Pair:
     """
     if "example" in data:
         first, second, args, constants = data["example"]
-        return Pair(_late(first, namespace), second and _late(second, namespace), args, constants)
+        return Pair(namespace[first], second and namespace[second], args, constants)
     routine = from_data(data)
     variables = routine.variables
 

@@ -10,6 +10,7 @@ from textwrap import indent
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
+from scratchnet.gradcheck.arguments import signature
 from scratchnet.gradcheck.student.discovery.names import says
 
 STEPPING = r"update[a-z]*|step|apply|optimi[sz][a-z]*|sgd|adam|descen[a-z]*|lr|rate"
@@ -31,18 +32,11 @@ class Formal(NamedTuple):
 
 @lru_cache(1024)
 def formals(function: Any) -> list[Formal]:
-    """All but `self`. From Python 3.14 on, `inspect.signature` would evaluate the annotations."""
-    function = inspect.unwrap(function)
-    if not isinstance(function, FunctionType):
-        return []
-    code = function.__code__
-    in_order = code.co_varnames[: code.co_argcount]
-    defaults = dict(zip(in_order[::-1], (function.__defaults__ or ())[::-1], strict=False))
-    defaults |= function.__kwdefaults__ or {}
+    """Those that have a name of their own, apart from `self`."""
     return [
-        Formal(name, name in defaults, defaults.get(name), name not in in_order)
-        for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        if name not in ("self", "cls", "this")
+        Formal(p.name, p.default is not p.empty, p.default, p.kind is p.KEYWORD_ONLY)
+        for p in signature(function)
+        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in ("self", "cls", "this")
     ]
 
 

@@ -1,11 +1,11 @@
 """Which arrays may have a gradient, and how the outputs respond to each."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from scratchnet.gradcheck.arguments import flat
 from scratchnet.gradcheck.numeric import quick
 from scratchnet.gradcheck.student.discovery import inputs, names
 from scratchnet.gradcheck.student.discovery.inputs import Recipe
@@ -106,9 +106,9 @@ def responses(bench: Bench, routine: Routine) -> list[Response]:
         bench.spend(LINES_TO_START)
         values = [variable.value for variable in routine.variables]
         values[index] = values[index] + distance * direction.reshape(values[index].shape)
-        return _in_a_row(outputs(routine, run(routine, bench.namespace, values)))
+        return flat(outputs(routine, run(routine, bench.namespace, values)))
 
-    here, found = _in_a_row(outputs(routine, run(routine, bench.namespace))), []
+    here, found = flat(outputs(routine, run(routine, bench.namespace))), []
     for index, variable in enumerate(routine.variables):
         directions = quick.direction(index, (DIRECTIONS, variable.value.size))
         paths = [partial(moved, index, direction) for direction in directions]
@@ -146,11 +146,7 @@ def pulled_back(
         else np.full(y.shape, UPSTREAM_OF_A_NUMBER)
         for k, y in enumerate(here)
     ]
-    found = [each._replace(slopes=each.slopes @ _in_a_row(upstream)) for each in found]
+    found = [each._replace(slopes=each.slopes @ flat(upstream)) for each in found]
     if not np.isfinite([each.slopes for each in found]).all():
         raise ValueError("These outputs are not ones that this loss takes.")
     return upstream, found
-
-
-def _in_a_row(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    return np.concatenate([array.ravel() for array in arrays], dtype=float)

@@ -1,6 +1,5 @@
 """Calling a training function that the file never calls, on a little data of our own."""
 
-import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from types import FunctionType
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from scratchnet.gradcheck.arguments import required
 from scratchnet.gradcheck.student.discovery.names import role
 from scratchnet.gradcheck.student.loading import Enough
 from scratchnet.gradcheck.student.recording.hooks import HOOKS
@@ -37,8 +37,7 @@ def try_to_train(function: FunctionType, watcher: Watcher) -> None:
 
 
 def _arguments(function: FunctionType) -> Iterator[list[Any]]:
-    parameters = inspect.signature(function).parameters.values()
-    names = [p.name for p in parameters if p.default is p.empty]
+    names = required(function)
     if not 2 <= len(names) <= MOST_ARGUMENTS:
         return
     for examples, features, classes in SIZES:

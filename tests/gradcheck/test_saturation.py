@@ -115,6 +115,28 @@ def test_a_term_that_no_input_unsaturates_gets_no_wrong_verdict(depth, weight, s
     assert is_unmeasured or (slip, report.verdict) == (-1, "fail")
 
 
+exponential = np.exp
+SPELLINGS = {
+    "an alias": lambda z: 1 / (1 + exponential(-z)),
+    "exp2": lambda z: 1 / (1 + np.exp2(-z / np.float32(np.log(2)))),
+    "expm1": lambda z: 1 / (2 + np.expm1(-z)),
+    "cosh": lambda z: (1 + np.sinh(z / 2) / np.cosh(z / 2)) / 2,
+}
+
+
+@pytest.mark.parametrize(("slip", "expected"), [(1, "pass"), (0, "fail")])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_saturated_term_is_found_beside_one_whose_rounding_shows(spelling, slip, expected):
+    def forward(x):
+        narrow = x.astype(np.float32)
+        return np.sin(narrow) + SPELLINGS[spelling](narrow + 18), x
+
+    def backward(dy, x):
+        return dy * np.cos(x) + slip * TERMS["sigmoid"][1](dy, x + 18)
+
+    assert check_gradients(forward, backward, (np.linspace(-0.9, 1, 6),)).verdict == expected
+
+
 def test_a_gross_mistake_beside_such_a_term_still_fails():
     forward, backward, args = offset("sigmoid", np.linspace(-1, 1, 6), 200, slip=1)
     assert check_gradients(forward, lambda dy, x: 2 * backward(dy, x), args).verdict == "fail"

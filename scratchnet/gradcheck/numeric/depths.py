@@ -1,7 +1,7 @@
 """Watching a forward pass for how far into their flat parts its sigmoids and softmaxes are.
 
 From outside, a term that float32 has made flat cannot be told from one that is not there. So for
-one call, `exp`, `tanh` and `expit` are replaced by functions that note their arguments. A term's
+one call, `exp` and its relatives are replaced by functions that note their arguments. A term's
 depth is d if its steepest entry has a slope of about exp(-d).
 """
 
@@ -18,7 +18,16 @@ import numpy as np
 from scratchnet.backend import to_host
 from scratchnet.gradcheck.watching import PLUMBING, watch
 
-STEEPNESS = {"exp": 1, "expit": 1, "tanh": 2}  # the depth for an argument of 1
+DEPTHS: dict[str, Callable[[float], float]] = {  # for the size of the argument
+    "exp": lambda z: z,
+    "expm1": lambda z: z,
+    "expit": lambda z: z,
+    "exp2": lambda z: z * np.log(2),
+    "tanh": lambda z: 2 * z,
+    "cosh": lambda z: 2 * z,  # as in sinh / cosh
+    "erf": lambda z: z * z,
+    "ndtr": lambda z: z * z / 2,
+}
 HOMES = "numpy", "cupy", "scipy.special"
 NARROW_TYPES = "float32", "float16", "single", "f4"
 MASKED = 1e4  # a larger argument is an additive mask, which is meant to have no slope
@@ -43,6 +52,7 @@ class _Gauge:
         self.depths: dict[str, float] = {}
         self.is_narrow = False
         self.replaced: list[tuple[dict[str, Any], str, Any]] = []
+        self._installed: set[int] = set()
         self._thread = threading.get_ident()
 
     def enter(self, frame: FrameType) -> None:
@@ -54,20 +64,23 @@ class _Gauge:
             self.install(frame.f_globals)
 
     def install(self, namespace: dict[str, Any]) -> None:
-        for name in STEEPNESS:
-            if type(namespace.get(name)).__name__ == "ufunc":
-                self.replaced.append((namespace, name, namespace[name]))
-                namespace[name] = self._noting(namespace[name], STEEPNESS[name])
+        if id(namespace) in self._installed:
+            return
+        self._installed.add(id(namespace))
+        for name, value in list(namespace.items()):  # the user's name for it may be any
+            if type(value).__name__ == "ufunc" and _own_name(value) in DEPTHS:
+                self.replaced.append((namespace, name, value))
+                namespace[name] = self._noting(value)
 
-    def _noting(self, function: Callable[..., Any], steepness: int) -> Callable[..., Any]:
+    def _noting(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def noting(z: Any, *args: Any, **options: Any) -> Any:
             if threading.get_ident() == self._thread:
-                self._note(to_host(z), steepness)
+                self._note(to_host(z), DEPTHS[_own_name(function)])
             return function(z, *args, **options)
 
         return noting
 
-    def _note(self, z: np.ndarray, steepness: int) -> None:
+    def _note(self, z: np.ndarray, depth: Callable[[float], float]) -> None:
         self.is_narrow |= z.dtype in (np.float32, np.float16)
         sizes = np.abs(z[(z != 0) & (np.abs(z) < MASKED)])  # a softmax has a 0 in every row
         if sizes.size:
@@ -75,4 +88,8 @@ class _Gauge:
             frames = [frame for frame, _ in walk_stack(sys._getframe())]
             start = [frame.f_code for frame in frames].index(float32_depths.__code__)
             key = str([frame.f_lasti for frame in frames[:start]])
-            self.depths[key] = min(steepness * float(sizes.min()), self.depths.get(key, np.inf))
+            self.depths[key] = min(depth(float(sizes.min())), self.depths.get(key, np.inf))
+
+
+def _own_name(ufunc: Any) -> str:
+    return ufunc.__name__.removeprefix("cupy_")

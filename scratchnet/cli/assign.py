@@ -36,7 +36,8 @@ def run(args: argparse.Namespace) -> int:
     points = solution.homework.points
     by_value = [p.title for p in solution.homework.problems if p.form == "function"]
     exercises = ", ".join(f"{name} ({most:g})" for name, most in points.items())
-    lines = [f"{sum(points.values()):g} points: {exercises}."]
+    total = sum(points.values())
+    lines = [f"{total:g} {'point' if total == 1 else 'points'}: {exercises}."]
     if by_value:
         lines.append(f"Compared by their values, with no gradient check: {', '.join(by_value)}.")
     lines += [*solution.warnings, f"For the students: {' and '.join(map(str, handout))}."]

@@ -13,7 +13,7 @@ from scratchnet.gradcheck.arguments import is_numeric
 from scratchnet.gradcheck.numeric.quick import agrees, factor_between
 from scratchnet.gradcheck.student.discovery.names import DATA, is_gradient, role, stems
 from scratchnet.gradcheck.student.discovery.routine import Operand, Routine, gradient
-from scratchnet.gradcheck.student.discovery.store import Path, fetch, held, is_float, walk
+from scratchnet.gradcheck.student.discovery.store import Path, Store, fetch, held, is_float, walk
 from scratchnet.gradcheck.student.discovery.trials import Trial
 from scratchnet.gradcheck.student.discovery.variables import (
     CLOSE,
@@ -47,6 +47,11 @@ class Match(NamedTuple):
     decay: float = 0.0
     telling: bool = False  # chance alone would not give such a match
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the claim is the gradient itself."""
+        return self.ratio in (1, math.inf) and not self.decay
+
 
 def find_claims(routine: Routine, trial: Trial) -> list[Claim]:
     """What backward returned, then what it stored or changed, then gradients it left alone."""
@@ -79,21 +84,22 @@ def _returned_name(path: Path, trial: Trial) -> Path:
 
 def match(routine: Routine, trial: Trial, response: Response, claim: Claim) -> Match:
     """How a claim compares with the slopes of a variable."""
-    found, value = _compared(routine, trial, response, claim), response.variable.value
+    found, value = compared(routine, trial.store, response, claim), response.variable.value
     raw = np.asarray(fetch(trial.store, claim.path), dtype=float)
     may_be_new_value = claim.returned and raw.shape == value.shape and not is_gradient(claim.name)
     if may_be_new_value and found.ratio != 1 and is_parameter(response.variable):
         is_near = np.linalg.norm(raw - value) < 0.5 * np.linalg.norm(value)
-        return _compared(routine, trial, response, claim._replace(update=bool(is_near)))
+        return compared(routine, trial.store, response, claim._replace(update=bool(is_near)))
     return found
 
 
-def _compared(routine: Routine, trial: Trial, response: Response, claim: Claim) -> Match:
+def compared(routine: Routine, store: Store, response: Response, claim: Claim) -> Match:
+    """The same, for a claim that is taken as it stands."""
     variable, directions, slopes, closeness = response
     value = variable.value
     try:
         variable = variable._replace(source=claim.path, update=claim.update)
-        found = gradient(routine, variable, trial.store)
+        found = gradient(routine, variable, store)
     except ValueError:
         return Match(claim, shaped=False)
     if found.squeeze().shape != value.squeeze().shape:
@@ -167,7 +173,7 @@ def _is_whole(claim: Claim) -> bool:
 def _ties(form: str, variables: list[Operand], table: list[list[Match]]) -> list[list[str]]:
     """For each claim, the variables that its name, or else its place, says that it is for."""
     claims = [each.claim for each in table[0]]
-    ties = [[v.name for v in variables if _is_named_for(claim, v)] for claim in claims]
+    ties = [[v.name for v in variables if _is_for(claim, v)] for claim in claims]
     returned = [k for k, claim in enumerate(claims) if _is_whole(claim)]
     arguments = [
         j for j, v in enumerate(variables) if v.paths[0][0] == "in" and len(v.paths[0]) == 2
@@ -180,10 +186,15 @@ def _ties(form: str, variables: list[Operand], table: list[list[Match]]) -> list
     return ties
 
 
-def _is_named_for(claim: Claim, variable: Operand) -> bool:
+def _is_for(claim: Claim, variable: Operand) -> bool:
     if claim.update:
         return claim.path in variable.paths
     if not (claim.returned or is_gradient(claim.name)):
         return False
+    return is_named_for(claim.name if claim.returned else claim.name[1:], variable)
+
+
+def is_named_for(name: Path, variable: Operand) -> bool:
+    """Whether a gradient of this name is the variable's, as grads["w"] is self.weight's."""
     own = {stem for path in variable.paths for stem in stems(path[1:])}
-    return bool(own & stems(claim.name if claim.returned else claim.name[1:], gradient=True))
+    return bool(own & stems(name, gradient=True))

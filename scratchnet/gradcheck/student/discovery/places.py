@@ -11,23 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.gradcheck.numeric import quick
+from scratchnet.gradcheck.arguments import flat
 from scratchnet.gradcheck.randomness import seeded
 from scratchnet.gradcheck.student.discovery import names
+from scratchnet.gradcheck.student.discovery.matching import Claim, compared, is_named_for
 from scratchnet.gradcheck.student.discovery.routine import (
     Invocation,
     Operand,
     Routine,
     as_data,
     from_data,
-    gradient,
     outputs,
     run,
 )
 from scratchnet.gradcheck.student.discovery.store import Path, Store, spelled, walk
 from scratchnet.gradcheck.student.discovery.survey import Namespace
+from scratchnet.gradcheck.student.discovery.trials import Bench
+from scratchnet.gradcheck.student.discovery.variables import response, upstream_for
 
-CLOSE = 1e-3
 MOST_ARRANGEMENTS = 24  # all the orders of four arrays of one shape
 
 Arrays = dict[Path, Any]
@@ -90,32 +91,36 @@ def _with_own_gradients(routine: Routine, namespace: Namespace) -> Routine:
             before.update({path: np.copy(array) for path, array in _in_object(store).items()})
 
     here = outputs(routine, run(routine, namespace))
-    upstream = [quick.direction(k, y.shape) for k, y in enumerate(here)]
+    upstream = upstream_for(here)
     store = run(routine, namespace, upstream=upstream, before=note)
     after = _in_object(store) | dict(walk(store["backward"], ("backward",)))
     written = {
         p: array for p, array in after.items() if not np.array_equal(array, before.get(p, ()))
     }
     taken = {path for v in routine.variables for path in (*v.paths, v.source)}
-    variables = list(routine.variables)
-    for index, variable in enumerate(variables):
+
+    def moved(index: int, variable: Operand) -> Operand:
         if variable.source is None or variable.source in written or variable.update:
-            continue
+            return variable
         others = [other for other in routine.variables if other is not variable]
         free = [
-            variable._replace(source=path)
+            path
             for path in _shaped_like(variable, written)
-            if path not in taken and not any(_is_named_for(path, other) for other in others)
+            if path not in taken and not any(is_named_for(path[1:], other) for other in others)
         ]
         # A name decides before a value does, so that two gradients that are swapped stay wrong.
-        named = [each for each in free if _is_named_for(each.source or (), variable)]
-        right = [v for v in free if _is_right(routine, namespace, index, v, store, upstream)]
-        likely = [each for each in free if names.is_gradient(each.source or ())]
-        for chosen in (named or right or likely)[:1]:
-            taken.add(path := chosen.source or ())
-            own_name = spelled(path, store) if path[0] == "self" else variable.gradient
-            variables[index] = chosen._replace(gradient=own_name)
-    return routine._replace(variables=tuple(variables))
+        found = [path for path in free if is_named_for(path[1:], variable)]
+        if not found and (slopes := response(Bench(namespace), routine, index, flat(here))):
+            slopes = slopes._replace(slopes=slopes.slopes @ flat(upstream))
+            found = [p for p in free if compared(routine, store, slopes, Claim(p, p)).is_exact]
+        found = found or [path for path in free if names.is_gradient(path)]
+        if not found:
+            return variable
+        taken.add(path := found[0])
+        own_name = spelled(path, store) if path[0] == "self" else variable.gradient
+        return variable._replace(source=path, gradient=own_name)
+
+    return routine._replace(variables=tuple(itertools.starmap(moved, enumerate(routine.variables))))
 
 
 def _in_object(store: Store) -> Arrays:
@@ -125,29 +130,3 @@ def _in_object(store: Store) -> Arrays:
 def _shaped_like(variable: Operand, arrays: Arrays) -> list[Path]:
     shape = np.empty(variable.held_as or variable.value.shape).squeeze().shape
     return [path for path, array in arrays.items() if np.squeeze(array).shape == shape]
-
-
-def _is_named_for(path: Path, variable: Operand) -> bool:
-    own = {stem for each in variable.paths for stem in names.stems(each[1:])}
-    return bool(own & names.stems(path[1:], gradient=True))
-
-
-def _is_right(
-    routine: Routine,
-    namespace: Namespace,
-    index: int,
-    variable: Operand,
-    store: Store,
-    upstream: Sequence[np.ndarray],
-) -> bool:
-    """Whether the array at the variable's source has the right slope along one direction."""
-    direction = quick.direction(len(upstream) + index, variable.value.shape)
-
-    def loss(distance: float) -> float:
-        values = [each.value for each in routine.variables]
-        values[index] = values[index] + distance * direction
-        moved = outputs(routine, run(routine, namespace, values))
-        return sum(float(np.vdot(y, dy)) for y, dy in zip(moved, upstream, strict=True))
-
-    slope, error = quick.quick_slope(loss, loss(0))
-    return quick.agrees(np.vdot(gradient(routine, variable, store), direction), slope, CLOSE, error)

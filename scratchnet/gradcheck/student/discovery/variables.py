@@ -101,25 +101,40 @@ def with_variables(bench: Bench, routine: Routine, recipe: Recipe, trial: Trial)
 
 def responses(bench: Bench, routine: Routine) -> list[Response]:
     """The slopes of all the outputs in a row, for each variable that they depend on."""
+    here = flat(outputs(routine, run(routine, bench.namespace)))
+    found = (response(bench, routine, index, here) for index in range(len(routine.variables)))
+    return list(filter(None, found))
 
-    def moved(index: int, direction: np.ndarray, distance: float) -> np.ndarray:
+
+def response(bench: Bench, routine: Routine, index: int, here: np.ndarray) -> Response | None:
+    """The same for one variable, or None. `here` holds the outputs in a row."""
+    variable = routine.variables[index]
+
+    def moved(direction: np.ndarray, distance: float) -> np.ndarray:
         bench.spend(LINES_TO_START)
-        values = [variable.value for variable in routine.variables]
-        values[index] = values[index] + distance * direction.reshape(values[index].shape)
+        values = [each.value for each in routine.variables]
+        values[index] = variable.value + distance * direction.reshape(variable.value.shape)
         return flat(outputs(routine, run(routine, bench.namespace, values)))
 
-    here, found = flat(outputs(routine, run(routine, bench.namespace))), []
-    for index, variable in enumerate(routine.variables):
-        directions = quick.direction(index, (DIRECTIONS, variable.value.size))
-        paths = [partial(moved, index, direction) for direction in directions]
-        if np.array_equal(here, paths[0](COARSE_STEP)):
-            continue
-        slopes, errors = np.stack([quick.quick_slope(path, here) for path in paths], axis=1)
-        is_fine = np.linalg.norm(errors) < 2 * CLOSE * np.linalg.norm(slopes)
-        if not is_fine:
-            slopes = np.array([quick.quick_slope(path, here, COARSE_STEP)[0] for path in paths])
-        found.append(Response(variable, directions, slopes, CLOSE if is_fine else COARSE_CLOSE))
-    return found
+    directions = quick.direction(index, (DIRECTIONS, variable.value.size))
+    paths = [partial(moved, direction) for direction in directions]
+    if np.array_equal(here, paths[0](COARSE_STEP)):
+        return None
+    slopes, errors = np.stack([quick.quick_slope(path, here) for path in paths], axis=1)
+    if np.linalg.norm(errors) < 2 * CLOSE * np.linalg.norm(slopes):
+        return Response(variable, directions, slopes, CLOSE)
+    slopes = np.array([quick.quick_slope(path, here, COARSE_STEP)[0] for path in paths])
+    return Response(variable, directions, slopes, COARSE_CLOSE)
+
+
+def upstream_for(outputs: list[np.ndarray], scale: float = 1.0) -> list[np.ndarray]:
+    """A random upstream gradient for each output."""
+    return [
+        scale * quick.direction(1000 + k, y.shape)
+        if y.size > 1
+        else np.full(y.shape, UPSTREAM_OF_A_NUMBER)
+        for k, y in enumerate(outputs)
+    ]
 
 
 def pulled_back(
@@ -140,12 +155,7 @@ def pulled_back(
         found = [
             r._replace(slopes=np.array([through_head(s).ravel() for s in r.slopes])) for r in found
         ]
-    upstream = [
-        scale * quick.direction(1000 + k, y.shape)
-        if y.size > 1
-        else np.full(y.shape, UPSTREAM_OF_A_NUMBER)
-        for k, y in enumerate(here)
-    ]
+    upstream = upstream_for(here, scale)
     found = [each._replace(slopes=each.slopes @ flat(upstream)) for each in found]
     if not np.isfinite([each.slopes for each in found]).all():
         raise ValueError("These outputs are not ones that this loss takes.")

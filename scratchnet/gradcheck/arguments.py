@@ -54,14 +54,15 @@ def is_nested(value: Any) -> bool:
         return False
     numbers = float | np.floating | (int if len(value) <= FEW_INTEGERS else float)
     return any(
-        is_array(item) or isinstance(item, numbers) or is_nested(item) for _, item in _items(value)
+        is_array(item) or isinstance(item, numbers) or is_nested(item)
+        for _, item in items_of(value)
     )
 
 
 def walk(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """Every array, number and setting inside `value`, with the way to it."""
     if is_nested(value):
-        for key, item in _items(value):
+        for key, item in items_of(value):
             yield from walk(item, (*path, key))
     else:
         yield path, value
@@ -147,5 +148,6 @@ def find_leaves(
     return leaves
 
 
-def _items(container: Any) -> Any:
+def items_of(container: Any) -> Any:
+    """Each key or index, with its item."""
     return container.items() if isinstance(container, dict) else enumerate(container)

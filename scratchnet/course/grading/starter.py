@@ -23,6 +23,7 @@ from scratchnet.course.grading.solution import Solution
 from scratchnet.errors import InputError
 from scratchnet.gradcheck.student import Problem
 from scratchnet.gradcheck.student.discovery.routine import from_data
+from scratchnet.gradcheck.student.loading import names_bound
 from scratchnet.gradcheck.student.source import Piece, parse, read_pieces
 
 HIDDEN_TEXT = re.compile(
@@ -175,12 +176,8 @@ def _free_names(node: ast.AST) -> set[str]:
 
 
 def _binds(node: ast.stmt) -> list[str]:
-    if isinstance(node, Definition):
-        return [node.name]
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        return [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
+    """The names that it defines, if it is simple enough to be copied by itself."""
     if isinstance(node, ast.Assign | ast.AnnAssign):
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-        parts = (part for target in targets for part in ast.walk(target))
-        return [p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)]
-    return []
+        return [name for target in targets for name in names_bound(target)]
+    return names_bound(node) if isinstance(node, Definition | ast.Import | ast.ImportFrom) else []

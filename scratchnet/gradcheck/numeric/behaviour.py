@@ -64,8 +64,9 @@ def _reason_to_skip(leaf: Leaf, gradient: Any) -> str | None:
     if leaf.value.size == 0:
         return "empty"
     if leaf.kind == "integers":
-        given = fits(gradient, leaf.value.shape) and gradient.any()
-        return None if given else "integers" if leaf.value.ndim else SETTING
+        if fits(gradient, leaf.value.shape) and gradient.any():
+            return None
+        return "integers" if leaf.value.ndim else SETTING
     if isinstance(gradient, str) and gradient == DATA:
         return "data: it is given no gradient"
     if gradient is None and leaf.path[0] > 0 and len(leaf.path) == 1 and is_mask(leaf.value):

@@ -198,11 +198,13 @@ class Answer:
         """Match the parameters with the student's in whichever way gives the right output."""
         with suppress(StudentError):  # the check itself will meet the same error
             count = int(self.process.request(*self._request(case.args)))
+            if count == 1:
+                return
             gaps = []
-            for number in range(count if count > 1 else 0):
+            for number in range(count):
                 self._arrangement = number
                 gaps.append(values.distance(self._open(case).values(NO_INPUTS), case.results[0]))
-            self._arrangement = int(np.argmin(gaps)) if gaps else 0
+            self._arrangement = int(np.argmin(gaps))
 
     def _trace_a_crash(self, report: Report) -> None:
         """A wrong size may crash a later line, which is itself right."""

@@ -16,7 +16,7 @@ from scratchnet.gradcheck.arguments import parameter_names
 from scratchnet.gradcheck.judge import NO_INPUTS
 from scratchnet.gradcheck.pair import Function, Pair
 from scratchnet.gradcheck.student import values
-from scratchnet.gradcheck.student.stateful import Use, outcome_of
+from scratchnet.gradcheck.student.stateful import Use, behaviour_of
 
 Examples = Callable[[np.random.Generator], list[tuple[Any, ...]]]
 
@@ -124,11 +124,12 @@ class Problem:
     def methods(self) -> list[str]:
         """For a class, the methods that the check calls."""
         called = self.over_time.methods if self.over_time else []
-        for case in self.cases if self.stateful else ():
-            called += [method for method, *_ in Use(*case.args).turns[1:]]
-        for case in self.cases if self.planned else ():
-            callees = [callee for _, callee, *_ in case.args[0].get("steps", ())]
-            called += [callee.rpartition(".")[2] for callee in callees if "." in callee]
+        for case in self.cases:
+            if self.stateful:
+                called += [method for method, *_ in Use(*case.args).turns[1:]]
+            elif self.planned:
+                callees = [callee for _, callee, *_ in case.args[0].get("steps", ())]
+                called += [callee.rpartition(".")[2] for callee in callees if "." in callee]
         return list(dict.fromkeys(called))
 
     @functools.cached_property
@@ -183,7 +184,7 @@ class Problem:
         """The right results for these arguments."""
         references = [self.reference, *self.variants]
         if self.stateful:
-            return WorkedExample(args, [outcome_of(self.reference, Use(*args)).results], {})
+            return WorkedExample(args, [behaviour_of(self.reference, Use(*args)).results], {})
         if self.form == "function":
             return WorkedExample(args, [self.call(f, *deepcopy(args)) for f in references], {})
         truths = [self.truth(args, variant) for variant in range(len(references))]

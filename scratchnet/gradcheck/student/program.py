@@ -31,7 +31,7 @@ from scratchnet.gradcheck.student.lines.reference import Landmarks
 from scratchnet.gradcheck.student.loading import Loader
 from scratchnet.gradcheck.student.problem import Complaint, call_directly
 from scratchnet.gradcheck.student.shapes import about_shapes
-from scratchnet.gradcheck.student.stateful import Use, outcome_of
+from scratchnet.gradcheck.student.stateful import Use, behaviour_of
 from scratchnet.gradcheck.student.steps.program import Run
 from scratchnet.gradcheck.student.usage import Usage
 from scratchnet.gradcheck.student.values import CLOSE, distance
@@ -133,9 +133,9 @@ class Program:
         self.found = _discovered(run, namespace) if run else discover(namespace)
         sightings = []
         for number, found in enumerate(self.found):
-            fields = {key: getattr(found, key) for key in Sighting._fields[1:-2]}
-            error = asdict(self.explain(found.error)) if found.error else None
-            sightings.append(Sighting(number, **fields, error=error, use=_use_of(found, run)))
+            fields = {key: value for key, value in vars(found).items() if key in Sighting._fields}
+            fields["error"] = asdict(self.explain(found.error)) if found.error else None
+            sightings.append(Sighting(number, **fields, use=_use_of(found, run)))
         return sightings
 
     def steps(self) -> list[dict[str, Any]]:
@@ -200,8 +200,7 @@ class Program:
         if use.plan:
             use = use._replace(plan=arrangements(use.plan, vars(self.module))[arrangement])
         with np.errstate(all="ignore"):
-            results, changed, complaint = outcome_of(getattr(self.module, name), use)
-        return results, changed, complaint
+            return behaviour_of(getattr(self.module, name), use)
 
     def open_pair(self, forward: str, backward: str | None, args: Any, constants: Any) -> None:
         """Choose the pair that `ask_pair` is about. Its backward pass need not exist yet."""

@@ -51,7 +51,7 @@ class Use(NamedTuple):
     plan: dict[str, Any] | None = None  # for a layer: it has the values of the parameters
 
 
-class Outcome(NamedTuple):
+class Behaviour(NamedTuple):
     results: dict[str, Any]  # what each call returns and leaves in the arguments, by description
     changed: bool  # a fixed array was. It is put back each time, so later calls can still be right
     complaint: str
@@ -109,7 +109,7 @@ def guessed_examples(owner: type, rng: np.random.Generator) -> Iterator[tuple[An
 
 
 @seeded()
-def outcome_of(owner: Any, use: Use) -> Outcome:
+def behaviour_of(owner: Any, use: Use) -> Behaviour:
     """Make the calls."""
     use, built = use._replace(turns=[Turn(*turn) for turn in use.turns]), dict[int, Any]()
     played = _play(owner, use, built)
@@ -129,7 +129,7 @@ def outcome_of(owner: Any, use: Use) -> Outcome:
             if any(is_array(leaf) for _, leaf in walk(value)):
                 results[f"{when}, {name}"] = deepcopy(value)
     is_idle = use.updated and all(np.array_equal(built[k], use.shared[k]) for k in use.updated)
-    return Outcome(results, changed, NOT_IN_PLACE if is_idle else "")
+    return Behaviour(results, changed, NOT_IN_PLACE if is_idle else "")
 
 
 def summary(use: Use) -> str:

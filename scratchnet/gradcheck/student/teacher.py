@@ -25,7 +25,7 @@ from scratchnet.gradcheck.student.program import names_used
 NOT_SET = r"_|test_|main$|example_|.*example$"  # names of definitions that are no part of the task
 
 
-class Candidate(NamedTuple):
+class Task(NamedTuple):
     title: str
     names: Sequence[str]  # the definitions that it covers
     problem: Callable[[], Problem]
@@ -64,14 +64,14 @@ def _solution(process: LocalProcess) -> Solution:
         if callable(value) and getattr(value, "__module__", None) == namespace["__name__"]
     }
     problems, ungraded, covered = list[Problem](), dict[str, str](), set[str]()
-    for candidate in _candidates(process, defined):
-        if re.match(NOT_SET, candidate.names[-1]):
+    for task in _tasks(process, defined):
+        if re.match(NOT_SET, task.names[-1]):
             continue
-        covered.update(candidate.names)
+        covered.update(task.names)
         try:
-            problems.append(_tried(candidate.problem(), process))
+            problems.append(_tried(task.problem(), process))
         except Exception as error:
-            ungraded[candidate.title] = _refusal(candidate, error, namespace)
+            ungraded[task.title] = _refusal(task, error, namespace)
 
     extras = [name for name in defined if re.match(NOT_SET, name)]
     needed = [*covered, *(name for name in extras if "example" in name)]
@@ -88,7 +88,7 @@ def _solution(process: LocalProcess) -> Solution:
     return Solution(problems, ungraded, namespace)
 
 
-def _candidates(process: LocalProcess, defined: Namespace) -> Iterator[Candidate]:
+def _tasks(process: LocalProcess, defined: Namespace) -> Iterator[Task]:
     namespace, taken = vars(process.program.module), set[str]()
     for function, value in list(namespace.items()):
         name = function.removesuffix("forward").removesuffix("_")
@@ -100,24 +100,24 @@ def _candidates(process: LocalProcess, defined: Namespace) -> Iterator[Candidate
         plain = inspect.isroutine(value) and not says(function, FORWARD)
         if example and inspect.isclass(value):
             taken.add(name)
-            yield Candidate(name, names, partial(forms.from_class, namespace, name, example))
+            yield Task(name, names, partial(forms.from_class, namespace, name, example))
         elif example and (is_pair or plain):
             taken.update(names)
             problem = partial(forms.from_function, namespace, name, names, example)
-            yield Candidate(name or "forward", names, problem)
+            yield Task(name or "forward", names, problem)
         elif name in defined and _is_set_with_state(name, defined, namespace):
             taken.add(name)
-            yield Candidate(name, names, partial(forms.from_class, namespace, name, None), True)
+            yield Task(name, names, partial(forms.from_class, namespace, name, None), True)
 
     process.request("find")
     for found in process.program.found:
         if not taken.issuperset(found.top_level):
-            yield Candidate(found.name, found.top_level, partial(forms.from_found, found), True)
+            yield Task(found.name, found.top_level, partial(forms.from_found, found), True)
     taken.update(name for found in process.program.found for name in found.top_level)
     for function in [function for function in defined if function not in taken]:
         name = function.removesuffix("_forward")
         if name != function and library_name(name):
-            yield Candidate(name, pair_names(name), partial(forms.from_library, namespace, name))
+            yield Task(name, pair_names(name), partial(forms.from_library, namespace, name))
 
 
 def _is_set_with_state(name: str, defined: Namespace, namespace: Namespace) -> bool:
@@ -137,19 +137,19 @@ def _has_a_pass(owner: type) -> bool:
     return any(says(member, f"{FORWARD}|{BACKWARD}|{SLOPE}") for member in members)
 
 
-def _refusal(candidate: Candidate, error: Exception, namespace: Namespace) -> str:
+def _refusal(task: Task, error: Exception, namespace: Namespace) -> str:
     """Trouble on inputs that were guessed may be the fault of the guess."""
     said = str(error) if isinstance(error, InputError) else repr(error)
-    if not candidate.is_guessed:
+    if not task.is_guessed:
         return said
-    is_class = inspect.isclass(namespace.get(candidate.names[0]))
+    is_class = inspect.isclass(namespace.get(task.names[0]))
     wanted = stateful.FORM if is_class else "its arguments"
-    advice = f"add {candidate.title.partition(' ')[0]}_example(rng), which returns {wanted}"
+    advice = f"add {task.title.partition(' ')[0]}_example(rng), which returns {wanted}"
     if isinstance(error, OwnAnswerFails):
         return f"{said}\n  Those inputs were guessed. If it is not meant for them, {advice}."
     return (
         f"No inputs could be guessed that fit it. Please {advice}, or call it"
-        f" _{candidate.names[0]} if it is not to be graded."
+        f" _{task.names[0]} if it is not to be graded."
     )
 
 

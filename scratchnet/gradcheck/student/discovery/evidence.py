@@ -70,10 +70,9 @@ def _unconfirmed(reading: Reading, forward: Forward) -> str:
         return "it is not clear what its arguments stand for"
     if proposal.form == "loss" and routine.variables[0].value.ndim > 2:
         return "its forward pass refuses a plain batch"
-    several = (
-        sum(type(fetch(reading.trial.store, p)) not in SIMPLE for p in routine.steps[-1].paths) > 1
-    )
-    if proposal.form == "slope" and (len(routine.variables) > 1 or several):
+    given = [fetch(reading.trial.store, path) for path in routine.steps[-1].paths]
+    arrays = [value for value in given if type(value) not in SIMPLE]
+    if proposal.form == "slope" and (len(routine.variables) > 1 or len(arrays) > 1):
         return "it is not clear what it is the derivative of"
     return ""
 

@@ -99,9 +99,11 @@ class Forward:
                 break
         # The first call may have been one that predicts.
         given = {k: v for k, v in given.items() if role(k) not in ("training", "testing")}
+        if not given:
+            return
         data = [np.shape(v) for k, v in given.items() if role(k) == "data" and hasattr(v, "shape")]
         ends = data[0][:1] + data[0][-1:] if data else ()
-        for batch in [*(n for n in ends if n > LARGE_BATCH), 0] if given else []:
+        for batch in [*(n for n in ends if n > LARGE_BATCH), 0]:
             yield from self.holding({k: _shortened(k, v, batch) for k, v in given.items()})
 
     def holding(self, given: dict[str, Any]) -> Iterator[Recipe]:
@@ -164,10 +166,11 @@ class Forward:
 
     def _first(self, layout: Layout, sizes: dict[str, int], fixed: dict[Key, Choice]) -> Recipe:
         first = {key: choices[0] for key, choices in self._table(layout).items()} | fixed
-        for key in [key for key in first if role(key[0]) == "settings" and key not in fixed]:
-            for word in mentions(self.function) if first[key].kind == "dict" else ():
-                if role(word) in ("stride", "pad") and len(word) > 1:  # it may be read with get()
-                    first[*key, word] = inputs.options(role(word), layout)[0]
+        # A dict of settings may be read with get(), which does not ask for a missing key.
+        words = [w for w in mentions(self.function) if role(w) in ("stride", "pad") and len(w) > 1]
+        for key, choice in list(first.items()):
+            if choice.kind == "dict" and role(key[0]) == "settings":
+                first |= {(*key, word): inputs.options(role(word), layout)[0] for word in words}
         return Recipe(first, sizes, layout)
 
     def _accepted(self, first: Recipe) -> Iterator[Recipe]:
@@ -208,7 +211,9 @@ class Forward:
         """Give a dict the keys that the code asks for."""
         trial = self.start(recipe)
         asked = trial.error.args[:1] if isinstance(trial.error, KeyError) else ()
-        for key, choice in recipe.choices.items() if asked and isinstance(asked[0], str) else ():
+        if not (asked and isinstance(asked[0], str)):
+            return recipe, trial
+        for key, choice in recipe.choices.items():
             entry = (*key, *asked)
             if choice.kind == "dict" and entry not in recipe.choices:
                 return self._filled(recipe.choosing(entry, self.options(recipe, entry)[0]))
@@ -261,15 +266,14 @@ def resized(recipe: Recipe, trial: Trial) -> Iterator[Recipe]:
     arrays = trial.before.get(trial.slot, {}).items()
     ours = {size for path, array in arrays if path[0] == "in" for size in array.shape}
     theirs = {size for path, array in arrays if path[0] != "in" for size in array.shape}
+    unused = max(recipe.sizes[letter] for letter in "NJL") + 2
     for size in dict.fromkeys(map(int, re.findall(r"\b\d{1,4}\b", str(trial.error)))):
-        for letter in "DMCN" if size > 1 and size not in ours - theirs else "":
-            unused = max(recipe.sizes[other] for other in "NJL") + 2
-            clashes = {
-                other: unused
-                for other in "NDMJL"
-                if recipe.sizes[other] == size and size in ours | theirs
-            }
-            yield recipe.sized(clashes | {letter: size})
+        if size < 2 or size in ours - theirs:
+            continue
+        # A size of ours that equals it could hide a transpose.
+        equal = [letter for letter in "NDMJL" if recipe.sizes[letter] == size]
+        clashes = dict.fromkeys(equal, unused) if size in ours | theirs else {}
+        yield from (recipe.sized(clashes | {letter: size}) for letter in "DMCN")
 
 
 def _holds_a_loss(results: list[Any], title: str) -> bool:

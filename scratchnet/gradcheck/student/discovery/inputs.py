@@ -14,6 +14,7 @@ import numpy as np
 
 from scratchnet.gradcheck.arguments import map_arrays
 from scratchnet.gradcheck.student.discovery.names import role, snake
+from scratchnet.gradcheck.student.discovery.routine import class_axis
 from scratchnet.gradcheck.student.discovery.survey import Namespace
 from scratchnet.gradcheck.student.discovery.traits import formals
 
@@ -144,8 +145,7 @@ def range_of(array: np.ndarray) -> str:
     """The first of `PROBABILITIES` that could have made this array, or "real"."""
     if not 0 < array.min() <= array.max() < 1:
         return "real"
-    kinds = [("shares", -1), ("column shares", 0)][: array.ndim]
-    return next((kind for kind, axis in kinds if np.allclose(array.sum(axis), 1)), "unit")
+    return {-1: "shares", 0: "column shares", None: "unit"}[class_axis(array)]
 
 
 def _each(kind: str, specs: str) -> list[Choice]:

@@ -12,6 +12,7 @@ from scratchnet.gradcheck.student.discovery.traits import formals
 
 MOST_WORDS = 6
 OPTIMISERS = "adam|velocity|momentum|rms[a-z]*|optimi[a-z]*"
+ACTIVATIONS = "act[a-z]*|nonlinearity|f|fn|func(tion)?"
 MAKERS = "init[a-z]*|create|build|make|setup"
 NOT_STACKABLE = inputs.IMAGES + "|softmax|drop|embed|rnn|lstm|gru|input"
 
@@ -54,9 +55,7 @@ class Offers:
     def parts(self, name: str) -> list[Choice]:
         """The file's own layers, activations and losses, for an argument that wants one."""
         wants_loss = says(name, f"{names.LOSS}|criterion")
-        if not (
-            wants_loss or says(name, f"{names.LAYERS}|act[a-z]*|nonlinearity|f|fn|func(tion)?")
-        ):
+        if not (wants_loss or says(name, f"{names.LAYERS}|{ACTIVATIONS}")):
             return []
         objects = [part for part in self._objects if says(part["name"], names.LOSS) == wants_loss]
         plain = [part for part in objects if not part["args"]]

@@ -66,14 +66,12 @@ def _places(variable: Operand, made: Arrays, free: list[Path]) -> list[Operand]:
     if variable.paths[0][0] != "self" or not variable.value.ndim:
         return [variable]
     stems, options = names.stems(variable.paths[0]), []
+    shape = variable.value.squeeze().shape
     present = tuple(path for path in variable.paths if path in made)
     others = [(path,) for path in sorted(free, key=lambda path: not stems & names.stems(path))]
     for paths in [present] if present else others:
         own = np.asarray(made[paths[0]])
-        if own.squeeze().shape in (
-            variable.value.squeeze().shape,
-            variable.value.squeeze().T.shape,
-        ):
+        if own.squeeze().shape in (shape, shape[::-1]):
             held_as = () if own.shape == variable.value.shape else own.shape
             options.append(variable._replace(paths=paths, held_as=held_as))
     return options or [variable]

@@ -136,9 +136,12 @@ def _fresh(value: Any, namespace: Namespace, backend: str) -> Any:
             return namespace[name](*args)
         case {"$": "name", "name": name}:
             return namespace[name]
-        case {"$": kind}:
-            made = {"sampler": Sampler(), "generator": np.random.default_rng(0)}
-            return (made | {"sin": np.sin, "cos": np.cos})[kind]
+        case {"$": "sampler"}:
+            return Sampler()
+        case {"$": "generator"}:
+            return np.random.default_rng(0)
+        case {"$": "sin" | "cos" as name}:
+            return getattr(np, name)
     if type(value) in (dict, list, tuple):
         return map_items(lambda item: _fresh(item, namespace, backend), value)
     if isinstance(value, np.ndarray) and backend != "numpy":

@@ -34,9 +34,7 @@ class PassSearch:
         self.on_given_inputs = False  # the caller chose them all
         self.unfinished = 0  # stages that ran out of their allowance
         self.unequal = False  # backward crashes, but not if all sizes are equal
-        self._crashes: list[
-            tuple[Reader, Reading]
-        ] = []  # the best reading of a stage, if it raised
+        self._crashes: list[tuple[Reader, Reading]] = []  # a stage's best reading, if it raised
         is_starter = survey.is_blank(candidate.function)
         self._share = LINES_IN_A_SEARCH // (10 if is_starter else len(self.readers) or 1)
 
@@ -48,15 +46,17 @@ class PassSearch:
         """The file's own calls come first if they include the backward pass, and otherwise last."""
         code = self.candidate.function.__code__
         is_called = any(getattr(function, "__code__", None) is code for function, _, _ in calls)
-        for reader in self.readers if is_called else ():
-            self.consider(reader, reader.forward.recorded(calls))
+        if is_called:
+            for reader in self.readers:
+                self.consider(reader, reader.forward.recorded(calls))
         if self.best and self.best.shaped and not self.best.doubt:
             return
         for reader in self.readers:
             if not (self.is_right or (reader is not self.readers[0] and _is_confirmed(self.best))):
                 self._invent(reader)
-        for reader in self.readers if not is_called else ():
-            if not (self.best and self.best.matches and not self.best.doubt):
+        for reader in self.readers:
+            is_read = self.best and self.best.matches and not self.best.doubt
+            if not (is_called or is_read):
                 self.consider(reader, reader.forward.recorded(calls))
         if self.best and not self.best.right:
             with self.allowance():

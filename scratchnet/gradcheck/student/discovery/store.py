@@ -16,9 +16,8 @@ from typing import Any
 import numpy as np
 
 from scratchnet.backend import array_module, backend_of, to_host
-from scratchnet.gradcheck.arguments import is_array
+from scratchnet.gradcheck.arguments import Path, is_array, items_of
 
-Path = tuple[Any, ...]
 Store = dict[str, Any]
 ROOTS = "in", "self", "globals"
 REST = "[1:]"  # in a path: all of a tuple but its first item
@@ -51,7 +50,7 @@ def walk(
     elif len(above) < DEEPEST and id(value) not in above:
         items = _inside(value)
         if isinstance(items, dict | list | tuple) and len(items) <= LONGEST:
-            for key, item in list(items.items() if isinstance(items, dict) else enumerate(items)):
+            for key, item in list(items_of(items)):
                 yield from walk(item, (*path, key), wanted, (*above, id(value)))
 
 

@@ -135,12 +135,8 @@ def candidates(owner: str, functions: Functions) -> Iterator[Candidate]:
 def _only_drives(callee: str, kinds: dict[str, str], functions: Functions) -> bool:
     """Whether the real backward pass is another function, which is checked by itself."""
     kind, function = kinds[callee], functions[callee]
-    in_class = [kinds[k] for k in kinds if k.startswith("self.")]
-    if (
-        callee.startswith("self.")
-        and kind in ("training", "maybe backward")
-        and "backward" in in_class
-    ):
+    methods = {k: kinds[k] for k in kinds if k.startswith("self.")}
+    if methods.get(callee) in ("training", "maybe backward") and "backward" in methods.values():
         return True
     passes = {short(k) for k in kinds if kinds[k] in ("backward", "both")} - {short(callee)}
     if kind == "backward" or passes.isdisjoint(mentions(function)):

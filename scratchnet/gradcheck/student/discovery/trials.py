@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from scratchnet.gradcheck.arguments import items_of
 from scratchnet.gradcheck.student.discovery.routine import Invocation, Routine, run
 from scratchnet.gradcheck.student.discovery.store import Path, Store, held, original
 from scratchnet.gradcheck.student.discovery.survey import Namespace, is_own
@@ -56,8 +57,7 @@ def fingerprint(routine: Routine, upstream: Any = None) -> str:
 
     def outline(value: Any) -> Any:
         if isinstance(value, dict | list | tuple):
-            items = value.items() if isinstance(value, dict) else enumerate(value)
-            return [(key, outline(item)) for key, item in items]
+            return [(key, outline(item)) for key, item in items_of(value)]
         if isinstance(value, np.ndarray):
             return value.shape, value.flat[:32].tobytes()
         return value if isinstance(value, int | float | str | None) else id(value)

@@ -42,9 +42,8 @@ def variations(search: PassSearch) -> Iterator[Variation]:
                 continue
             y = other.outputs
             is_new = not y or not any(all(map(np.array_equal, y, r.outputs)) for r in seen)
-            reaches = evidence.unreached(seen, backward) != evidence.unreached(
-                [*seen, other], backward
-            )
+            unreached = evidence.unreached(seen, backward)
+            reaches = evidence.unreached([*seen, other], backward) != unreached
             if inputs.THREE_AXES in change.choices.values():  # only if forward flattens them
                 is_new = [a.shape for a in y] == [a.shape for a in best.outputs]
             if weight == "branch":
@@ -68,11 +67,8 @@ def _changes(best: Reading, forward: Forward) -> Iterator[tuple[Recipe, Weight]]
         yield nothing.sized(inputs.OTHER_KERNEL[recipe.sizes["K"]]), "optional"
     sizes: list[Choice] = []
     for position, (key, choice) in enumerate(recipe.choices.items()):
-        if (
-            position == 0
-            and choice == Choice("real", "N D")
-            and recipe.sizes["D"] == inputs.SIZES["D"]
-        ):
+        is_usual_batch = choice == Choice("real", "N D") and recipe.sizes["D"] == inputs.SIZES["D"]
+        if position == 0 and is_usual_batch:
             yield nothing.choosing(key, inputs.THREE_AXES), "optional"
         elif inputs.is_target(key[-1], choice) and choice.kind != "given":
             classes = [c for c in forward.options(recipe, key) if c.kind in inputs.CLASSES]
@@ -119,8 +115,7 @@ def _unbroadcast(search: PassSearch, best: Reading) -> Iterator[Variation]:
         is_ours = recipe.choices.get(key, inputs.DEFAULT).kind in inputs.PLAIN
         if is_ours and part_of(variable) not in DATA and evidence.is_broadcast(variable, best):
             shapes = [f"{n}{ones}" for n in dict.fromkeys(units) if n > 1 for ones in ("", " 1")]
-            for other in (
-                search.reader.read(recipe.choosing(key, Choice("real", s))) for s in shapes
-            ):
+            for shape in shapes:
+                other = search.reader.read(recipe.choosing(key, Choice("real", shape)))
                 if other and other.wrong == [variable.name] and other.evidence:
                     yield Variation(other, "doubts")

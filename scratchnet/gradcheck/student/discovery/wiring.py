@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from scratchnet.gradcheck.arguments import items_of
 from scratchnet.gradcheck.student.discovery import inputs, names
 from scratchnet.gradcheck.student.discovery.inputs import Choice, Recipe
 from scratchnet.gradcheck.student.discovery.names import SETTINGS, role, says, stems
@@ -60,10 +61,9 @@ def results(trial: Trial) -> dict[Path, str]:
     if is_float(result) or is_table(result):
         return {(slot,): trial.name((slot,))}
     if isinstance(result, tuple | list | dict):
-        items = result.items() if isinstance(result, dict) else enumerate(result)
         return {
             (slot, key): key if isinstance(key, str) else trial.name((slot, key))
-            for key, item in items
+            for key, item in items_of(result)
             if is_float(item) or is_table(item)
         }
     return _stored(trial)
@@ -117,12 +117,14 @@ class Wiring:
             for head in [""] if self.scalars else TOTALS:
                 yield self.start.read_as("loss", outputs=tuple(self.output), head=head)
             return
+        signs_of_a_loss = bool(self.scalars) + bool(self.labels) + self.is_loss
         for doubt, wires in self._wirings(self.candidate.backward):
             start, used = self.start._replace(doubt=doubt), list(wires.values())
             if UP in used:
                 yield from self._layers(start, wires)
-            elif sum(map(bool, [self.scalars, self.labels, self.is_loss])) >= 2:
-                yield from self._losses(start, wires) if LABEL not in used else ()
+            elif signs_of_a_loss >= 2:
+                if LABEL not in used:
+                    yield from self._losses(start, wires)
             elif LABEL in used or self.labels:
                 yield from self._networks(start, wires)
             elif not any(role(name) == "upstream" for name in wires if wires[name] == LEFT_OUT):
@@ -151,11 +153,8 @@ class Wiring:
             # sigmoid_prime(x) is often given sigmoid(x).
             slopes = [(0, path) for path in [own, *self.output]]
             return slopes if self.candidate.flag else [*slopes, (2, UP)]
-        known = p.name in self.start.routine.inputs and part not in (
-            "data",
-            "prediction",
-            "upstream",
-        )
+        may_be_another = part in ("data", "prediction", "upstream")
+        known = p.name in self.start.routine.inputs and not may_be_another
         is_setting = part in SETTINGS and (p.name != "p" or p.optional)
         if own in self.given or known or is_setting or p.name == self.candidate.flag:
             return [(0, own)]
@@ -250,7 +249,9 @@ class Wiring:
         kind = loss.recipe.choices[self.data[0][1:]].kind if self.data else ""
         x = np.asarray(self._at(self.data[0]) if self.data else 0)
         one_for_each = np.size(self._at(output)) in (x.size, *x.shape)  # entry, or example
-        for head in [""] if self.scalars else self._totals(self.callee) if one_for_each else []:
+        if not (self.scalars or one_for_each):
+            return
+        for head in [""] if self.scalars else self._totals(self.callee):
             yield loss.read_as("loss", head=head)
             if link := LINK_TO.get(inputs.range_of(x) if kind == "given" else kind):
                 yield loss.read_as("loss", FAR_FETCHED, head=head, link=link)

@@ -29,7 +29,7 @@ def agrees(claimed: Any, true: Any, closeness: float, error: Any = 0.0) -> bool:
     """Whether each claimed slope is the true one, within `error` and a share of the largest."""
     if np.shape(claimed) != np.shape(true):
         return False
-    allowed = closeness * np.abs(true).max(initial=0) + error
+    allowed = closeness * np.abs(np.asarray(true)).max(initial=0) + error
     return bool(np.all(np.abs(claimed - true) <= allowed))
 
 

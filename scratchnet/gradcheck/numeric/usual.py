@@ -16,6 +16,10 @@ def squared_error(y: np.ndarray, t: np.ndarray) -> float:
     return float(((y - t) ** 2).sum() / 2)
 
 
+def absolute_error(y: np.ndarray, t: np.ndarray) -> float:
+    return float(np.abs(y - t).sum())
+
+
 def cross_entropy(y: np.ndarray, t: np.ndarray) -> float:
     return _minus_log(y, t, SMALLEST)
 
@@ -33,4 +37,5 @@ USUAL_LOSSES: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
     "squared error": squared_error,
     "cross-entropy": cross_entropy,
     "binary cross-entropy": binary_cross_entropy,
+    "absolute error": absolute_error,
 }

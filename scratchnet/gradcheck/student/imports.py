@@ -35,7 +35,7 @@ class Importer:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         loader: Any = self
-        if is_idle(name) or name in self.written:
+        if self._stands_in(name) or name in self.written:
             return ModuleSpec(name, loader)
         spec = PathFinder.find_spec(name, path) if path else self._find_top_level(name)
         if spec is None and name == "google":  # the way to google.colab
@@ -51,6 +51,13 @@ class Importer:
             with open(spec.origin, "rb") as compiled:
                 return spec_from_file_location(name, compiled.name)
         return spec
+
+    def _stands_in(self, name: str) -> bool:
+        """A module of the student's own may have the name of one that only draws or downloads."""
+        if not is_idle(name) or name.partition(".")[0] in sys.stdlib_module_names:
+            return is_idle(name)
+        own = PathFinder.find_spec(name.partition(".")[0], [str(self.folder), *self.own_paths])
+        return not (own and own.origin and own.origin != str(self.path) and self.is_neighbour(own))
 
     def _find_top_level(self, name: str) -> ModuleSpec | None:
         """As for its author, a module beside the file comes before an installed one."""
@@ -84,7 +91,7 @@ class Importer:
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
         self.supplied.append(spec.name)
-        return Idle(spec.name) if is_idle(spec.name) else None
+        return Idle(spec.name) if self._stands_in(spec.name) else None
 
     def exec_module(self, module: ModuleType) -> None:
         if module.__name__ in self.written:

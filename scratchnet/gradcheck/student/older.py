@@ -1,11 +1,15 @@
-"""What Python 2 and NumPy 1 had, when much coursework was written."""
+"""What Python 2, NumPy 1 and scikit-learn 0 had, when much coursework was written."""
 
 import builtins
 import functools
+import inspect
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+
+from scratchnet.gradcheck.student.standins import after_import
 
 RETIRED = {
     **{"float": float, "int": int, "object": object, "str": str, "complex": complex},
@@ -30,7 +34,20 @@ _LACKING = {
 }
 
 
+def _take_sparse(preprocessing: ModuleType) -> None:
+    """OneHotEncoder's `sparse` is now called `sparse_output`."""
+    make = preprocessing.OneHotEncoder.__init__
+
+    @functools.wraps(make)
+    def made(self: object, **options: Any) -> None:
+        make(self, **{"sparse_output" if k == "sparse" else k: v for k, v in options.items()})
+
+    if "sparse" not in inspect.signature(make).parameters:
+        preprocessing.OneHotEncoder.__init__ = made
+
+
 def supply_numpy() -> None:
+    after_import("sklearn.preprocessing", _take_sparse)
     vars(np).update(_LACKING)
     exported = (name for name in _LACKING if not hasattr(builtins, name))
     np.__all__[:] = dict.fromkeys([*np.__all__, *exported])

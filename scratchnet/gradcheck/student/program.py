@@ -32,6 +32,7 @@ from scratchnet.gradcheck.student.loading import Loader
 from scratchnet.gradcheck.student.problem import Complaint, call_directly
 from scratchnet.gradcheck.student.shapes import about_shapes
 from scratchnet.gradcheck.student.stateful import Use, behaviour_of
+from scratchnet.gradcheck.student.steps.invented import train_uncalled
 from scratchnet.gradcheck.student.steps.program import Run
 from scratchnet.gradcheck.student.usage import Usage
 from scratchnet.gradcheck.student.values import CLOSE, distance
@@ -286,6 +287,9 @@ def _discovered(run: Run, namespace: dict[str, Any]) -> list[Found]:
         for module in run.loader.modules:
             namespace |= {k: v for k, v in vars(module).items() if k not in namespace}
         found = discover(namespace, run.calls(), imported=True)
+    if not run.watcher.watched and any(each.status == "unchecked" for each in found):
+        with np.errstate(all="ignore"):
+            train_uncalled(run.watcher, methods=True)
     return [each for each in found if each.own_example or not run.has_checked(each.functions[0])]
 
 

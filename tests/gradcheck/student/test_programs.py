@@ -517,3 +517,145 @@ for i in range(20):
     w = w - 0.1 * dw
 """
     assert check(code).diagnosis[0].line == 7
+
+
+POSITIVE = """\
+import random
+A = [[random.random() for _ in range(2)] for _ in range(3)]
+B = [random.random() for _ in range(3)]
+for _ in range(10**9):
+    for x, t in [([0.5, 0.2], 0.7), ([0.9, 0.4], 0.1), ([0.1, 0.8], 0.9)]:
+        h = [max(0, row[0] * x[0] + row[1] * x[1]) for row in A]
+        miss = sum(b * v for b, v in zip(B, h)) - t
+        for j in range(3):
+            low = miss * B[j] * (h[j] > 0)
+            B[j] -= 0.01 * miss * h[j]
+            A[j] = [a - 0.01 * low * v for a, v in zip(A[j], x)]
+"""
+
+
+def test_positive_weights_do_not_hide_a_lost_mask(check):
+    assert [check(POSITIVE).verdict, check(POSITIVE, "> 0", ">= 0").verdict] == ["pass", "fail"]
+
+
+def test_equal_weights_do_not_hide_a_lost_transpose(check):
+    code = LAYERS.replace("np.random.randn(4, 2)", "np.ones((4, 4))").replace("(7, 2)", "(7, 4)")
+    code = code.replace("np.random.randn(7, 4)", "np.ones((7, 4))")
+    assert (
+        check(code.replace("np.random.randn(3, 4)", "np.ones((3, 4))"), "].T", "]").verdict
+        == "fail"
+    )
+
+
+def test_a_unit_that_a_branch_turns_off_has_a_gradient_of_zero(check):
+    code = """\
+import numpy as np
+rows, B = [np.array([1.0, 0.5]), np.array([-1.0, -0.5])], np.array([0.3, 0.6])
+for _ in range(10**9):
+    x = np.random.rand(2)
+    h = np.array([max(0, row @ x) for row in rows])
+    miss = B @ h - x[0]
+    for j in range(2):
+        rows[j] = rows[j] - 0.01 * miss * B[j] * (h[j] > 0) * x
+    B -= 0.01 * miss * h
+"""
+    assert [check(code).verdict, check(code, "> 0", ">= 0").verdict] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("layer", "update", "reason"),
+    [("@ W[0] + b)", "b =", "is replaced by its step"), ("@ W[0])", "b +=", "is left out")],
+)
+def test_a_bias_that_is_trained_in_name_only_is_no_pass(check, layer, update, reason):
+    code = LAYERS.replace("0.1", "rate").replace("for _", "b, rate = np.ones(4), 0.1\nfor _")
+    result = check(f"{code}    {update} -rate * low.sum(0)\n", "@ W[0])", layer)
+    assert (result.verdict, reason in result.diagnosis[0].message) == ("inconclusive", True)
+
+
+def test_the_sign_of_the_errors_is_the_gradient_of_the_absolute_error(check):
+    result = check(LAYERS, "h @ W[1] - T", "np.sign(h @ W[1] - T)")
+    assert (result.verdict, "absolute error" in result.reports[0].inputs) == ("pass", True)
+
+
+def test_a_later_setting_that_runs_other_code_is_checked(check):
+    body = LAYERS.split("\n", 2)[2].replace("\n", "\n        ")
+    body = body.replace("np.tanh", "f").replace("(1 - h**2)", "slope(h)")
+    code = (
+        LAYERS.split("W =")[0]
+        + f"""\
+for f, slope in [(np.tanh, lambda h: 1 - h**2), (np.exp, lambda h: 2 * h)]:
+    for rate in range(10**9):
+        {body}
+"""
+    )
+    assert [report.verdict for report in check(code).reports] == ["pass", "fail"]
+
+
+ONE_STEP = """\
+import numpy as np
+X, T = np.random.randn(7, 3), np.random.randn(7, 2)
+W = [np.random.randn(3, 4), np.random.randn(4, 2)]
+def paso(W):
+    h = np.tanh(X @ W[0])
+    miss = h @ W[1] - T
+    low = miss @ W[1].T * (1 - h**2)
+    W[:] = W[0] - 0.01 * X.T @ low, W[1] - 0.01 * h.T @ miss
+"""
+
+
+@pytest.mark.parametrize(
+    "training",
+    [
+        "[paso(W) for _ in range(50)]",
+        "    paso(list(W))\npaso(W)",
+        "for _ in 1, 2: paso(W); paso(W)",
+    ],
+    ids=["comprehension", "recursion", "row of calls"],
+)
+def test_steps_that_no_loop_of_their_own_takes(check, training):
+    result = check(ONE_STEP + training, "h**2", "h")
+    assert (verdicts(result), result.diagnosis[0].line) == ({"W[0]": "fail", "W[1]": "pass"}, 7)
+
+
+def test_a_training_method_that_nothing_calls_is_given_data(check):
+    body = LAYERS.split("\n", 3)[3].replace("\n", "\n        ").replace("W[", "self.W[")
+    code = f"""\
+import numpy as np
+class Net:
+    def __init__(self, n_in, n_out):
+        self.W = [np.random.randn(n_in, 4), np.random.randn(4, n_out)]
+    def fit(self, X, T):
+        {body}
+"""
+    assert [check(code).verdict, check(code, "h**2", "h").verdict] == ["pass", "fail"]
+
+
+def test_a_module_of_ones_own_comes_before_a_stand_in_of_that_name(check, tmp_path):
+    (tmp_path / "plotly.py").write_text("UNITS = 4\n")
+    assert check("import plotly\n" + LAYERS, "(3, 4)", "(3, plotly.UNITS)").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("np.tanh(X @ W[0])", "np.tanh(np.clip(X @ W[0], -5, 5))", "pass"),
+        ("h**2)", "h**2); low[low > 0.1] = 0.1; low = np.maximum(low, -0.1)", "pass"),
+        ("h**2)", "h**2); low[h > 0] = 0.1", "fail"),
+        ("np.tanh(X @ W[0])", "2 / (1 + 2.718 ** (-2 * X @ W[0])) - 1", "pass"),
+        ("(1 - h**2)", "(1.002 - h**2)", "fail"),
+    ],
+    ids=["a guard", "clipping by hand", "no clipping", "e rounded", "more than rounding"],
+)
+def test_a_near_miss_passes_only_if_it_is_a_habit(check, old, new, verdict):
+    assert check(LAYERS.replace("X, T = ", "X, T = 3 * "), old, new).verdict == verdict
+
+
+def test_weights_of_type_matrix_with_momentum(check):
+    code = """\
+import numpy as np
+x, t, w, last = np.matrix([[1.0, 2.0]]), 3.0, np.random.randn(2, 2), np.zeros((2, 2))
+for _ in range(10**9):
+    move = x.T * (t - x * w)
+    w, last = w + 0.1 * move + 0.05 * last, move
+"""
+    assert check(code).verdict == "pass"

@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator, Sequence
-from types import CellType, FrameType, FunctionType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +13,10 @@ import numpy as np
 from scratchnet.gradcheck.student.recording.hooks import is_rewritten
 from scratchnet.gradcheck.student.recording.operations import is_ragged
 from scratchnet.gradcheck.student.recording.rewriting import LOOP_VARIABLES, NAME
+from scratchnet.gradcheck.student.recording.tape import extent
 
 # Beyond these, a container holds data or a history, and not the parts of a network.
-MOST_NUMBERS, MOST_PARTS, MOST_HOLDERS = 20_000, 1_100, 30_000
+MOST_NUMBERS, MOST_ARRAYS, MOST_PARTS, MOST_HOLDERS = 20_000, 10_000, 1_100, 30_000
 
 Contents = dict[Any, Any] | list[Any]
 
@@ -115,15 +116,15 @@ _PLAIN = int, float, str, np.generic, ModuleType, type(None)
 
 def roots_of(frame: FrameType | None, modules: Sequence[ModuleType]) -> list[dict[str, Any]]:
     """The variables of the student's running functions, innermost first, and of their modules."""
-    functions, namespaces = [], {}
+    functions, namespaces = dict[CodeType, Any](), {}
     while frame is not None:
         if is_rewritten(frame.f_code):
             namespaces[id(frame.f_globals)] = frame.f_globals
             if frame.f_locals is not frame.f_globals:
-                functions.append(dict(frame.f_locals))
+                functions.setdefault(frame.f_code, dict(frame.f_locals))  # a recursion's last call
         frame = frame.f_back
     namespaces |= {id(vars(module)): vars(module) for module in modules}
-    return [*functions, *namespaces.values()]
+    return [*functions.values(), *namespaces.values()]
 
 
 def put(holder: Any, key: Any, value: Any) -> None:
@@ -141,7 +142,10 @@ def put(holder: Any, key: Any, value: Any) -> None:
 def _contents_of(holder: Any) -> Contents | None:
     if isinstance(holder, list | tuple) or (is_ragged(holder) and holder.ndim == 1):
         is_flat = len(holder) > 0 and isinstance(holder[0], float | int)
-        return list(holder) if len(holder) <= (MOST_NUMBERS if is_flat else MOST_PARTS) else None
+        count, first = extent(holder)
+        is_batches = isinstance(first, np.ndarray) and count > MOST_ARRAYS
+        is_data = is_batches or len(holder) > (MOST_NUMBERS if is_flat else MOST_PARTS)
+        return None if is_data else list(holder)
     if isinstance(holder, dict):
         contents = holder if len(holder) <= MOST_NUMBERS else {}
     elif isinstance(holder, FunctionType):

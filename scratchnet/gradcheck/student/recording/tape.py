@@ -53,13 +53,12 @@ class Tape:
     limit, when_full: the latter is called when `size` passes the former.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, limit: float = np.inf, when_full: Callable[[], None] = lambda: None) -> None:
         self.operations: list[Operation] = []
         self.computed: list[tuple[int, int, Moment]] = []
         self.last_at: dict[int, int] = {}
         self.size = 0  # roughly, in bytes
-        self.limit = float("inf")
-        self.when_full: Callable[[], None] = lambda: None
+        self.limit, self.when_full = limit, when_full
         self._nodes: dict[int, int] = {}
         self._memories: set[int] = set()
         self._writes: dict[int, list[int]] = {}  # by memory
@@ -69,6 +68,10 @@ class Tape:
 
     def __len__(self) -> int:
         return len(self.operations)
+
+    @property
+    def is_full(self) -> bool:
+        return self.size > self.limit
 
     def mark(self) -> int:
         """The present time, from which a replay can later start."""
@@ -137,7 +140,7 @@ class Tape:
         node = self._nodes.get(id(value))
         if node is not None:
             return node
-        if isinstance(value, list | tuple) and _count(value) <= LONGEST_LIST:
+        if isinstance(value, list | tuple) and extent(value)[0] <= LONGEST_LIST:
             return self._append("pack", _packer(value), tuple(map(self.operand, value)), -1, value)
         return self._append("source", None, (), -1, value)
 
@@ -189,7 +192,7 @@ class Tape:
 
     def _add_parts(self, node: int, site: int) -> None:
         whole = self.operations[node]
-        if not isinstance(whole.value, list | tuple) or _count(whole.value) > LONGEST_LIST:
+        if not isinstance(whole.value, list | tuple) or extent(whole.value)[0] > LONGEST_LIST:
             return
         for position, part in enumerate(whole.value):
             if id(part) not in self._nodes and holds_reals(part):
@@ -210,16 +213,16 @@ def owner_of(array: np.ndarray) -> np.ndarray:
 def holds_reals(value: Any) -> bool:
     """`is_real`, also inside lists and tuples."""
     if isinstance(value, list | tuple):
-        return _count(value) <= LONGEST_LIST and any(map(holds_reals, value))
+        return extent(value)[0] <= LONGEST_LIST and any(map(holds_reals, value))
     return is_real(value)
 
 
-def _count(items: Any) -> int:
-    """How many items nested lists hold, if all are like the first."""
+def extent(items: Any) -> tuple[int, Any]:
+    """How many items nested lists hold, if all are like the first, and that first."""
     count = 1
     while isinstance(items, list | tuple) and items:
         count, items = count * len(items), items[0]
-    return count
+    return count, items
 
 
 def _packer(like: Sequence[Any]) -> Function:

@@ -11,6 +11,7 @@
     reading     chooses the loss and the factor to judge by
     verdict     hands that to `judge`; `findings` and `lines` say what is wrong, and where
     rerun       runs an iteration again for real, from other weights or with an edit
+    repeated    finds steps that a comprehension, a recursion or a row of calls takes
     straight    finds the step of a program with no loop
     invented    calls a training function that the file never calls
     keyboard    answers input()

@@ -29,6 +29,7 @@ BENDING = {
 """What Adam, clipping and their kind do to a gradient, entry by entry."""
 SURELY_BENDING = {"sqrt", "sign"}
 LARGEST_SMOOTHING = 0.1  # targets of 0.01 and 0.99 stand for 0 and 1
+FAR_OUT = 5  # an activation is flat by then, so a clip there is meant to change nothing
 NOTHING: Mapping[int, Any] = MappingProxyType({})
 
 
@@ -61,7 +62,10 @@ def _other_side_of_ties(step: Step) -> Allowance:
 
 
 def guards(step: Step) -> Allowance:
-    """log(p + 1e-7), t / (p + 1e-7) and clip(p, 1e-7, 1) become log(p), t / p and p."""
+    """log(p + 1e-7), t / (p + 1e-7) and clip(p, 1e-7, 1) become log(p), t / p and p.
+
+    So does the clip(z, -20, 20) that keeps exp(z) from overflowing become z.
+    """
     stretch, instead = step.stretch, {}
     for node in step.forward | step.updating:
         operation = stretch.operations[node]
@@ -70,14 +74,26 @@ def guards(step: Step) -> Allowance:
         tiny = [_is_tiny(stretch.operations[other].value) for other in operation.operands]
         if operation.kind in ("add", "clip", "maximum") and any(tiny[:2]) and not all(tiny):
             instead[node] = _operand(tiny.index(False))
+        elif operation.kind == "clip" and node in step.forward and _is_far_below(stretch, node):
+            instead[node] = _operand(0)
     message = "A guard such as the 1e-7 of log(p + 1e-7) is in one pass only. The rest is right."
     return Allowance(instead, {}, "ignored_guard", message, _first_site(stretch, instead))
 
 
 def clipping(step: Step) -> Allowance:
-    backward = step.updating - step.forward
-    clips = [n for n in backward if step.stretch.operations[n].kind == "clip"]
-    instead = {node: _operand(0) for node in clips if not step.stretch.is_source(node)}
+    """clip(g, -1, 1), minimum(g, 1) and g[g > 1] = 1 become g. A bound of 0 would be a ReLU's."""
+    stretch, instead = step.stretch, {}
+    gradients = stretch.descendants(node for loss in step.losses for node in loss.errors)
+    for node in step.updating - step.forward:
+        operation = stretch.operations[node]
+        if operation.kind == "clip" and not stretch.is_source(node):
+            instead[node] = _operand(0)
+        elif node in gradients and operation.kind in ("minimum", "maximum", "setitem"):
+            bound = _number(stretch, operation.operands[-1])
+            if operation.kind == "setitem" and bound:
+                instead[node] = _store_unless_it_clips
+            elif operation.kind == ("minimum" if bound > 0 else "maximum") and bound:
+                instead[node] = _operand(0)
     message = "The gradients are clipped here. They are right without that."
     return Allowance(instead, {}, "clipped", message, _first_site(step.stretch, instead))
 
@@ -151,6 +167,21 @@ def _array_of(stretch: Stretch, node: int) -> int:
 
 def _is_tiny(value: Any) -> bool:
     return isinstance(value, float | np.floating) and 0 < float(value) <= LARGEST_GUARD
+
+
+def _store_unless_it_clips(array: np.ndarray, key: Any, value: float) -> None:
+    if np.any(array[key] / value < 1):
+        array[key] = value
+
+
+def _is_far_below(stretch: Stretch, clip: int) -> bool:
+    return any(_number(stretch, n) <= -FAR_OUT for n in stretch.operations[clip].operands[1:])
+
+
+def _number(stretch: Stretch, node: int) -> float:
+    """The value of `node`, or 0 if that is no single number."""
+    value = stretch.operations[node].value
+    return float(value) if isinstance(value, int | float) else 0.0
 
 
 def _operand(position: int) -> Function:

@@ -64,9 +64,14 @@ class Flow:
         return table.get(moment.node, 0) | written
 
     def _updates(self, node: int, after: Moment) -> list[int]:
-        stretch = self.stretch
+        """The writes to a weight, or the values that one statement gave it, one after another."""
+        stretch, operations = self.stretch, self.stretch.operations
         writes = stretch.tape.writes_to(stretch.operations[node].memory, stretch.start, stretch.end)
-        return [*writes, after.time]
+        chain = [after.time]
+        while not stretch.is_source(chain[-1]) and operations[chain[-1]].kind in ("add", "sub"):
+            chain.append(operations[chain[-1]].operands[0])
+        site = operations[after.time].site
+        return [*writes, after.time, *(n for n in chain[:-1] if operations[n].site == site)]
 
     def _is_product(self, node: int) -> bool:
         operation = self.stretch.operations[node]

@@ -146,10 +146,17 @@ def implied(flow: Flow, found: list[Difference]) -> list[Loss]:
         if len(flow.used_as_they_were(outputs)) == len(flow.weights):
             errors = [each.error for each in found if each.output in set(outputs)]
             picked = any(each.picked for each in group)
-            kinds = ["cross-entropy"] if picked else list(USUAL_LOSSES)
+            kinds = ["cross-entropy"] if picked else _kinds_for(flow.stretch, errors)
             site = group[0].site
             losses += [Loss(kind, site, outputs, targets, errors, picked=picked) for kind in kinds]
     return losses
+
+
+def _kinds_for(stretch: Stretch, errors: list[int]) -> list[str]:
+    """Only a step that takes the sign of its errors can mean the absolute error."""
+    later = stretch.operations[errors[0] : stretch.end]
+    has_sign = any(each.kind == "sign" and each.operands[0] in errors for each in later)
+    return [kind for kind in USUAL_LOSSES if has_sign or kind != "absolute error"]
 
 
 def _is_ones(stretch: Stretch, moment: Moment) -> bool:

@@ -46,6 +46,9 @@ class Code:
     def reached_from_any(self, nodes: Iterable[ast.AST]) -> set[ast.stmt]:
         return {statement for node in nodes for statement in self.reached_from(node)}
 
+    def reached_by_calling(self, name: str) -> set[ast.stmt]:
+        return self.reached_from(ast.Name(name))
+
     def updates_in(self, node: ast.AST) -> set[ast.stmt]:
         return set(filter(is_update, self.reached_from(node)))
 
@@ -102,11 +105,14 @@ def is_update(node: ast.AST) -> bool:
     """
     if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add | ast.Sub):
         change = node.value
-    elif isinstance(node, ast.Assign) and isinstance(node.value, ast.BinOp):
-        change, first = node.value.right, node.value.left
+    elif isinstance(node, ast.Assign):
+        value = node.value.elt if isinstance(node.value, ast.ListComp) else node.value
+        if not isinstance(value, ast.BinOp):
+            return False
+        change, first = value.right, value.left
         first = first.left if isinstance(first, ast.BinOp) else first  # w + momentum - step
         is_own = ast.unparse(first) == ast.unparse(node.targets[0])
-        is_sum = isinstance(node.value.op, ast.Add | ast.Sub)
+        is_sum = isinstance(value.op, ast.Add | ast.Sub)
         if not is_sum or not (is_own or re.search(RATE, ast.unparse(change))):
             return False
     else:
@@ -123,6 +129,10 @@ def changes_a_variable(node: ast.stmt) -> bool:
         text = ast.unparse(node.value)
         return is_update(node) or bool(re.search(r" - |subtract\(|add\(", text))
     return isinstance(node, ast.For | ast.While) and "-" in ast.unparse(node)
+
+
+def may_be_training(node: ast.stmt) -> bool:
+    return is_update(node) or is_backward(node) or has_transposed_product(ast.unparse(node))
 
 
 def is_plainly_an_update(node: ast.AST) -> bool:

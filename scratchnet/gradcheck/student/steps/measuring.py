@@ -17,7 +17,7 @@ from scratchnet.gradcheck.student.recording.replay import Changes, Replay
 from scratchnet.gradcheck.student.recording.tape import Moment
 from scratchnet.gradcheck.student.steps.allowances import Allowance, before_optimiser
 from scratchnet.gradcheck.student.steps.carried import Carried, Change
-from scratchnet.gradcheck.student.steps.losses import OWN, Loss
+from scratchnet.gradcheck.student.steps.losses import Loss
 from scratchnet.gradcheck.student.steps.step import Step
 
 DIRECTIONS = 2  # for each parameter: one to find a factor, and one to test it
@@ -144,7 +144,7 @@ class Measurement:
 
     def _applies(self, loss: Loss) -> bool:
         """A cross-entropy needs probabilities. NaN rules nothing out."""
-        if loss.kind in (OWN, "squared error"):
+        if "entropy" not in loss.kind:
             return True
         outputs, targets = self.compared(loss)
         if loss.kind == "cross-entropy" and not targets.any():  # it has no class to reward

@@ -3,7 +3,7 @@
 import ast
 import gc
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from types import CodeType, FunctionType
 
 import numpy as np
@@ -14,8 +14,9 @@ from scratchnet.gradcheck.student.loading import Enough, Loader
 from scratchnet.gradcheck.student.recording.hooks import Listener, Loop
 from scratchnet.gradcheck.student.recording.rewriting import SITES
 from scratchnet.gradcheck.student.steps import marks, unreached
-from scratchnet.gradcheck.student.steps.invented import try_to_train
+from scratchnet.gradcheck.student.steps.invented import train_uncalled
 from scratchnet.gradcheck.student.steps.keyboard import Keyboard, answers_for
+from scratchnet.gradcheck.student.steps.repeated import steps_between_calls
 from scratchnet.gradcheck.student.steps.straight import Straight
 from scratchnet.gradcheck.student.steps.verdict import Take, report_on
 from scratchnet.gradcheck.student.steps.watcher import Watched, Watcher
@@ -39,12 +40,14 @@ class Run:
             self._allow_for_answers()
         self.crash = self._crash(time.process_time() - began)
         with np.errstate(all="ignore"):
+            has_single_steps = not all(each.in_stages for each in self.watcher.watched)
+            if not (self.watcher.has_verdict or has_single_steps or self.crash):
+                self._check_repeated_calls()
             if not self.watcher.watched and not self.crash and self._takes_one_step():
                 self._check_straight()
             self.has_trained = self.watcher.has_verdict  # by itself, and not on our data
             if not self.watcher.watched:
-                for function in self._uncalled_trainers():
-                    try_to_train(function, self.watcher)
+                train_uncalled(self.watcher, methods=False)
 
     def _allow_for_answers(self) -> None:
         """Our answers may be why shapes do not fit, so that proves nothing."""
@@ -78,8 +81,7 @@ class Run:
 
     def is_held_up(self) -> bool:
         """Whether it was about to train when something stopped it."""
-        stopped = (each.statement for each in self.loader.failures if each.statement)
-        return any(map(marks.is_plainly_an_update, self.watcher.code.reached_from_any(stopped)))
+        return any(map(marks.is_plainly_an_update, unreached.blocked_by_failures(self.watcher)))
 
     def mentions(self, name: str) -> bool:
         """Whether the code that it would run has this name in it, other than in an import."""
@@ -128,22 +130,19 @@ class Run:
         has_marks = any(marks.is_update(s) or marks.is_backward(s) for s in self._reached())
         return has_marks and not self.watcher.too_large
 
+    def _check_repeated_calls(self) -> None:
+        """The verdict takes the place of one on an outer loop, which saw many steps as one."""
+        if steps := steps_between_calls(self.watcher):
+            report = report_on("training", [Take(step, None) for step in steps])
+            sites = frozenset(site for step in steps for site in step.sites)
+            if report.verdict != "inconclusive":
+                self.watcher.watched = [Watched(report, sites, -1)]
+
     def _check_straight(self) -> None:
         straight = Straight(self.loader)
         if step := straight.step():
             report = report_on("program", [Take(step, straight, "the program's one step")])
             self.watcher.watched.append(Watched(report, frozenset(step.sites), -1))
-
-    def _uncalled_trainers(self) -> Iterator[FunctionType]:
-        code = self.watcher.code
-        for node in self.loader.statements_from(None):
-            function = vars(self.loader.module).get(getattr(node, "name", ""))
-            if isinstance(node, ast.FunctionDef) and isinstance(function, FunctionType):
-                reached = code.reached_from_any(node.body)
-                loops = [part for part in reached if isinstance(part, ast.For | ast.While)]
-                updates = {update for loop in loops for update in code.updates_in(loop)}
-                if updates and updates.isdisjoint(self._reached()):
-                    yield function
 
 
 def _gist(report: Report) -> tuple[object, ...]:

@@ -110,7 +110,7 @@ def shares_the_forward_pass(step: Step, loss: Loss) -> bool:
 
 def is_allowed(step: Step, loss: Loss) -> bool:
     """y - t is the gradient of several losses. A program that computes one of them means that."""
-    return loss.kind == OWN or not step.families or FAMILIES[loss.kind] in step.families
+    return loss.kind == OWN or not step.families or FAMILIES.get(loss.kind) in step.families
 
 
 def _is_surely_a_loss(step: Step, reading: Agreement) -> bool:

@@ -21,6 +21,7 @@ from scratchnet.gradcheck.student.steps.carried import (
     ADDING,
     MOST_GROUPS,
     MOVING,
+    UPDATING,
     Carried,
     Change,
     carried_by,
@@ -31,9 +32,7 @@ from scratchnet.gradcheck.student.steps.carried import (
 from scratchnet.gradcheck.student.steps.flow import PRODUCTS, Flow
 from scratchnet.gradcheck.student.steps.losses import Loss
 
-CURVED = {"tanh", "exp", "expit", "arctan", "sinh"}
 RECTIFYING = {"maximum", "where", "mul", "clip"}
-NEARLY_LINEAR = 0.2
 
 
 @dataclass
@@ -88,30 +87,6 @@ class Step:
     def has_comparison(self) -> bool:
         return any(loss.errors for loss in self.losses)
 
-    def is_nearly_linear(self) -> bool:
-        """Whether tiny weights keep an activation where a wrong slope may look right."""
-        for node in self.forward:
-            operation = self.stretch.operations[node]
-            if operation.kind in CURVED and node in self.updating and self.flow.is_weighted(node):
-                given = self.stretch.operations[operation.operands[0]].value
-                if np.abs(np.asarray(given, float)).max() < NEARLY_LINEAR:
-                    return True
-        return False
-
-    def has_relu_always_on(self) -> bool:
-        """Whether positive weights and inputs hide a ReLU's slope, as if it were not there."""
-        operations = self.stretch.operations
-        for node in filter(self.flow.is_weighted, self.forward & self.updating):
-            operation = operations[node]
-            if operation.kind in RECTIFYING and isinstance(operation.value, np.ndarray):
-                given = next(filter(self.flow.is_weighted, operation.operands), node)
-                if (
-                    np.array_equal(operation.value, operations[given].value)
-                    and operation.value.min() > 0
-                ):
-                    return True
-        return False
-
     def lost_at(self) -> int | None:
         """A call that cannot be replayed, though the parameters pass through it."""
         for node in sorted(self.updating | self.forward):
@@ -134,9 +109,15 @@ def find_step(stretch: Stretch, variables: Iterable[Held]) -> tuple[Step | None,
     if step and len(moved := _moved_by_outputs(step)) < len(step.parameters):
         step = step_of(stretch, moved)
     if step and len(step.parameters) > MOST_GROUPS:
-        parts = [change for each in step.parameters for change in each.changes]
+        parts = [c for each in step.parameters + _unused(step, weights) for c in each.changes]
         step = step_of(stretch, grouped(parts, MOST_GROUPS))
     if step:
+        for each in _unused(step, carried):
+            if each in weights:  # a branch such as max(0, z) dropped it, so its gradient is zero
+                step.parameters = [*step.parameters, each]
+                step.updating |= stretch.ancestors(each.afters)
+            elif np.ndim(each.changes[0].held.before):
+                step.unfollowed[each.name] = "is left out of the forward pass"
         step.memory = _memory(step, changes)
         _account_for_others(step, variables)
     return step, True
@@ -146,6 +127,27 @@ def _moved_by_outputs(step: Step) -> list[Carried]:
     """b -= rate * db trains nothing if no backward pass ever reaches that db."""
     reached = step.stretch.descendants(filter(step.flow.is_weighted, step.forward))
     return [each for each in step.parameters if any(m.time in reached for m in each.afters)]
+
+
+def _unused(step: Step, carried: list[Carried]) -> list[Carried]:
+    """What is moved by the parameters' own statement or rate, though no loss depends on it."""
+    stretch, used = step.stretch, step.forward | step.updating
+
+    def marks(each: Carried) -> set[tuple[str, int]]:
+        update = each.afters[-1].time
+        nodes = filter(stretch.is_source, near(stretch, update, {*UPDATING, "dot", "neg"}))
+        rates = {("rate", n) for n in nodes if type(stretch.operations[n].value) is float}
+        return {("site", stretch.operations[update].site), *rates}
+
+    usual = {mark for each in step.parameters for mark in marks(each)}
+    return [
+        each
+        for each in carried
+        if used.isdisjoint(alias for node in each.nodes for alias in stretch.aliases(node))
+        and each.afters[-1].time in step.from_outputs
+        and not usual.isdisjoint(marks(each))
+        and not all(_is_kept(stretch, c.held, c.node) for c in each.changes)
+    ]
 
 
 def step_of(stretch: Stretch, weights: list[Carried]) -> Step | None:
@@ -263,7 +265,8 @@ def _account_for_others(step: Step, variables: list[Held]) -> None:
         if node in own or not is_real(held.before):
             continue
         is_kept = _is_kept(stretch, held, node)
-        if node in multiplied and not is_kept and _is_replaced_by_gradient(step, held):
+        is_in_a_layer = node in multiplied or node in in_layers
+        if is_in_a_layer and not is_kept and _is_replaced_by_gradient(step, held):
             step.unfollowed[held.name] = "is replaced by its step, where that should be added to it"
         elif (
             _kind_of(held) in kinds and not is_kept and (node in multiplied or np.ndim(held.before))

@@ -34,12 +34,11 @@ class Straight:
         self.loader = loader
 
     def step(self) -> Step | None:
-        tape = Tape()
-        tape.limit, tape.when_full = LIMIT, _enough
+        tape = short_tape()
         with self.loader.aside():
             self.loader.load(Listener(), as_main=True, tape=tape)
             namespace = vars(self.loader.module)
-        if tape.size > LIMIT:
+        if tape.is_full:
             return None
         tape.mark()
         updates = _updates(tape) or _named_gradients(tape, namespace)
@@ -66,8 +65,13 @@ class Straight:
         return self
 
 
-def _enough() -> None:
-    raise Enough
+def short_tape() -> Tape:
+    """One that ends the statement which fills it."""
+
+    def end() -> None:
+        raise Enough
+
+    return Tape(LIMIT, end)
 
 
 def _updates(tape: Tape) -> dict[str, Change]:

@@ -65,16 +65,24 @@ def syntax_errors(watcher: Watcher, alone: bool) -> list[Finding]:
     ]
 
 
+def blocked_by_failures(watcher: Watcher) -> dict[ast.stmt, Finding]:
+    """What the top-level statements that failed would have run, each with the first such error."""
+    return {
+        statement: failure.finding
+        for failure in reversed(watcher.loader.failures)
+        if failure.statement
+        for statement in watcher.code.reached_from(failure.statement)
+    }
+
+
 def not_reached(watcher: Watcher, covered: Collection[CodeType], asks: bool) -> Report | None:
     """The report on the first such code. `covered` has the functions that are checked by calls.
 
     `asks` says that the program wanted something typed.
     """
-    code, loader = watcher.code, watcher.loader
-    stopped = {each.statement: each.finding for each in loader.failures if each.statement}
-    blocked = code.reached_from_any(stopped)
-    too_large = code.reached_from_any(SITES[site].node for site in watcher.too_large)
-    left = _left(watcher, covered, blocked | too_large)
+    blocked = blocked_by_failures(watcher)
+    too_large = watcher.code.reached_from_any(SITES[site].node for site in watcher.too_large)
+    left = _left(watcher, covered, blocked.keys() | too_large)
     if not left:
         return None
     label, scope, statement = min(
@@ -86,8 +94,7 @@ def not_reached(watcher: Watcher, covered: Collection[CodeType], asks: bool) -> 
         because = "the program asks for input(), and did not train on our answers"
         add = "the values that you would type in its place"
     elif statement in blocked:
-        cause = next(f for node, f in stopped.items() if statement in code.reached_from(node))
-        because = f"the program does not get that far ({cited(cause)})"
+        because = f"the program does not get that far ({cited(blocked[statement])})"
         add = "what that line needs, or a little made-up data"
     else:
         because = "this looks like a backward pass, but no training step was seen to use it"

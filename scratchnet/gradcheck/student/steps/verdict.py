@@ -21,8 +21,12 @@ from scratchnet.gradcheck.student.steps.measuring import values_after, values_be
 from scratchnet.gradcheck.student.steps.reading import CLOSE, Agreement, Undecided, read
 from scratchnet.gradcheck.student.steps.rerun import Again, is_faithful
 from scratchnet.gradcheck.student.steps.step import Step
+from scratchnet.gradcheck.student.steps.training import HEAVY
 
 SHRINKS = 4  # times that a layer which cannot be measured is given weights 20 times smaller
+SLIGHT = 3e-4  # of a slope: what 2.718 for e costs, and less than a leaky ReLU's lost 0.001
+NEARLY = "The step is within 0.1% of the gradient, as when e is rounded or a slope is estimated."
+FEW_WEIGHTS = 50  # with no more, every ReLU may be on by chance, so they are drawn twice
 
 
 class Take(NamedTuple):
@@ -57,6 +61,8 @@ class Tally:
         self.arguments: dict[str, Argument] = {}
         self.right: list[Agreement] = []
         self.mistakes: list[Mistake] = []
+        self.slight: list[Mistake] = []  # these are excused if other weights show nothing worse
+        self.has_other_weights = False
 
     def open(self, step: Step) -> list[str]:
         return [name for name in step.names if name not in self.arguments]
@@ -100,8 +106,8 @@ def _on_gradients(name: str, takes: list[Take], last: Take, tally: Tally) -> Rep
             _examine(name, take, tally)
             if any(mistake.is_plain for mistake in tally.mistakes):
                 break
-        if tally.mistakes:
-            return _failure(max(tally.mistakes, key=lambda mistake: mistake.measured), takes)
+        if mistakes := tally.mistakes or ([] if tally.has_other_weights else tally.slight):
+            return _failure(max(mistakes, key=lambda mistake: mistake.measured), takes)
     except Undecided as reason:
         return not_checked(name, str(reason))
     return _without_mistake(name, last, tally)
@@ -114,14 +120,20 @@ def _is_setting_up(step: Step, later: Step) -> bool:
 
 
 def _takes(own: list[Take], last: Take, tally: Tally) -> Iterator[Take]:
-    """The program's own steps. Then others, while zeros, tiny weights or saturation hide any."""
+    """The program's own steps, and then one from other weights, or more while any are hidden.
+
+    Tiny weights hide a wrong slope, positive ones a ReLU's mask, and equal ones a transpose.
+    """
     yield from own
-    hides_a_slope = last.step.is_nearly_linear() or any(t.step.has_relu_always_on() for t in own)
-    if not (tally.open(last.step) or hides_a_slope) or not (again := last.again):
+    values = {each.name: values_before(last.step, each) for each in last.step.parameters}
+    shapes = {name: value.shape for name, value in values.items()}
+    is_varied = all(w.min() < 0 < w.max() for w in values.values() if w.size > max(w.shape or [1]))
+    is_costly = last.step.stretch.tape.size > HEAVY and not tally.slight
+    if not (again := last.again) or (is_costly and is_varied and not tally.open(last.step)):
         return
-    shapes = {each.name: values_before(last.step, each).shape for each in last.step.parameters}
     sizes = {name: 1 / np.sqrt(max(shape, default=1)) for name, shape in shapes.items()}
     measured = len(tally.right)
+    draws = 2 if sum(value.size for value in values.values()) <= FEW_WEIGHTS else 1
     for attempt in range(SHRINKS):
         start = {
             name: sizes[name] * direction(100 * attempt + k, shape)
@@ -132,7 +144,8 @@ def _takes(own: list[Take], last: Take, tally: Tally) -> Iterator[Take]:
             found = again.record(1, start)
         for each in found:
             yield Take(each.step, again.of(each), "the program's own step, from other weights")
-        if not tally.open(last.step) and len(tally.right) > measured:
+        tally.has_other_weights = len(tally.right) > measured
+        if not tally.open(last.step) and len(tally.right) >= measured + draws:
             return
         sizes |= {name: sizes[name] / 20 for name in tally.open(last.step)}
 
@@ -155,6 +168,10 @@ def _examine(name: str, take: Take, tally: Tally) -> None:
     names = reading.right + reading.wrong
     names = [n for n in step.names if n in names and (reading.wrong or n in tally.open(step))]
     report = _judged(name, reading, names) if names else Report(name, "pass")
+    if report.verdict == "fail" and _is_slight(reading):
+        tally.slight.append(Mistake(report, take, reading))
+        reading = reading._replace(right=names, wrong=[])
+        report = _judged(name, reading, names, 30 * SLIGHT)
     if report.verdict == "fail":
         tally.mistakes.append(Mistake(report, take, reading))
     else:
@@ -162,12 +179,19 @@ def _examine(name: str, take: Take, tally: Tally) -> None:
         tally.right.append(reading)
 
 
-def _judged(name: str, reading: Agreement, names: list[str]) -> Report:
+def _is_slight(reading: Agreement) -> bool:
+    """A stale weight or a lost penalty may cost as little, but is a mistake whatever it costs."""
+    if not 0 < reading.miss < SLIGHT * len(reading.wrong):
+        return False
+    return findings.diagnosis(reading, reading.wrong)[0].kind not in ("state", "missing_term")
+
+
+def _judged(name: str, reading: Agreement, names: list[str], slack: float = CLOSE / 10) -> Report:
     claims, factors = reading.claims, {name: reading.factors[name] for name in names}
     sizes = {name: np.sqrt(np.mean(claims.arrays[name] ** 2)) for name in names}
     rounding = max((claims.rounding[n] / sizes[n] for n in names if sizes[n]), default=0.0)
     pair = reading.measurement.pair(reading.loss, claims, factors)
-    slack = CLOSE / 10 + 10 * rounding
+    slack += 10 * rounding
     if reading.agrees:  # a guard or a decay may have been too small to show, and was not undone
         slack += 5 * CLOSE + 10 * reading.blur(names)
     return judge(name, pair, slack=min(slack, 0.02), recorded=True)
@@ -214,6 +238,8 @@ def _without_mistake(name: str, take: Take, tally: Tally) -> Report:
     report.verdict = worst(argument.verdict for argument in report.arguments)
     report.inputs = f"{take.inputs}, against {findings.described(tally.right[-1].loss)}"
     report.cautions = findings.cautions(tally.right)
+    if tally.slight:
+        report.cautions.append(Finding("scaled", NEARLY))
     if unmeasured:
         report.diagnosis.append(findings.unmeasured(unmeasured))
     if step.unfollowed:

@@ -9,7 +9,7 @@ import sys
 import time
 import traceback
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -41,9 +41,9 @@ from scratchnet.gradcheck.student.steps.rerun import Body, Rerun, Snapshot
 from scratchnet.gradcheck.student.steps.training import Head, Recorded, Training
 from scratchnet.gradcheck.student.steps.verdict import Take, report_on
 
-CHECKS = 3  # runs that train in the same way, perhaps with other settings, and are all checked
+CHECKS = 3  # top-level statements that train in the same way, and are all checked
 LOOKS = 3  # runs of a loop, from one place in the program, that are recorded
-REPEATS = 3  # a loop that trains the same way this often is in an epoch loop, which is ended too
+REPEATS = 3  # rounds of an outer loop that train in no new way, after which it is ended
 FIRST_LIMIT, LIMIT = 60 * 2**20, 6 * 2**30  # bytes of tape
 MOST_OPERATIONS = 4_000_000
 TOO_LARGE = "one step of it is over the limit of 4 million operations or 6 GB"
@@ -60,19 +60,13 @@ class Watched(NamedTuple):
     report: Report
     sites: frozenset[int]
     loop: int
-
-
-class Regime(NamedTuple):
-    """What tells one training run from another."""
-
-    way: tuple[int, frozenset[ast.AST]]  # the loop, and the functions that lead to its updates
-    statement: ast.stmt | None  # at the top level
-    parameters: int
+    in_stages: bool = False  # an iteration may have been several steps
 
 
 class Watcher(Listener):
     """Attributes:
     calls: the arguments of each function's first call.
+    called_again: the functions that had another.
     crashes: the errors that ended a loop which may train, or which was training.
     too_large: the loops of which one iteration did not fit on the tape.
     around: the functions that were running when a training loop was checked.
@@ -85,6 +79,7 @@ class Watcher(Listener):
         self.loader, self.code = loader, Code(loader.trees)
         self.watched: list[Watched] = []
         self.calls: dict[CodeType, dict[str, Any]] = {}
+        self.called_again: set[CodeType] = set()
         self.crashes: list[BaseException] = []
         self.too_large: set[int] = set()
         self.around: set[CodeType] = set()
@@ -97,8 +92,7 @@ class Watcher(Listener):
         self._looks = Counter[Any]()
         self._repeats = Counter[int]()
         self._may_train: dict[int, bool] = {}
-        self._known: set[Regime] = set()
-        self._checks = Counter[Any]()
+        self._checked_at = defaultdict[tuple[int, int], set[Any]](set)  # by loop and size
         self._failed: set[ast.stmt] = set()  # what the steps that failed went through
         self._statement: Any = None
         self._left = self._deadline = float("inf")
@@ -130,14 +124,15 @@ class Watcher(Listener):
     def forget(self, kept: int) -> None:
         """Drop all but the first few reports, so that their loops can be checked again."""
         del self.watched[kept:]
-        self._known.clear()
-        self._checks.clear()
+        self._checked_at.clear()
         self._failed.clear()
         self.around.clear()
         self._left = float("inf")
 
     def call(self, frame: FrameType) -> None:
-        if frame.f_code not in self.calls:
+        if frame.f_code in self.calls:
+            self.called_again.add(frame.f_code)
+        else:
             self.calls[frame.f_code] = dict(frame.f_locals)
 
     def enter(self, loop: Loop) -> None:
@@ -194,8 +189,7 @@ class Watcher(Listener):
 
     def _tape(self) -> Tape:
         if HOOKS.tape is None:
-            HOOKS.record(tape := Tape())
-            tape.limit, tape.when_full = FIRST_LIMIT, self._when_full
+            HOOKS.record(Tape(FIRST_LIMIT, self._when_full))
         assert HOOKS.tape is not None
         return HOOKS.tape
 
@@ -237,15 +231,23 @@ class Watcher(Listener):
             self._training, self._recording = loop, {loop: training}
             training.done |= self._is_known(loop, training.steps)
 
-    def _regime(self, loop: Loop, steps: list[Recorded]) -> Regime:
-        step = steps[0].step
-        scopes = frozenset(SITES[site].scope for site in step.updating_sites)
-        return Regime((loop.site, scopes), self._statement, len(step.parameters))
-
     def _is_known(self, loop: Loop, steps: list[Recorded]) -> bool:
-        regime = self._regime(loop, steps)
-        has_failed = SITES[loop.site].statement in self._failed
-        return has_failed or regime in self._known or self._checks[regime.way] >= CHECKS
+        """Whether the loop has failed, or has been checked with such a network and this code."""
+        if SITES[loop.site].statement in self._failed:
+            return True
+        step = steps[0].step
+        statements = self._checked_at[loop.site, len(step.parameters)]
+        is_checked = self._statement in statements or len(statements) >= CHECKS
+        return is_checked and step.updating_sites <= {s for w in self.watched for s in w.sites}
+
+    def _count_a_repeat(self) -> None:
+        """A loop over epochs is soon ended, and one over settings once they bring nothing new."""
+        for outer in reversed(self._loops):
+            if not outer.ended:
+                self._repeats[outer.site] += 1
+                outer.ended = self._repeats[outer.site] >= REPEATS
+            if not outer.ended:
+                return
 
     def _finish(self, loop: Loop) -> None:
         training = self._recording.pop(loop)
@@ -261,17 +263,14 @@ class Watcher(Listener):
             return
         self._training, loop.ended, self._deadline = None, True, float("inf")
         if self._is_known(loop, steps):
-            self._repeats[loop.site] += 1
-            if self._repeats[loop.site] >= REPEATS:
-                for outer in self._loops:
-                    outer.ended = True
+            self._count_a_repeat()
             return
-        self._known.add(regime := self._regime(loop, steps))
-        self._checks[regime.way] += 1
+        self._checked_at[loop.site, len(steps[0].step.parameters)].add(self._statement)
+        self._repeats.clear()
         with _aside():
             report = self._report(loop, training)
         sites = frozenset(site for each in steps for site in each.step.sites)
-        self.watched.append(Watched(report, sites, loop.site))
+        self.watched.append(Watched(report, sites, loop.site, steps[0].step.in_stages))
         if report.verdict == "fail":
             self._failed |= {SITES[site].statement for site in (*sites, loop.site)}
         self.own_failures = min(self.own_failures, len(self.loader.failures))

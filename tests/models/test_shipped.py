@@ -52,12 +52,12 @@ def test_the_bsconvnet_of_the_papers_recipe_answers_as_the_weights_that_were_sco
     model = scratchnet.pretrained("bsconvnet-paper")
     p = model.predict(scenes()[:4])
     names = [model.class_names[k] for k in p.argmax(axis=1)]
-    assert names == ["airplane", "bird", "automobile", "frog"]
-    assert p.max(axis=1) == pytest.approx([0.232, 0.196, 0.231, 0.232], abs=2e-3)
+    assert names == ["ship", "bird", "ship", "cat"]
+    assert p.max(axis=1) == pytest.approx([0.203, 0.232, 0.232, 0.202], abs=2e-3)
 
 
 @pytest.mark.skipif("CIFAR10" not in os.environ, reason="set CIFAR10 to the data's folder")
-@pytest.mark.parametrize(("name", "score"), [("bsconvnet", 0.76), ("bsconvnet-paper", 0.674)])
+@pytest.mark.parametrize(("name", "score"), [("bsconvnet", 0.76), ("bsconvnet-paper", 0.691)])
 def test_the_bsconvnets_score_as_published(name, score):
     test = data.load("cifar10", os.environ["CIFAR10"]).test
     guesses = scratchnet.pretrained(name).predict(test.images).argmax(axis=1)

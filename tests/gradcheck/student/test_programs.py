@@ -659,3 +659,23 @@ for _ in range(10**9):
     w, last = w + 0.1 * move + 0.05 * last, move
 """
     assert check(code).verdict == "pass"
+
+
+def test_a_crash_between_steps_that_were_checked_is_no_error(check):
+    body = LAYERS.split("\n", 3)[3].replace("10**9", "4").replace("\n", "\n    ")
+    code = f"{LAYERS.split('for _')[0]}for epoch in 1, 2:\n    {body}"
+    assert check(code + "print(hist)").verdict == "pass"
+    assert check(code + "T = T[1:]").verdict == "error"
+
+
+def test_a_copy_of_the_weights_that_the_backward_pass_reads_is_no_momentum(check):
+    code = LAYERS.replace("for _", "kept = W[1].copy()\nfor _") + "    kept = W[1].copy()\n"
+    assert check(code, "W[1].T", "kept.T").verdict == "pass"
+
+
+def test_a_wrong_step_whose_forward_pass_ends_the_iteration_before_fails(check):
+    forward = "h = np.tanh(X @ W[0])\n    miss = h @ W[1] - T\n"
+    code = LAYERS.replace(f"    {forward}", "").replace(
+        "for _", forward.replace("  ", "") + "for _"
+    )
+    assert check(f"{code}    {forward}", "h**2", "h").verdict == "fail"

@@ -46,9 +46,6 @@ class Code:
     def reached_from_any(self, nodes: Iterable[ast.AST]) -> set[ast.stmt]:
         return {statement for node in nodes for statement in self.reached_from(node)}
 
-    def reached_by_calling(self, name: str) -> set[ast.stmt]:
-        return self.reached_from(ast.Name(name))
-
     def updates_in(self, node: ast.AST) -> set[ast.stmt]:
         return set(filter(is_update, self.reached_from(node)))
 
@@ -129,10 +126,6 @@ def changes_a_variable(node: ast.stmt) -> bool:
         text = ast.unparse(node.value)
         return is_update(node) or bool(re.search(r" - |subtract\(|add\(", text))
     return isinstance(node, ast.For | ast.While) and "-" in ast.unparse(node)
-
-
-def may_be_training(node: ast.stmt) -> bool:
-    return is_update(node) or is_backward(node) or has_transposed_product(ast.unparse(node))
 
 
 def is_plainly_an_update(node: ast.AST) -> bool:

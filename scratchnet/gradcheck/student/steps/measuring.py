@@ -171,11 +171,11 @@ class Measurement:
         return sign * array.reshape(start.shape)
 
     def _cleared(self, change: Change) -> Any:
-        """Zero, except for a copy of the last weights, whose difference from them is momentum."""
+        """Zero, except for a copy of the weights, or of the last ones for the sake of momentum."""
         for each in self.step.parameters:
-            start = self.start[each.name]
-            if np.array_equal(change.held.after, values_before(self.step, each)):
-                return _becoming(start)
+            is_last = np.array_equal(change.held.after, values_before(self.step, each))
+            if is_last or is_copy(self.step, change, each):
+                return _becoming(self.start[each.name])
         return lambda value: 0.0 * value
 
     def _totals_never_cleared(self, changes: Changes) -> list[Change]:
@@ -192,6 +192,11 @@ class Measurement:
             if np.any(before) and agrees(kept, before, 1e-9):
                 found.append(change)
         return found
+
+
+def is_copy(step: Step, change: Change, parameter: Carried) -> bool:
+    values = values_before(step, parameter)
+    return bool(values.any()) and np.array_equal(change.held.before, values)
 
 
 def errors_of(step: Step) -> list[int]:

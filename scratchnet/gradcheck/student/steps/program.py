@@ -18,7 +18,7 @@ from scratchnet.gradcheck.student.steps.invented import train_uncalled
 from scratchnet.gradcheck.student.steps.keyboard import Keyboard, answers_for
 from scratchnet.gradcheck.student.steps.repeated import steps_between_calls
 from scratchnet.gradcheck.student.steps.straight import Straight
-from scratchnet.gradcheck.student.steps.verdict import Take, report_on
+from scratchnet.gradcheck.student.steps.verdict import Sample, report_on
 from scratchnet.gradcheck.student.steps.watcher import Watched, Watcher
 
 
@@ -133,7 +133,7 @@ class Run:
     def _check_repeated_calls(self) -> None:
         """The verdict takes the place of one on an outer loop, which saw many steps as one."""
         if steps := steps_between_calls(self.watcher):
-            report = report_on("training", [Take(step, None) for step in steps])
+            report = report_on("training", [Sample(step, None) for step in steps])
             sites = frozenset(site for step in steps for site in step.sites)
             if report.verdict != "inconclusive":
                 self.watcher.watched = [Watched(report, sites, -1)]
@@ -141,7 +141,7 @@ class Run:
     def _check_straight(self) -> None:
         straight = Straight(self.loader)
         if step := straight.step():
-            report = report_on("program", [Take(step, straight, "the program's one step")])
+            report = report_on("program", [Sample(step, straight, "the program's one step")])
             self.watcher.watched.append(Watched(report, frozenset(step.sites), -1))
 
 

@@ -10,7 +10,7 @@ from types import CodeType, FrameType
 from scratchnet.gradcheck.student.loading import Enough, Loader
 from scratchnet.gradcheck.student.recording.hooks import HOOKS, Listener
 from scratchnet.gradcheck.student.recording.state import roots_of
-from scratchnet.gradcheck.student.steps import marks
+from scratchnet.gradcheck.student.steps.marks import has_transposed_product, is_update
 from scratchnet.gradcheck.student.steps.step import Step
 from scratchnet.gradcheck.student.steps.straight import short_tape
 from scratchnet.gradcheck.student.steps.training import Training
@@ -20,7 +20,8 @@ from scratchnet.gradcheck.student.steps.watcher import Watcher
 def steps_between_calls(watcher: Watcher) -> list[Step]:
     """Those of the first function that was called again and again, and looks as if it trains."""
     for code in filter(watcher.called_again.__contains__, watcher.calls):
-        if any(map(marks.may_be_training, watcher.code.reached_by_calling(code.co_name))):
+        reached = watcher.code.reached_from(ast.Name(code.co_name))
+        if any(is_update(each) or has_transposed_product(ast.unparse(each)) for each in reached):
             listener = _BetweenCalls(watcher.loader, code)
             with watcher.loader.aside():
                 watcher.loader.load(listener, as_main=True)

@@ -39,19 +39,13 @@ Roots = list[dict[str, Any]]
 
 
 class Again(Protocol):
-    """The means to take a recorded step again. `start` has other values for its parameters."""
+    """The means to take a recorded step again, which trying an edit needs."""
 
-    def afters(self, start: Arrays | None = None) -> Arrays:
+    def afters(self) -> Arrays:
         """The parameters after the step."""
 
-    def record(self, steps: int, start: Arrays | None = None) -> list[Recorded]:
+    def record(self, steps: int) -> list[Recorded]:
         """Up to so many steps in a row."""
-
-    def reset(self) -> None:
-        """Go back to just before the step."""
-
-    def of(self, recorded: Recorded) -> "Again":
-        """The same for a step that `record` gave."""
 
 
 def is_faithful(step: Step, again: Again | None) -> bool:
@@ -60,7 +54,9 @@ def is_faithful(step: Step, again: Again | None) -> bool:
     real = {each.name: values_after(step, each) for each in step.parameters}
     if not _alike(step, start, replayed(step, start), real):
         return False
-    if again is None or _digits(step) > NUDGE**2:
+    if not isinstance(again, Rerun) or _digits(step) > NUDGE**2:
+        return True
+    if step.stretch.start < again.head.time:  # a rerun would not repeat its forward pass
         return True
     other = {n: a * (1 + NUDGE * direction(k, a.shape)) for k, (n, a) in enumerate(start.items())}
     expected = replayed(step, other)
@@ -217,9 +213,6 @@ class Rerun:
                 parts = split(self.step, each, start[each.name])
                 for change, part in zip(each.changes, parts, strict=True):
                     self._set(change.held, part)
-
-    def of(self, recorded: Recorded) -> "Rerun":
-        return Rerun(self.body, recorded)
 
     def _set(self, held: Any, value: Any) -> None:
         if not isinstance(held.before, np.ndarray):

@@ -48,21 +48,13 @@ class Straight:
             return None
         return step_of(Stretch(tape, 0, len(tape), given), weights)
 
-    def afters(self, start: Arrays | None = None) -> Arrays:
-        step = None if start else self.step()
-        if step is None:
-            raise LookupError("the program does not take that step")
+    def afters(self) -> Arrays:
+        step = self.record(1)[0].step
         return {each.name: values_after(step, each) for each in step.parameters}
 
-    def record(self, steps: int, start: Arrays | None = None) -> list[Any]:
-        step = None if start else self.step()
+    def record(self, steps: int) -> list[Recorded]:
+        step = self.step()
         return [Recorded(step, None, 1)] if step else []  # type: ignore[arg-type]
-
-    def reset(self) -> None:
-        pass
-
-    def of(self, recorded: Recorded) -> "Straight":
-        return self
 
 
 def short_tape() -> Tape:

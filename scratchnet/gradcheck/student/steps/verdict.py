@@ -17,20 +17,21 @@ from scratchnet.gradcheck.student.steps import findings
 from scratchnet.gradcheck.student.steps.carried import MOST_GROUPS
 from scratchnet.gradcheck.student.steps.lines import located
 from scratchnet.gradcheck.student.steps.losses import OWN
-from scratchnet.gradcheck.student.steps.measuring import values_after, values_before
+from scratchnet.gradcheck.student.steps.measuring import is_copy, values_after, values_before
 from scratchnet.gradcheck.student.steps.reading import CLOSE, Agreement, Undecided, read
-from scratchnet.gradcheck.student.steps.rerun import Again, is_faithful
+from scratchnet.gradcheck.student.steps.rerun import Again, Rerun, is_faithful
 from scratchnet.gradcheck.student.steps.step import Step
 from scratchnet.gradcheck.student.steps.training import HEAVY
 
 SHRINKS = 4  # times that a layer which cannot be measured is given weights 20 times smaller
 SLIGHT = 3e-4  # of a slope: what 2.718 for e costs, and less than a leaky ReLU's lost 0.001
+OTHER_WEIGHTS = "the program's own step, from other weights"
 NEARLY = "The step is within 0.1% of the gradient, as when e is rounded or a slope is estimated."
 FEW_WEIGHTS = 50  # with no more, every ReLU may be on by chance, so they are drawn twice
 
 
-class Take(NamedTuple):
-    """A recorded step, and the means to take it again if there are any."""
+class Sample(NamedTuple):
+    """One step of the training, and the means to take it again if there are any."""
 
     step: Step
     again: Again | None
@@ -41,7 +42,7 @@ class Mistake(NamedTuple):
     """A step that `judge` has failed."""
 
     report: Report
-    take: Take
+    sample: Sample
     reading: Agreement | None  # None if the step changes a shape
 
     @property
@@ -51,7 +52,7 @@ class Mistake(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether no zero hid a parameter, so that a later step cannot show more."""
-        return self.reading is None or self.measured == len(self.take.step.parameters)
+        return self.reading is None or self.measured == len(self.sample.step.parameters)
 
 
 class Tally:
@@ -68,14 +69,16 @@ class Tally:
         return [name for name in step.names if name not in self.arguments]
 
 
-def report_on(name: str, takes: list[Take], trial: Callable[[], Trial] | None = None) -> Report:
+def report_on(name: str, samples: list[Sample], trial: Callable[[], Trial] | None = None) -> Report:
     """The verdict on the gradients, and whatever else keeps the network from learning."""
-    tally, last = Tally(), max(reversed(takes), key=lambda take: len(take.step.parameters))
-    takes = [take for take in takes if not _is_setting_up(take.step, last.step)] or takes
-    steps = [take.step for take in takes]
+    tally, last = Tally(), max(reversed(samples), key=lambda sample: len(sample.step.parameters))
+    samples = [
+        sample for sample in samples if not _is_setting_up(sample.step, last.step)
+    ] or samples
+    steps = [sample.step for sample in samples]
     if mixing := axes.mixing_softmax(steps[0]):
-        return Report(name, "fail", [], [mixing], takes[0].inputs, self_checked=True)
-    report = _on_gradients(name, takes, last, tally)
+        return Report(name, "fail", [], [mixing], samples[0].inputs, self_checked=True)
+    report = _on_gradients(name, samples, last, tally)
     if report.verdict == "pass":
         _add_optimizer(report, steps)
     with suppress(Exception):  # the verdict stands without a caution
@@ -99,15 +102,15 @@ def _add_optimizer(report: Report, steps: list[Step]) -> None:
         report.cautions.append(Finding("unchecked", "The update's own formula was not checked."))
 
 
-def _on_gradients(name: str, takes: list[Take], last: Take, tally: Tally) -> Report:
+def _on_gradients(name: str, samples: list[Sample], last: Sample, tally: Tally) -> Report:
     """One step that is wrong decides. Otherwise they all speak together."""
     try:
-        for take in _takes(takes, last, tally):
-            _examine(name, take, tally)
+        for sample in _samples(samples, last, tally):
+            _examine(name, sample, tally)
             if any(mistake.is_plain for mistake in tally.mistakes):
                 break
         if mistakes := tally.mistakes or ([] if tally.has_other_weights else tally.slight):
-            return _failure(max(mistakes, key=lambda mistake: mistake.measured), takes)
+            return _failure(max(mistakes, key=lambda mistake: mistake.measured), samples)
     except Undecided as reason:
         return not_checked(name, str(reason))
     return _without_mistake(name, last, tally)
@@ -119,47 +122,50 @@ def _is_setting_up(step: Step, later: Step) -> bool:
     return set(step.names) < set(later.names) or any(old == 1 < new for old, new in sizes)
 
 
-def _takes(own: list[Take], last: Take, tally: Tally) -> Iterator[Take]:
+def _samples(own: list[Sample], last: Sample, tally: Tally) -> Iterator[Sample]:
     """The program's own steps, and then one from other weights, or more while any are hidden.
 
     Tiny weights hide a wrong slope, positive ones a ReLU's mask, and equal ones a transpose.
     """
     yield from own
-    values = {each.name: values_before(last.step, each) for each in last.step.parameters}
-    shapes = {name: value.shape for name, value in values.items()}
-    is_varied = all(w.min() < 0 < w.max() for w in values.values() if w.size > max(w.shape or [1]))
-    is_costly = last.step.stretch.tape.size > HEAVY and not tally.slight
-    if not (again := last.again) or (is_costly and is_varied and not tally.open(last.step)):
+    step, again = last.step, last.again
+    values = {each.name: values_before(step, each) for each in step.parameters}
+    matrices = (w for w in values.values() if w.size > max(w.shape, default=1))
+    may_hide = tally.slight or tally.open(step) or not all(w.min() < 0 < w.max() for w in matrices)
+    is_worth_it = may_hide or step.stretch.tape.size <= HEAVY
+    # A copy of a weight that the program keeps would not change with it.
+    has_copy = any(is_copy(step, kept, each) for kept in step.memory for each in step.parameters)
+    if has_copy or not is_worth_it or not isinstance(again, Rerun):
         return
-    sizes = {name: 1 / np.sqrt(max(shape, default=1)) for name, shape in shapes.items()}
+    sizes = {name: 1 / np.sqrt(max(w.shape, default=1)) for name, w in values.items()}
     measured = len(tally.right)
-    draws = 2 if sum(value.size for value in values.values()) <= FEW_WEIGHTS else 1
+    draws = 2 if sum(w.size for w in values.values()) <= FEW_WEIGHTS else 1
     for attempt in range(SHRINKS):
         start = {
-            name: sizes[name] * direction(100 * attempt + k, shape)
-            for k, (name, shape) in enumerate(shapes.items())
+            name: sizes[name] * direction(100 * attempt + k, w.shape)
+            for k, (name, w) in enumerate(values.items())
         }
         found = []
         with suppress(Exception):
             found = again.record(1, start)
         for each in found:
-            yield Take(each.step, again.of(each), "the program's own step, from other weights")
+            yield Sample(each.step, Rerun(again.body, each), OTHER_WEIGHTS)
         tally.has_other_weights = len(tally.right) > measured
-        if not tally.open(last.step) and len(tally.right) >= measured + draws:
+        if not tally.open(step) and len(tally.right) >= measured + draws:
             return
-        sizes |= {name: sizes[name] / 20 for name in tally.open(last.step)}
+        sizes |= {name: sizes[name] / 20 for name in tally.open(step)}
 
 
-def _examine(name: str, take: Take, tally: Tally) -> None:
+def _examine(name: str, sample: Sample, tally: Tally) -> None:
     """Put what a step shows into `tally`."""
-    step = take.step
+    step = sample.step
     if (node := step.lost_at()) is not None:
         call = step.stretch.operations[node].kind
         raise Undecided(f"its values pass through {call}, which cannot be replayed")
     if misshapen := findings.changed_shapes(step):
         arguments = [Argument(each.argument or "", "fail", "wrong shape") for each in misshapen]
-        report = Report(name, "fail", arguments, misshapen, take.inputs, self_checked=True)
-        tally.mistakes.append(Mistake(report, take, None))
+        report = Report(name, "fail", arguments, misshapen, sample.inputs, self_checked=True)
+        tally.mistakes.append(Mistake(report, sample, None))
         return
     reading = read(step)
     if reading is None:
@@ -169,11 +175,11 @@ def _examine(name: str, take: Take, tally: Tally) -> None:
     names = [n for n in step.names if n in names and (reading.wrong or n in tally.open(step))]
     report = _judged(name, reading, names) if names else Report(name, "pass")
     if report.verdict == "fail" and _is_slight(reading):
-        tally.slight.append(Mistake(report, take, reading))
+        tally.slight.append(Mistake(report, sample, reading))
         reading = reading._replace(right=names, wrong=[])
         report = _judged(name, reading, names, 30 * SLIGHT)
     if report.verdict == "fail":
-        tally.mistakes.append(Mistake(report, take, reading))
+        tally.mistakes.append(Mistake(report, sample, reading))
     else:
         tally.arguments |= {each.name: each for each in report.arguments if each.verdict == "pass"}
         tally.right.append(reading)
@@ -197,32 +203,32 @@ def _judged(name: str, reading: Agreement, names: list[str], slack: float = CLOS
     return judge(name, pair, slack=min(slack, 0.02), recorded=True)
 
 
-def _failure(mistake: Mistake, own: list[Take]) -> Report:
-    report, take, reading = mistake
+def _failure(mistake: Mistake, own: list[Sample]) -> Report:
+    report, sample, reading = mistake
     if reading is None:
         return report
-    if not is_faithful(take.step, take.again):
+    if not is_faithful(sample.step, sample.again):
         raise Undecided("a replay of its step does not give what the program does")
     judged = {argument.name: argument for argument in report.arguments}
     report.arguments = [
         judged.get(name) or Argument(name, "inconclusive", "not measurable at this step")
-        for name in take.step.names
+        for name in sample.step.names
     ]
     wrong = [argument.name for argument in report.arguments if argument.verdict == "fail"]
     loss = reading.loss
-    if loss.kind != OWN and not (reading.ratios or take.step.families):  # it follows none of them
+    if loss.kind != OWN and not (reading.ratios or sample.step.families):  # it follows none of them
         loss = loss._replace(kind="usual losses")
-    report.inputs = f"{take.inputs}, against {findings.described(loss)}"
+    report.inputs = f"{sample.inputs}, against {findings.described(loss)}"
     report.diagnosis, report.self_checked = findings.diagnosis(reading, wrong), True
     if not report.diagnosis[0].line:
-        others = [each.again for each in own if each.again and each is not take]
+        others = [each.again for each in own if each.again and each is not sample]
         with suppress(Exception):  # the verdict stands without a line
-            report.diagnosis[0] = located(report, reading, take.again, others)
+            report.diagnosis[0] = located(report, reading, sample.again, others)
     return report
 
 
-def _without_mistake(name: str, take: Take, tally: Tally) -> Report:
-    step = take.step
+def _without_mistake(name: str, sample: Sample, tally: Tally) -> Report:
+    step = sample.step
     if not tally.arguments:
         return not_checked(name, "its loss overflows or is flat, wherever it was measured")
     report = Report(name, "pass", self_checked=True)
@@ -236,7 +242,7 @@ def _without_mistake(name: str, take: Take, tally: Tally) -> Report:
     for each, reason in list(step.unfollowed.items())[:MOST_GROUPS]:
         report.arguments.append(Argument(each, "inconclusive", f"it {reason}"))
     report.verdict = worst(argument.verdict for argument in report.arguments)
-    report.inputs = f"{take.inputs}, against {findings.described(tally.right[-1].loss)}"
+    report.inputs = f"{sample.inputs}, against {findings.described(tally.right[-1].loss)}"
     report.cautions = findings.cautions(tally.right)
     if tally.slight:
         report.cautions.append(Finding("scaled", NEARLY))

@@ -39,7 +39,7 @@ from scratchnet.gradcheck.student.steps.marks import (
 )
 from scratchnet.gradcheck.student.steps.rerun import Body, Rerun, Snapshot
 from scratchnet.gradcheck.student.steps.training import Head, Recorded, Training
-from scratchnet.gradcheck.student.steps.verdict import Take, report_on
+from scratchnet.gradcheck.student.steps.verdict import Sample, report_on
 
 CHECKS = 3  # top-level statements that train in the same way, and are all checked
 LOOKS = 3  # runs of a loop, from one place in the program, that are recorded
@@ -164,7 +164,7 @@ class Watcher(Listener):
         if loop in self._loops:
             self._loops.remove(loop)
         is_crash = isinstance(error, Exception) and not isinstance(error, OSError | ImportError)
-        if error and is_crash and self._seems_to_train(loop):
+        if error and is_crash and self._is_in_training(loop, error):
             self.crashes.append(error)
             self.broadcast = broadcast_before_crash(HOOKS.tape) if HOOKS.tape else None
         if training := self._recording.get(loop):
@@ -179,8 +179,14 @@ class Watcher(Listener):
         """Whether a loop is being recorded that has shown a step, in this run or an earlier one."""
         return self._training is not None or any(map(self._has_trained, self._recording))
 
-    def _seems_to_train(self, loop: Loop) -> bool:
-        return loop is self._training or bool(self.code.updates_in(SITES[loop.site].node))
+    def _is_in_training(self, loop: Loop, error: BaseException) -> bool:
+        """Saving or printing may crash between steps that were checked, and that spoils nothing."""
+        places = (SITES[site] for each in self.watched for site in each.sites)
+        lines = {(place.label, place.node.lineno) for place in places}
+        frames = traceback.extract_tb(error.__traceback__)
+        is_in_a_step = any((frame.filename, frame.lineno) in lines for frame in frames)
+        unchecked = self.code.updates_in(SITES[loop.site].node) - self.seen
+        return loop is self._training or is_in_a_step or bool(unchecked)
 
     def _is_candidate(self, site: int) -> bool:
         if site not in self._may_train:
@@ -292,15 +298,17 @@ class Watcher(Listener):
         state = State(roots_of(loop.frame, self.loader.modules))
         now = Snapshot(Head(len(tape), state, None, 0, states()), tape)
 
-        def take(recorded: Recorded) -> Take:
-            return Take(recorded.step, Rerun(body, recorded) if recorded.iterations == 1 else None)
+        def sample(recorded: Recorded) -> Sample:
+            return Sample(
+                recorded.step, Rerun(body, recorded) if recorded.iterations == 1 else None
+            )
 
         def trial() -> Trial:
             outer = [each for each in self._loops if each is not loop]
             return Trial(Rerun(body, steps[0]), training.items, loop, outer)
 
         try:
-            report = report_on(name, list(map(take, steps)), trial)
+            report = report_on(name, list(map(sample, steps)), trial)
         except Exception as error:  # it would pass for the student's own
             report = not_checked(name, f"the checker could not replay its step ({error!r:.200})")
         finally:

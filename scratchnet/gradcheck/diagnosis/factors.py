@@ -97,9 +97,11 @@ def exchanged_factor(case: Case) -> Iterator[Cause]:
 
 def factor_on_the_wrong_side(case: Case) -> Iterator[Cause]:
     """A scale of the output is applied to the result. In a norm, that looks like a transpose."""
+    if case.shape != case.y_shape:
+        return
     n = len(case.shape)
     laid = {(q.name, q.axes): q.values for q in case.quantities if q.name in case.arrays and q.axes}
-    for (name, axes), inputs in laid.items() if case.shape == case.y_shape else ():
+    for (name, axes), inputs in laid.items():
         outputs = laid.get((name, tuple(k + n for k in axes)))
         if outputs is not None:
             yield Cause(

@@ -68,11 +68,13 @@ def counted_once(case: Case) -> Iterator[Cause]:
 
 def one_step(case: Case) -> Iterator[Cause]:
     """The gradient of a matrix that is used at every step is built from one step's inputs."""
+    if len(case.shape) != 2:
+        return
     steps = [(name, array) for name, array in case.arrays.items() if array.ndim == 2]
     for name, array in case.arrays.items():
         for axis, end in product(range(min(array.ndim - 1, 2)), (0, -1)):
             steps.append((f"one step along axis {axis} of {name}", np.take(array, end, axis)))
-    for (name, inputs), side in product(steps, (0, 1) if len(case.shape) == 2 else ()):
+    for (name, inputs), side in product(steps, (0, 1)):
         vectors = inputs.reshape(-1, inputs.shape[-1])
         if case.shape[side] == vectors.shape[1] > len(vectors):
             onto = np.linalg.pinv(vectors) @ vectors

@@ -178,7 +178,9 @@ class Subject:
             )
             if x.min() == 0 < x.max():
                 signs[variable.part] = 1
-        for move in (signs * shift, shift) if shift.any() else ():
+        if not shift.any():
+            return None
+        for move in signs * shift, shift:
             other = self.changed(x=self.x + move)
             if np.isfinite(other.y).all():
                 return other

@@ -114,7 +114,8 @@ def behaviour_of(owner: Any, use: Use) -> Behaviour:
     use, built = use._replace(turns=[Turn(*turn) for turn in use.turns]), dict[int, Any]()
     played = _play(owner, use, built)
     made, kept = next(played)  # the object may hold on to its arguments, and change them later
-    for variable in from_data(use.plan).variables if use.plan else ():
+    variables = from_data(use.plan).variables if use.plan else ()
+    for variable in variables:
         if variable.paths[0][0] == "self":
             put_variable({"self": made}, variable, variable.value)
     results, changed = {}, False

@@ -1,8 +1,10 @@
 """A teacher's file as problems, and what students' answers to them earn."""
 
+import numpy as np
 import pytest
 
 from scratchnet.errors import InputError
+from scratchnet.gradcheck.randomness import states
 from scratchnet.gradcheck.student import (
     answered,
     check_file,
@@ -381,6 +383,19 @@ def test_the_cache_of_a_pair_with_a_suffix_is_the_students_own(solve, mark):
     (problem,) = solve(naive + EXAMPLES.replace("gate_", "gate_naive_")).problems
     swapped = naive.replace(", (x, w)", ", (w, x)").replace("x, w = cache", "w, x = cache")
     assert [report.verdict for report in mark(swapped, [problem])] == ["pass"]
+
+
+def test_reading_a_solution_leaves_the_global_generators_alone(solve):
+    before = states()
+    solve(LAYER)
+    np.testing.assert_equal(states(), before)
+
+
+def test_an_example_that_uses_pythons_random_is_drawn_anew(solve):
+    (problem,) = solve(
+        "import random\ndef half(x): return x / 2\ndef half_example(): return random.random()"
+    ).problems
+    assert not np.array_equal(problem.cases[0].args, problem.withheld[0].args)
 
 
 def test_a_guessed_pair_may_return_its_gradients_by_name(solve, mark):

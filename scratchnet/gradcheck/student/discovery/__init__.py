@@ -210,13 +210,14 @@ def _with_halves_agreeing(all_found: list[Found]) -> list[Found]:
         head, link = (routine.head, routine.link) if routine else ("", "")
         is_lone_half = head in ("logits", "log-odds") and not has_fused_loss
         has_other_loss = any(says(name, LOSS) for name in found.namespace) and not has_whole_loss
+        undoing_head = "log-odds" if link == "sigmoid" else "logits"
         if is_lone_half and head == "log-odds" and has_other_loss:
             found = found.unchecked(HANDS_ON)
         elif is_lone_half and (has_whole_loss or head == "log-odds"):
             for reading in found.readings:  # so that it is judged as the whole that it has to be
                 reading.routine = reading.routine._replace(head="")
             found.notes = []
-        elif link and ("log-odds" if link == "sigmoid" else "logits") in whole_activations:
+        elif link and undoing_head in whole_activations:
             found = found.unchecked(TWICE.format(link.split()[0]))
         checked.append(found)
     return checked

@@ -99,8 +99,8 @@ def bare(candidate: Candidate, namespace: Namespace, callees: Sequence[str]) -> 
     callees = list(dict.fromkeys([candidate.backward, *callees]))
     functions = tuple(candidate.functions[callee] for callee in callees)
     top = [candidate.owner if "." in callee else callee for callee in [*callees[1:], callees[0]]]
-    form: Any = "class" if candidate.owner else "pair" if len(callees) > 1 else "loss"
-    return Found(candidate.name, functions, namespace, list(dict.fromkeys(top)), form)
+    found = Found(candidate.name, functions, namespace, list(dict.fromkeys(top)), "class")
+    return found if candidate.owner else replace(found, form="pair" if callees[1:] else "loss")
 
 
 def from_example(candidate: Candidate, namespace: Namespace, alone: bool) -> Found | None:
@@ -182,7 +182,8 @@ def _unread(search: PassSearch) -> Found:
     candidate, best, backward = search.candidate, search.best, search.candidate.function.__name__
     found = bare(candidate, search.bench.namespace, candidate.forwards[:1])
     error = best.trial.error if best else search.refusal()
-    blank = [f for f in found.functions[: 1 if best else 2] if survey.is_blank(f)]
+    suspects = found.functions[:1] if best else found.functions  # with a reading, forward has run
+    blank = list(filter(survey.is_blank, suspects))
     idle = any(reader.idle for reader in search.readers)
     if is_unwritten(error) or idle or (blank and not (best and error)):
         name = (blank or found.functions)[0].__name__

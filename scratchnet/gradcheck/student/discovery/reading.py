@@ -55,13 +55,15 @@ class Reading:
         is_layer = self.proposal.form == "layer" and self.outputs and self.outputs[0].size > 1
         roles = "unknown", *PARAMETERS, "label" if is_layer else ""
         passed = [path[1:] for step in self.routine.passes for path in step.paths]
-        return any(
-            (claim.returned and key in passed) or stems(key) & stems(claim.name, gradient=True)
-            for key, choice in self.proposal.origin.choices.items()
-            if choice.kind not in (*DIFFERENTIABLE, "given", "default", "part")
-            for claim in (self.spare if role(key[-1]) in roles else ())
-            if claim.returned or is_gradient(claim.name)
-        )
+        gradients = [claim for claim in self.spare if claim.returned or is_gradient(claim.name)]
+        for key, choice in self.proposal.origin.choices.items():
+            is_constant = choice.kind not in (*DIFFERENTIABLE, "given", "default", "part")
+            if is_constant and role(key[-1]) in roles:
+                for claim in gradients:
+                    is_named_for_it = stems(key) & stems(claim.name, gradient=True)
+                    if is_named_for_it or (claim.returned and key in passed):
+                        return True
+        return False
 
     @property
     def shaped(self) -> bool:

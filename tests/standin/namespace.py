@@ -75,6 +75,7 @@ def require_arrays(name: str, values: Any) -> None:
 class ufunc:
     def __init__(self, host: np.ufunc) -> None:
         self.host, self.name = host, host.__name__
+        self.__name__ = f"cupy_{self.name}"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if unknown := kwargs.keys() - {"out", "dtype", "casting"}:

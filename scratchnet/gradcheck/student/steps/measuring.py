@@ -195,8 +195,10 @@ class Measurement:
 
 
 def is_copy(step: Step, change: Change, parameter: Carried) -> bool:
+    """Before the step and after it. After one step, a bias that began at 0 equals its velocity."""
     values = values_before(step, parameter)
-    return bool(values.any()) and np.array_equal(change.held.before, values)
+    was_equal = bool(values.any()) and np.array_equal(change.held.before, values)
+    return was_equal and np.array_equal(change.held.after, values_after(step, parameter))
 
 
 def errors_of(step: Step) -> list[int]:

@@ -26,7 +26,9 @@ def examples_from(example: Function, rng: np.random.Generator) -> list[tuple[Any
     return found
 
 
-def constants_of(name: str, namespace: dict[str, Any], inputs: Sequence[str]) -> list[str | int]:
+def constants_of(
+    name: str, namespace: dict[str, Any], inputs: Sequence[str | int]
+) -> list[str | int]:
     """NAME_CONSTANTS, or else those of the file's CONSTANTS that are among the `inputs`."""
     own = f"{name.upper()}_CONSTANTS"
     listed = namespace.get(own, namespace.get("CONSTANTS"))

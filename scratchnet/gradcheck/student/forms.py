@@ -52,7 +52,7 @@ def from_function(
     function, examples = namespace[names[0]], _draws(example)
     drawn = examples(np.random.default_rng(0))
     inputs = parameter_names(function, max(map(len, drawn)))
-    listed = constants_of(name, namespace, inputs)
+    listed = constants_of(name, namespace, [*inputs, *range(len(inputs))])
     constants = [k for k, parameter in enumerate(inputs) if parameter in listed or k in listed]
     problem = Problem(name, examples, function, constants=constants, inputs=inputs)
     if len(names) == 2:

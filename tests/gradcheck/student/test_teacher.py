@@ -470,3 +470,9 @@ def test_students_may_use_what_the_teacher_uses(solve, mark):
 def test_the_solution_cannot_be_imported_even_from_beside_it(solve, mark):
     problems = solve(ANSWER + EXAMPLES).problems
     assert not any(mark("from solution import *", problems))
+
+
+@pytest.mark.parametrize("line", ["CONSTANTS = ['w']", "CONSTANTS = [1]", "GATE_CONSTANTS = [1]"])
+def test_a_constant_is_given_by_name_or_by_position(solve, line):
+    (problem,) = solve(FORWARD + EXAMPLES + line).problems
+    assert problem.gradients == ("x",)

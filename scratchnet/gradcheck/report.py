@@ -50,7 +50,7 @@ HABITS = {
     "keeps_state": "an object keeps what backward needs, so it serves one call at a time",
     "mode_ignored": "a layer is random, or mixes its examples, inside evaluating()",
     "loose_shape": "a gradient lacks leading axes of length 1",
-    "unchecked": "the update's formula, or an unused derivative, was not checked",
+    "unchecked": "the update's formula, an unused derivative or later training was not checked",
 }
 """The kinds of caution for right values with a questionable habit."""
 
@@ -63,7 +63,7 @@ OBSTACLES = {
     "saturated": "nearly all units of a layer are where their activation is flat",
     "dead": "nearly all ReLUs of a layer are off",
     "out_of_reach": "the targets lie outside what the last activation can give",
-    "too_simple": "the network lacks a bias or a hidden layer",
+    "too_simple": "the network lacks a bias, a hidden layer or units",
     "poor_start": "training stalls from these starting weights, and not from others",
     "rate": "the steps are too long, or too short, for the loss to fall",
     "overflow": "training reaches NaN or infinity",

@@ -271,9 +271,7 @@ def test_the_first_wrong_stage_is_the_one_reported(judge):
         ("attention", "positions[None, :] > ", "positions[None, :] >= ", "smallest input"),
     ],
 )
-def test_the_line_that_is_blamed_is_the_wrong_one(judge, monkeypatch, name, right, wrong, words):
-    for search in "search", "forward":  # what is found must not depend on the machine's speed
-        monkeypatch.setattr(f"scratchnet.gradcheck.student.lines.{search}.SEARCH", 60)
+def test_the_line_that_is_blamed_is_the_wrong_one(judge, name, right, wrong, words):
     code = EXERCISES[name].solution
     if "norm1" in wrong:  # so that the two caches have one shape
         code = code.replace("forward(h.reshape(-1, len(wq)), gamma2", "forward(h, gamma2")

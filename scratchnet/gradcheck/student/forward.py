@@ -11,9 +11,10 @@ from scratchnet.gradcheck.arguments import is_numeric, map_arrays, walk
 from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student import values
 from scratchnet.gradcheck.student.lines.forward import Departure
-from scratchnet.gradcheck.student.lines.reference import Landmarks, is_floats, landmarks_of
+from scratchnet.gradcheck.student.lines.reference import Landmarks, landmarks_of
 from scratchnet.gradcheck.student.problem import Problem, WorkedExample
 from scratchnet.gradcheck.student.process import StudentError, StudentProcess, received
+from scratchnet.gradcheck.student.recording.operations import is_real
 from scratchnet.gradcheck.student.source import read_pieces
 from scratchnet.gradcheck.words import listed
 
@@ -101,7 +102,7 @@ class WrongValues:
     def _overflows(self, yours: Any) -> bool:
         if not self._takes_other_inputs or _is_finite(yours):
             return False
-        tried = self._try(map_arrays(lambda a: CALMER * a if is_floats(a) else a, self.case.args))
+        tried = self._try(map_arrays(lambda a: CALMER * a if is_real(a) else a, self.case.args))
         return tried is not None and _symptom(tried[1], tried[0]) is None
 
     def _at_its_line(self, smallest: WorkedExample) -> Finding:
@@ -195,7 +196,7 @@ def _cut(args: Args, sizes: dict[int, int]) -> Args:
 
 
 def _rounded(args: Args, digits: int) -> Args:
-    return map_arrays(lambda a: a.round(digits) + 0.0 if is_floats(a) else a, args)  # and no -0
+    return map_arrays(lambda a: a.round(digits) + 0.0 if is_real(a) else a, args)  # and no -0
 
 
 def _listing(names: list[str], case: WorkedExample, yours: Any) -> str:
@@ -217,4 +218,4 @@ def _numbers(value: Any, digits: int) -> str:
     """As Python would be typed, on one line."""
     if isinstance(value, list | tuple) or np.ndim(value):
         return f"[{', '.join(_numbers(part, digits) for part in value[:MOST_SHOWN])}]"
-    return f"{value:.{digits}g}" if is_floats(value) else str(value)
+    return f"{value:.{digits}g}" if is_real(value) else str(value)

@@ -61,10 +61,7 @@ CODE = {"relu": LOOPS, "batch_norm": NORM, "conv2d": CONV, "softmax": SOFTMAX}
 
 
 @pytest.fixture
-def findings(tmp_path, monkeypatch):
-    # What the search finds must not depend on how busy the machine is.
-    monkeypatch.setattr("scratchnet.gradcheck.student.lines.forward.SEARCH", 60)
-
+def findings(tmp_path):
     def findings(name, *changes):
         code = CODE[name]
         for old, new in changes:

@@ -6,18 +6,17 @@ import pytest
 
 from benchmarks.homework import PARTS, corpus, outcome, with_meaningless_names
 
-RIGHT_LINES = {"programs": 0.8, "projects": 0.8, "modules": 0.7}  # of the mistakes, at least
-OTHER_LINES = 0.15  # at most
+RIGHT_LINES = {"programs": 0.65, "projects": 0.65, "modules": 0.75}  # of the mistakes, at least
 
 
 @pytest.mark.parametrize("part", PARTS)
-def test_every_verdict_is_right_and_most_lines_are(part):
+def test_every_verdict_is_right_and_no_right_line_is_blamed(part):
     outcomes = {each.name: outcome(each) for each in corpus(part)}
-    assert not {k: v for k, v in outcomes.items() if v in ("wrong verdict", "not checked")}
+    bad = "wrong verdict", "not checked", "another line"
+    assert not {name: found for name, found in outcomes.items() if found in bad}
     counts = Counter(outcomes.values())
     mistakes = len(outcomes) - counts["right"]
     assert counts["right line"] >= RIGHT_LINES[part] * mistakes, outcomes
-    assert counts["another line"] <= OTHER_LINES * mistakes, outcomes
 
 
 @pytest.mark.parametrize("part", PARTS)

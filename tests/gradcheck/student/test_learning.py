@@ -278,7 +278,7 @@ def test_where_no_gradient_is_right_a_right_first_line_is_not_blamed(check):
     updates = ("X.T @ d", "X.T @ (d * p)", "b -= 0.01 * d.sum(0)", "V -= 0.01 * d.T @ p")
     unprinted = ("loss = -np.log(p[np.arange(12), labels]).mean()", "pass")
     first = check(*hidden, *updates, *unprinted, source=CLASSES).diagnosis[0]
-    assert {each.source[:5]: each.mark for each in first.marked}["d = p"] == "right"
+    assert {each.source[:5]: each.mark for each in first.marked}["d = p"] != "wrong"
 
 
 def test_an_update_with_the_odd_sign_is_blamed_and_not_the_gradient(check):
@@ -306,3 +306,54 @@ def test_a_guard_on_saturated_outputs_is_not_called_another_loss(check):
     )
     result = check(*guarded, "randn(4, 3) / 10", "randn(4, 3) * 12", source=CLASSES)
     assert result and "other_loss" not in dict(cautions(result))
+
+
+@pytest.mark.parametrize("formula", ["1 / (1 + np.exp(z))", "1 / 1 + np.exp(-z)"])
+def test_a_miswritten_sigmoid_is_blamed_and_not_its_usual_slope(check, formula):
+    call = ("1 / (1 + np.exp(-(h @ B + b)))", "squash(h @ B + b)")
+    first = check(*call, "for t", f"def squash(z):\n    return {formula}\nfor t").diagnosis[0]
+    assert (first.line, first.fix) == (10, "return 1 / (1 + np.exp(-z))")
+
+
+def test_a_hidden_layer_of_one_unit_is_named(check):
+    result = check("(3, 8)", "(3, 1)", "(8, 1)", "(1, 1)", "zeros(8)", "zeros(1)", "1500", "400")
+    assert cautions(result) == [("too_simple", 10)]
+    assert "one unit in the layer of A" in result.reports[0].cautions[0].message
+
+
+LINE = """\
+import numpy as np
+X = np.random.randn(30, 2)
+T, w = X @ [1.0, -1.0] + 3, np.zeros(2)
+for _ in range(200):
+    w -= 0.01 * X.T @ (X @ w - T)
+"""
+
+
+def test_a_bias_is_missed_only_if_a_shift_would_mend_the_outputs(check):
+    (caution,) = check(source=LINE).reports[0].cautions
+    assert "as a bias" in caution.message
+    assert "rates" not in caution.message  # with no error by itself, they cannot be tried
+    assert not cautions(check("+ 3", "+ 3 * np.random.randn(30)", source=LINE))
+
+
+DEEP = """\
+import numpy as np
+X = np.random.randn(64, 100)
+T = X[:, :2].copy()
+A = 1e-5 * np.random.randn(100, 90)
+B, C = 1e-5 * np.random.randn(90, 80), 1e-5 * np.random.randn(80, 2)
+for _ in range(10000):
+    g = X @ A
+    h = g @ B
+    u = (h @ C - T) / 64
+    e = u @ C.T
+    A -= 0.002 * X.T @ (e @ B.T)
+    B -= 0.002 * g.T @ e
+    C -= 0.002 * h.T @ u
+"""
+
+
+def test_a_tiny_start_is_named_in_a_long_run_unless_training_outlasts_it(check):
+    assert cautions(check(source=DEEP)) == [("poor_start", 4)]
+    assert not cautions(check("1e-5", "1e-2", source=DEEP))

@@ -1,12 +1,15 @@
 """Naming the wrong line of a pair, and mending it."""
 
+import itertools
 import json
 import re
 import runpy
+import time
 
 import numpy as np
 import pytest
 
+from benchmarks.mistakes import PARTS, samples
 from scratchnet import check_gradients
 from scratchnet.cli.main import main
 from scratchnet.gradcheck.student.source import place
@@ -49,8 +52,7 @@ def first_finding(tmp_path, code):
     [
         ("dz @ w.T", "dz @ w", 14),
         ("dy * slope(y)", "dy * slope(z)", 12),
-        ("dy * slope(y)", "dy", 12),
-        ("1 - y**2", "1 - y", 3),
+        ("1 - y**2", "1 + y**2", 3),
         ("dout.mean(0)", "dout.sum(0)", 11),
         ("np.add.at(dx, rows, dpicked)", "dx[rows] += dpicked", 16),
     ],
@@ -61,6 +63,15 @@ def test_the_edit_that_is_shown_mends_the_file(tmp_path, old, new, line):
     assert (finding.line, finding.source) == (line, lines[line - 1].strip())
     lines[line - 1] = "    " + finding.fix
     assert first_finding(tmp_path, "\n".join(lines))[0].verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("dy * slope(y)", "dy"), ("dout - dout.mean(0)", "dout.mean(0) - dout")]
+)
+def test_lines_that_an_edit_mends_equally_are_all_listed(tmp_path, old, new):
+    _, finding = first_finding(tmp_path, LAYER.replace(old, new))
+    assert finding.line is None and finding.fix and "11 and 12" in finding.message
+    assert {each.mark for each in finding.marked if each.line > 10} == {"unknown"}
 
 
 def test_a_dropped_term_has_a_line_but_no_edit(tmp_path):
@@ -75,7 +86,7 @@ def test_a_dropped_term_has_a_line_but_no_edit(tmp_path):
     [
         ("dy * slope(y)", "dy * y", {11: "right", 12: "wrong", 13: "follows", 14: "follows"}),
         ("dz @ w.T", "dz @ w", {12: "right", 13: "right", 14: "wrong"}),
-        ("dout - dout.mean(0)", "dout.mean(0) - dout", {11: "wrong", 12: "follows"}),
+        ("dout - dout.mean(0)", "dout + dout.mean(0)", {11: "wrong", 12: "follows"}),
     ],
 )
 def test_the_backward_pass_is_marked_line_by_line(tmp_path, old, new, marks):
@@ -179,3 +190,42 @@ def test_a_wrong_gradient_is_not_right_for_being_that_of_another_value(tmp_path)
 def test_a_line_that_only_clears_a_gradient_is_not_blamed(tmp_path):
     code = APART.replace("db = 2 * dloss * v", "db = np.empty(4); db[:] = 0")
     assert first_finding(tmp_path, code.replace("a - b", "a - np.sinh(b)"))[1].line is None
+
+
+MISTAKES = {sample.name: sample for part in PARTS[1:] for sample in samples(part)}
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "mark"),
+    [
+        ("dense.1", 7, "wrong"),  # though the cache or the return could make up for it
+        ("mean_squared_error.4", 7, "wrong"),
+        ("dense.6", 10, "unknown"),  # swapped in the return
+        ("bs_dense.2", 9, "unknown"),  # handed in with the wrong shape
+        ("batch_norm.3", 11, "unknown"),  # a factor that fits on two lines
+        ("binary_cross_entropy.2", 8, "unknown"),
+        ("im2col_conv.2", 12, "unknown"),  # an index
+        ("selu.3", 8, "unknown"),  # a constant
+        ("tied_max_pool.0", 12, "unknown"),  # a copy
+        ("float32_network.0", 11, "unknown"),  # a true gradient, but not the one that is needed
+        ("factorisation.2", 7, "unknown"),  # an array that is not the backward pass's own
+    ],
+)
+def test_the_planted_line_is_suspect_and_no_other_is_marked_wrong(tmp_path, name, line, mark):
+    (tmp_path / "layer.py").write_text(MISTAKES[name].source)
+    own = runpy.run_path(str(tmp_path / "layer.py"))
+    args, constants = own["example"](np.random.default_rng(0)), own["CONSTANTS"]
+    report = check_gradients(
+        own["forward"], own["backward"], args, constants=constants, strict=True
+    )
+    marks = {each.line: each.mark for each in report.diagnosis[0].marked}
+    assert marks.pop(line) == mark and "wrong" not in marks.values(), report
+
+
+def test_what_the_search_finds_depends_on_its_work_and_on_no_clock(tmp_path, monkeypatch):
+    code, hours = LAYER.replace("dz @ w.T", "dz @ w"), itertools.count(step=3600)
+    for clock in "process_time", "monotonic":
+        monkeypatch.setattr(time, clock, lambda: next(hours))
+    assert first_finding(tmp_path, code)[1].fix
+    monkeypatch.setattr("scratchnet.gradcheck.student.lines.search.SEARCH", 1)
+    assert not first_finding(tmp_path, code)[1].fix

@@ -141,7 +141,7 @@ def test_the_wrong_line_is_named_under_an_optimiser_that_keeps_only_signs(check)
     [
         ("v.sum(0)", "v.mean(0)", "a", 13),  # a factor of its own is no learning rate
         ("(y - T) * y * (1 - y)", "(y - T)", "AaBb", 11),  # right for a loss that is not the file's
-        (STEP, "p += 0.1 * g", "AaBb", 15),
+        (STEP, "p += 0.1 * g", "AaBb", None),  # the error's sign would mend it as well
     ],
 )
 def test_a_wrong_step_fails_at_its_line(check, old, new, wrong, line):
@@ -516,7 +516,7 @@ for i in range(20):
     dw = cost(w) * x[i]
     w = w - 0.1 * dw
 """
-    assert check(code).diagnosis[0].line == 7
+    assert "lines 7 and 8" in check(code).diagnosis[0].message
 
 
 POSITIVE = """\

@@ -1,13 +1,20 @@
 """Two slips of shape that mix the examples of a batch, and that NumPy accepts without a word."""
 
+import ast
+from dataclasses import replace
+
 import numpy as np
 
 from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.student.lines.departure import Suspects
 from scratchnet.gradcheck.student.lines.search import at_site
 from scratchnet.gradcheck.student.recording.replay import Replay
+from scratchnet.gradcheck.student.recording.rewriting import SITES
 from scratchnet.gradcheck.student.recording.tape import Moment, Tape
 from scratchnet.gradcheck.student.steps.carried import MOVING, UPDATING, near
 from scratchnet.gradcheck.student.steps.step import Step
+
+MIXED = "This sum makes the softmax add up to 1 over {}, and not over each example's classes."
 
 
 def column_minus_row(step: Step) -> Finding | None:
@@ -64,15 +71,24 @@ def mixing_softmax(step: Step) -> Finding | None:
         for axis in 1 - classes, None:
             is_meant = targets.shape == y.shape and _adds_up(targets, axis)  # as in a ranking
             if _adds_up(y, axis) and not is_meant and not (loss.picked and y.shape[classes] == 1):
-                over = "the whole batch" if axis is None else "the examples"
-                message = (
-                    f"This sum makes the softmax add up to 1 over {over}, and not over each"
-                    f" example's classes. Its input has shape {y.shape}, with the classes along"
-                    f" axis {classes}, so sum with axis={classes}, keepdims=True."
+                message = MIXED.format("the whole batch" if axis is None else "the examples") + (
+                    f" Its input has shape {y.shape}, with the classes along axis {classes}, so sum"
+                    f" with axis={classes}, keepdims=True."
                 )
                 if y.shape[classes] == 1:
                     message = "A softmax needs one output for each class. For one, use a sigmoid."
                 return at_site(Finding("mixed_examples", message), operations[total].site)
+    return None
+
+
+def softmax_over_all(finding: Finding, suspects: Suspects) -> Finding | None:
+    """The same in a pair, which has only values to go by. No usual backward pass then fits."""
+    for value in suspects.values if not suspects.true else ():
+        is_matrix = value.is_forward and value.array.ndim == 2 and min(value.array.shape) > 1
+        is_quotient = isinstance(getattr(SITES[value.site].node, "op", None), ast.Div)
+        if is_matrix and is_quotient and value.array.min() > 0 and _adds_up(value.array, None):
+            message = f"{MIXED.format('the whole matrix')} Sum with an axis and keepdims=True."
+            return at_site(replace(finding, message=message), value.site)
     return None
 
 

@@ -9,6 +9,7 @@ from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student.learning import units
 from scratchnet.gradcheck.student.learning.trial import (
     Outcome,
+    TooSlow,
     Trial,
     comparison,
     outcome,
@@ -23,15 +24,18 @@ from scratchnet.gradcheck.student.steps.measuring import values_after, values_be
 from scratchnet.gradcheck.student.steps.step import Step
 from scratchnet.gradcheck.words import listed
 
-LEARNED = 0.4  # of the squared error of always answering the targets' mean
-NO_BETTER = 0.9
+# Errors are shares of the squared error of always answering the targets' mean.
+LEARNED, NO_BETTER = 0.4, 0.9
 STALLED = 0.95  # the share of the error that is left after the second half of training
+MUCH_BETTER = 0.5  # the share of the error that a change may leave, and still be named as a cure
 NEAR_TARGET, FAR_FROM_TARGET = 0.1, 0.4  # for an output between 0 and 1
 FIRST_LOOK = 8  # a network that learns mostly shows it in this part of the longest trial
 DEMONSTRATION = 50  # steps. A loop of fewer may not be meant to learn anything
-GAINS = {10: "10 times larger", 100: "100 times larger"}
+FACTORS = 10, 100  # by which a trial makes the rate smaller or larger
+COPIES = 2  # a layer has stayed symmetric if each of its values occurs so often, on average
 FEWEST = 8  # values of a layer. Fewer may all be off by chance
 HUGE = 1e6  # weights that no training with a sensible rate leads to
+CURED = "they get much closer."
 SENSIBLE_START = "Draw them with mean 0 and a spread of 1 / sqrt(the number of inputs)."
 
 NOT_FINITE = {
@@ -44,11 +48,20 @@ NOT_FINITE = {
 
 def obstacle(trial: Trial, loss: Loss | None) -> Finding | None:
     """The first cause that is shown. `loss` is the one that the step is known to follow."""
+    try:
+        return _first_cause(trial, loss)
+    except TooSlow:
+        message = "Whether it goes on to learn was not checked: the trial reached its time limit."
+        return Finding("unchecked", message)
+
+
+def _first_cause(trial: Trial, loss: Loss | None) -> Finding | None:
     length = int(min(trial.planned, trial.longest))
     start, end = trial.after(0), trial.after(min(length, trial.longest // FIRST_LOOK))
-    if end and end.taken < length and not end.error < LEARNED and _is_finite(end):
+    is_settled = end and end.error < LEARNED and not units.nears_overflow(end.steps)
+    if end and end.taken < length and not is_settled and _is_finite(end):
         end = trial.after(length)
-    if not start or not end or not start.steps or not end.steps:
+    if not start or not end:
         return None
     if not _is_finite(end):
         return _overflow(trial, start, end, loss)
@@ -90,7 +103,7 @@ def _equal_weights(start: Outcome, end: Outcome) -> Finding | None:
         if each.name in weights and len(weights) > 1:
             before = values_before(first, first.parameters[first.names.index(each.name)])
             distinct = np.unique(values_after(last, each).astype(np.float32)).size
-            if np.ptp(before) == 0 and distinct <= before.size / 2:
+            if np.ptp(before) == 0 and distinct <= before.size / COPIES:
                 equal.append(each.name)
     if not equal:
         return None
@@ -116,12 +129,10 @@ def _ruined_on_the_way(trial: Trial, start: Outcome, end: Outcome) -> Finding | 
         return None
     if is_flat and advice:
         return is_flat
-    for gain in 0.1, 0.01:
-        slower = trial.after(min(end.taken, trial.longest_with_a_gain), gain=gain)
-        if slower and slower.error < min(end.error, 1) / 2:
-            advice = (
-                f"With a rate {1 / gain:g} times smaller, it learns much better. {advice}".strip()
-            )
+    for factor in FACTORS:
+        slower = trial.after(min(end.taken, trial.longest_with_a_gain), gain=1 / factor)
+        if slower and slower.error < MUCH_BETTER * min(end.error, 1):
+            advice = f"With a rate {factor} times smaller, it learns much better. {advice}".strip()
             finding = Finding("rate", f"{when}, the outputs are no better than a guess. {advice}")
             return _flat_units(end.steps, when, advice) or at_site(
                 finding, _updated_at(end.steps[0])
@@ -155,7 +166,7 @@ def _overshoot(trial: Trial, start: Outcome, loss: Loss | None) -> Finding | Non
         return None
     first = start.steps[0]
     moved = trial.after(0, {each.name: values_after(first, each) for each in first.parameters})
-    if not moved or not moved.steps:
+    if not moved:
         return None
     before, after = (_total(step, loss) for step in (first, moved.steps[0]))
     if not after > before:
@@ -240,57 +251,71 @@ def _unmoved_output(start: Outcome, end: Outcome) -> Finding | None:
 
 
 def _stall(trial: Trial, start: Outcome, end: Outcome) -> Finding | None:
-    """Training ends with little learned. A cause is named if the same loop learns without it."""
-    is_over = end.taken >= max(trial.planned, DEMONSTRATION)
-    middle = trial.after(end.taken // 2) if is_over else None
+    """Little has been learned. A cause is named if the same loop learns without it."""
+    is_over, first = end.taken >= trial.planned, start.steps[0]
+    if end.taken < DEMONSTRATION or not (is_over or _stays_stuck(trial, end)):
+        return None
+    middle = trial.after(end.taken // 2)
     if not middle or end.error < min(STALLED * middle.error, NO_BETTER):
         return None
-    first = start.steps[0]
-    ends = f"When training ends, after {end.taken:,} steps, the outputs are far from the targets."
-    weights = {p.name: values_before(first, p) for p in first.parameters}
-    others = {
-        name: direction(k, weights[name].shape) / np.sqrt(max(weights[name].shape, default=1))
-        for k, name in enumerate(units.weights(first))
-    }
-    count, tried = min(end.taken, trial.longest_with_a_gain), []
-    for gain, words in GAINS.items():
-        tried.append(trial.after(count, gain=gain))
-        if _learns(tried[-1]):
-            message = f"{ends} With a rate {words}, they get close. {_scale_inputs(start)}"
+    when = "When training ends, after" if is_over else "After"
+    ends = f"{when} {end.taken:,} steps, the outputs are far from the targets."
+    count = min(end.taken, trial.longest_with_a_gain)
+    for factor in FACTORS if is_over else ():
+        if _is_cured(end, trial.after(count, gain=factor)):
+            message = f"{ends} With a rate {factor} times larger, {CURED} {_scale_inputs(start)}"
             return at_site(Finding("rate", message.strip()), _updated_at(first))
-    for steps, gain, also in (end.taken, 1, ""), (count, 10, f" and a rate {GAINS[10]}"):
-        tried.append(trial.after(steps, others, gain))
-        if _learns(tried[-1]):
-            message = f"With other starting values of {listed(list(others))}{also}, they get close."
+    others = {
+        name: direction(k, shape) / np.sqrt(max(shape, default=1))
+        for k, (name, shape) in enumerate(units.weight_shapes(first).items())
+    }
+    larger = f" and a rate {FACTORS[0]} times larger"
+    for steps, gain, also in (end.taken, 1, ""), (count, FACTORS[0], larger):
+        if _is_cured(end, trial.after(steps, others, gain)):
+            message = f"With other starting values of {listed(list(others))}{also}, {CURED}"
             finding = Finding("poor_start", f"{ends} {message} {SENSIBLE_START}")
             return at_site(finding, _made_at(first, next(iter(others))))
-    if trial.longest > 2 * end.taken and _learns(trial.after(trial.longest)):
+    longer = min(trial.longest, FACTORS[-1] * end.taken)
+    if longer > end.taken and _is_cured(end, trial.after(longer)):
         advice = _scale_inputs(start) or "Train for longer."
-        message = f"{ends} After {trial.longest:,} steps they are close. {advice}"
+        message = f"{ends} After {longer:,} steps, {CURED} {advice}"
         return at_site(Finding("rate", message), _updated_at(first))
-    if all(tried):
-        ends += " Other rates and starting weights do not help."
-    return _lacking_parts(start, ends)
+    return _lacking_parts(start, end, ends) if is_over else None
 
 
-def _lacking_parts(start: Outcome, ends: str) -> Finding | None:
-    """Noisy data may allow no better fit, but a truth table does."""
-    first, site = start.steps[0], units.given_truth_values(start.steps)
-    weights, lacks = units.weights(first), []
-    if weights == first.names:
+def _stays_stuck(trial: Trial, end: Outcome) -> bool:
+    """A sound network may learn nothing at first. Longer steps stand for the rest of training."""
+    count = min(end.taken, trial.longest_with_a_gain)
+    if end.error < NO_BETTER or trial.planned > FACTORS[0] * count:
+        return False
+    hurried = trial.after(count, gain=trial.planned / count)
+    return hurried is not None and hurried.error >= NO_BETTER
+
+
+def _lacking_parts(start: Outcome, end: Outcome, ends: str) -> Finding | None:
+    """Noisy data may allow no better fit, so the stall alone does not show that a part lacks."""
+    first, lacks = start.steps[0], []
+    weights, inputs = units.weights(first), list(units.inputs(start.steps))
+    is_truth_table = all(np.isin(data, (-1, 0, 1)).all() for _, data in inputs)
+    has_ones = any((data == 1).any() for _, data in inputs)  # their weights may be the bias
+    left_by_a_shift = 1 - np.corrcoef(end.outputs, end.targets)[0, 1] ** 2
+    is_shifted = left_by_a_shift < MUCH_BETTER * min(end.error, 1) and not has_ones
+    if weights == first.names and (is_truth_table or is_shifted):
         lacks.append("no parameter that is added as a bias")
-    if len(weights) == 1:
+    if is_truth_table and len(weights) == 1:
         lacks.append("only one layer of weights")
-    elif units.has_linear_layers(first):
+    elif is_truth_table and units.has_linear_layers(first):
         lacks.append("no activation between its layers")
-    if site is None or not lacks:
+    if narrow := units.with_one_unit(first):
+        lacks.append(f"only one unit in the layer of {narrow}")
+    if not lacks or not inputs:
         return None
     message = f"{ends} It may need more parts: it has {listed(lacks)}."
-    return at_site(Finding("too_simple", message), site)
+    return at_site(Finding("too_simple", message), inputs[0][0])
 
 
-def _learns(found: Outcome | None) -> bool:
-    return found is not None and found.error < LEARNED / 2
+def _is_cured(end: Outcome, other: Outcome | None) -> bool:
+    return other is not None and other.error < min(MUCH_BETTER * end.error, LEARNED)
 
 
 def _updated_at(step: Step) -> int:

@@ -32,6 +32,10 @@ LOOKED_AT, WORK_OF_A_LOOK = 8, 1_000_000  # steps that are recorded: fewer, if t
 GUESSING = 0.25  # the squared error of giving the right class a probability of one half
 
 
+class TooSlow(BaseException):
+    """The clock has stopped a trial. The report says so, since a cause may then be missed."""
+
+
 class Outcome(NamedTuple):
     """Some steps, and how many were taken before them."""
 
@@ -50,21 +54,19 @@ class Trial:
 
     def __init__(self, again: Rerun, taken: list[Any], loop: Loop, outer: Sequence[Loop]) -> None:
         self.again, self._each = again, again.iterations
-        operations, stretch = again.step.stretch.operations, again.step.stretch
-        work = sum(
-            WORK_OF_A_CALL + sum(_entries(operations[k].value) for k in operation.operands)
-            for operation in operations[stretch.start : stretch.end]
-        )
+        stretch = again.step.stretch
+        work = stretch.tape.work(WORK_OF_A_CALL, stretch.start, stretch.end)
         self.longest = WORK // work
         self.longest_with_a_gain = CALLS_WITH_A_GAIN // (stretch.end - stretch.start)
         self._looked_at = min(max(WORK_OF_A_LOOK // work, 1), LOOKED_AT)
-        self._items, rounds = list(taken), math.inf
+        self._items, length = list(taken), loop.length or math.inf
         if loop.items is not None:
             wanted = (self.longest + 1) * self._each
             self._items += islice(loop.items, wanted)
             if len(self._items) < len(taken) + wanted:
-                rounds = math.prod(each.length or math.inf for each in outer)
-        self.planned = max(rounds * len(self._items) - again.head.iteration, 0) / self._each
+                length = len(self._items)
+        rounds = math.prod(each.length or math.inf for each in outer)
+        self.planned = max(rounds * length - again.head.iteration, 0) / self._each
 
     def after(self, count: int, start: Arrays | None = None, gain: float = 1.0) -> Outcome | None:
         """What the loop is doing after so many steps. None if it fails on the way.
@@ -80,11 +82,11 @@ class Trial:
                 for item in islice(self._from_the_head(), count * self._each):
                     roots = self.again.body.run(roots, item)
                     if time.process_time() > deadline:
-                        return None
+                        raise TooSlow
             # Every outcome is measured on the same first items, so that they can be compared.
             first = islice(self._from_the_head(), (self._looked_at + 2) * self._each)
             recorded = self.again.record_from(roots, first, self._looked_at)
-            return outcome([each.step for each in recorded], count)
+            return outcome([each.step for each in recorded], count) if recorded else None
         return None
 
     def _errors_scaled(self, gain: float) -> AbstractContextManager[None]:
@@ -120,7 +122,3 @@ def comparison(step: Step) -> Loss | None:
 
 def values_of(step: Step, loss: Loss) -> list[Any]:
     return Replay(step.stretch, loss.outputs + loss.targets, {}).results
-
-
-def _entries(value: Any) -> int:
-    return value.size if isinstance(value, np.ndarray) else 0

@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from scratchnet.gradcheck.student.steps.carried import MOVING, UPDATING, near
 from scratchnet.gradcheck.student.steps.flow import PRODUCTS
+from scratchnet.gradcheck.student.steps.measuring import values_before
 from scratchnet.gradcheck.student.steps.step import RECTIFYING, Step
 
 SQUASHING = {"tanh", "expit", "exp"}
 FLAT = 5.0  # beyond this, a sigmoid has under 3% of its largest slope
+RISKY = 30.0  # a third of the way to where exp overflows in float32, or gives 0
 MOSTLY, NEARLY_ALL = 0.8, 0.97
 LINEAR = {*MOVING, "dot", "add", "concatenate", "hstack", "vstack"} - {"setitem"}
 LARGE_INPUTS = 10.0  # as a root mean square
@@ -81,6 +84,24 @@ def weights(step: Step) -> list[str]:
     return [name for k, name in enumerate(step.names) if bits & 1 << k]
 
 
+def weight_shapes(step: Step) -> dict[str, tuple[int, ...]]:
+    names = weights(step)
+    return {p.name: values_before(step, p).shape for p in step.parameters if p.name in names}
+
+
+def with_one_unit(step: Step) -> str:
+    """The weights of a hidden layer that gives one number for each example, or ""."""
+    for (name, shape), (_, following) in pairwise(weight_shapes(step).items()):
+        if len(shape) == len(following) == 2 and set(shape) & set(following) == {1}:
+            return name
+    return ""
+
+
+def nears_overflow(steps: list[Step]) -> bool:
+    """Whether an exp is given values so large that it is worth seeing how training goes on."""
+    return any(np.abs(values).max() > RISKY for _, values in _layers(steps, {"exp"}, 1))
+
+
 def has_linear_layers(step: Step) -> bool:
     """Whether nothing but products and sums comes before the last layer's product."""
     operations, nodes = step.stretch.operations, sorted(step.forward & step.updating)
@@ -89,7 +110,7 @@ def has_linear_layers(step: Step) -> bool:
     return bool(before) and all(operations[node].kind in LINEAR for node in before)
 
 
-def _inputs(steps: list[Step]) -> Iterator[tuple[int, np.ndarray]]:
+def inputs(steps: list[Step]) -> Iterator[tuple[int, np.ndarray]]:
     """The data that weights are multiplied with, and where."""
     for step in steps:
         operations, flow = step.stretch.operations, step.flow
@@ -107,7 +128,7 @@ def _inputs(steps: list[Step]) -> Iterator[tuple[int, np.ndarray]]:
 
 def large_inputs(steps: list[Step]) -> float | None:
     """The largest input of the first layer, if the inputs are far from the size of 1."""
-    sizes = np.abs(np.concatenate([np.zeros(1), *(data.ravel() for _, data in _inputs(steps))]))
+    sizes = np.abs(np.concatenate([np.zeros(1), *(data.ravel() for _, data in inputs(steps))]))
     return float(sizes.max()) if np.sqrt(np.mean(sizes**2)) > LARGE_INPUTS else None
 
 
@@ -135,14 +156,7 @@ def _is_share(step: Step, quotient: int) -> bool:
 
 def given_zeros(steps: list[Step]) -> int | None:
     """The site of a first layer that is given an example of zeros alone."""
-    for site, data in _inputs(steps):
+    for site, data in inputs(steps):
         if data.ndim and any(not data.any(axis).all() for axis in (0, -1)):
             return site
     return None
-
-
-def given_truth_values(steps: list[Step]) -> int | None:
-    """The site of a first layer that is given nothing but 0, 1 and -1."""
-    inputs = list(_inputs(steps))
-    are_truth_values = all(np.isin(data, (-1, 0, 1)).all() for _, data in inputs)
-    return inputs[0][0] if inputs and are_truth_values else None

@@ -7,14 +7,15 @@ wrong gradient, is suspect.
 
 import ast
 import re
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from scratchnet.gradcheck.numeric.quick import agrees, direction, factor_between
 from scratchnet.gradcheck.student.discovery.names import stems
-from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.lines.edits import is_variable
+from scratchnet.gradcheck.student.recording.rewriting import SITES, WRITING
 from scratchnet.gradcheck.student.steps.marks import applies_a_rate, is_update
 
 RESHAPING = "array", "asarray", "reshape", "ravel", "flatten", "squeeze", "transpose", "list"
@@ -40,11 +41,12 @@ class Suspects(NamedTuple):
 
     unproven: list[int]  # they reach a wrong gradient, and nothing that is right
     others: list[int]  # they may be wrong all the same
-    open: list[int]  # of the unproven, those that work something out
-    departure: int | None  # the first that should give a true gradient and does not, if plain
+    first: list[int]  # those at which the mistake may begin. If they are one line, that is named
+    proven: list[int]  # all their values serve a right gradient
     values: list[Value]
     true: dict[int, list[int]]  # by place, the true gradients, each with what it is that of
     backward: dict[int, bool]  # by place, the values of the backward pass: is each shown right?
+    rivals: list[int] = []  # noqa: RUF012  They stay in doubt, whichever edit is found
 
 
 Slope = Callable[[int, np.ndarray], float]
@@ -89,15 +91,19 @@ def find_suspects(
         if value.moves and not value.is_forward and _computes(value.site)
     }
     widest_open = [p for p in open_ if len(values[p].moves & wrong) == widest]
-    return Suspects(
-        sites(likeliest),
-        [site for site in dict.fromkeys(others) if site not in sites(likeliest)],
-        sites(open_),
-        _departure(values, widest_open, true, right, slope),
-        values,
-        true,
-        backward,
-    )
+    serving = sites([p for p, value in enumerate(values) if value.moves & right])
+    # A function that gives a right gradient for one caller is right for the others too.
+    helpers = [site for site in serving if isinstance(SITES[site].statement, ast.Return)]
+    inputs = [p for p in unproven if _may_err(values[p].site) and values[p].site not in helpers]
+    first = sites(_departure(values, widest_open, inputs, true, right))
+    proven = [site for site in serving if site not in sites(unproven)]
+    first += _settings_read(first, _settings(first, visited, values), proven)
+    others = [site for site in dict.fromkeys(others) if site not in sites(likeliest)]
+    return Suspects(sites(likeliest), others, first, proven, values, true, backward)
+
+
+def statements(sites: Iterable[int]) -> set[ast.stmt]:
+    return {SITES[site].statement for site in sites}
 
 
 def _is_by_chance(values: list[Value], place: int, matched: list[int]) -> bool:
@@ -107,71 +113,90 @@ def _is_by_chance(values: list[Value], place: int, matched: list[int]) -> bool:
     return values[place].is_handed_in and not is_named_so
 
 
-def is_first_open(suspects: Suspects, site: int) -> bool:
-    """Whether a site is in doubt the first time that it runs, and takes nothing that is."""
-    values = suspects.values
-    first = next((place for place, value in enumerate(values) if value.site == site), None)
-    if first is None:
-        return True
-    statement = SITES[site].statement
-    earlier = [v for v in values[:first] if v.site in suspects.open and first in v.reaches]
-    is_in_doubt = site in suspects.open and first not in suspects.true
-    return is_in_doubt and all(SITES[value.site].statement is statement for value in earlier)
-
-
 def _departure(
-    values: list[Value], open_: list[int], true: dict[int, list[int]], right: set[str], slope: Slope
-) -> int | None:
+    values: list[Value],
+    open_: list[int],
+    inputs: list[int],
+    true: dict[int, list[int]],
+    right: set[str],
+) -> list[int]:
+    """The first value that should be a true gradient and is not, and all that may explain that."""
     # An update only applies what the lines before it have worked out.
     working = [p for p in open_ if not applies_a_rate(SITES[values[p].site].statement)]
     working = working or [p for p in open_ if is_update(SITES[values[p].site].statement)]
     carriers = [p for p in working if any(p in values[t].reaches for t in true)]
-    skipped = _before_a_lost_slope(values, carriers[0], true, slope) if carriers else None
-    if skipped is not None and not values[skipped].moves & right:
-        return values[skipped].site
-    if len({SITES[values[place].site].statement for place in working}) == 1:
-        return values[working[0]].site
     # With right gradients beside it, the first line that only wrong ones use is the first suspect.
-    carriers = carriers or (working if right else [])
+    is_alone = len(statements(values[place].site for place in working)) == 1
+    carriers = carriers or (working if right or is_alone else [])
     if not carriers:
-        return None
-    # In t = dh * h; dz = t * (1 - h), either line may be the wrong one.
+        return working
     first = values[carriers[0]]
-    for place in carriers[1:]:
-        later = values[place]
-        goes_on = place in first.reaches and later.array.shape == first.array.shape
-        is_other = SITES[later.site].statement is not SITES[first.site].statement
-        if goes_on and is_other and (_multiplies_entrywise(later.site) or _subtracts(later.site)):
-            return None
-    return first.site
+    feeding = [place for place in inputs if carriers[0] in values[place].reaches]
+    going_on = [p for p in open_ if p in first.reaches and _goes_on(first, values[p])]
+    # A true gradient that serves no right one may not be the one that was meant. dh may lack the
+    # slope that makes it dz, and total = delta may only repeat one.
+    source = max((t for t in true if carriers[0] in values[t].reaches), default=None)
+    if source is not None and not values[source].moves & right:
+        is_repeated = any(t < source and true[t] == true[source] for t in true)
+        if is_repeated or values[source].array.shape != first.array.shape:
+            feeding.append(source)
+    return [carriers[0], *feeding, *going_on]
 
 
-def _before_a_lost_slope(
-    values: list[Value], place: int, true: dict[int, list[int]], slope: Slope
-) -> int | None:
-    """The true gradient of an activation's output, if `place` takes it for that of its input."""
-    source = max(t for t in true if place in values[t].reaches)
-    if values[source].array.shape == values[place].array.shape:
-        return None
-    output = min(true[source])
-    if _mixes_units(values[output].site):  # an equal shape before it is then mere chance
-        return None
-    for earlier, value in enumerate(values[:output]):
-        same_shape = value.array.shape == values[output].array.shape
-        has_gradient = any(earlier in matched for matched in true.values())
-        is_input = value.is_forward and output in value.reaches and same_shape
-        is_passed_over = is_input and not has_gradient and earlier >= output - 3
-        if is_passed_over and slope(earlier, np.ones(value.array.shape)):  # data has no slope
-            return source if SITES[values[source].site].hook != "argument" else None
-    return None
+def _goes_on(first: Value, later: Value) -> bool:
+    """In t = dh * h; dz = t * (1 - h), either line may be the wrong one, and so with dz += t."""
+    site, own = SITES[later.site], SITES[first.site]
+    if later.array.shape != first.array.shape:
+        return False
+    if site.hook in WRITING and own.name in (site.name, site.name.partition("[")[0]):
+        return True
+    if site.hook == "into" or applies_a_rate(site.statement):
+        return False
+    text, is_difference = ast.unparse(site.node), isinstance(getattr(site.node, "op", 0), ast.Sub)
+    mixes_entries = re.search(r"@|dot\(|matmul\(|sum\(|mean\(", text)
+    # The like of g - g.mean(0) may be short of a term.
+    return is_difference or bool(re.search(r"[-*/+]|multiply", text) and not mixes_entries)
 
 
-def _mixes_units(site: int) -> bool:
-    """Whether its last operation is a matrix product, or the sum that adds a bias to one."""
+def only_hands_on(suspects: Suspects, site: int) -> bool:
+    """Whether it passes a value on, or is in a cache. An edit there makes up for many a slip."""
+    node, statement = SITES[site].node, SITES[site].statement
+    forward = statements(value.site for value in suspects.values if value.is_forward)
+    is_cached = isinstance(statement, ast.Return) and statement in forward
+    return is_cached or (isinstance(node, ast.Name) and not _may_err(site))
+
+
+def _may_err(site: int) -> bool:
+    """Whether it does more than fetch a stored value. dz = dy may lack a factor."""
+    node = SITES[site].node
+    if isinstance(node, ast.Name):
+        return SITES[site].name.isidentifier() and "cache" not in node.id
+    if isinstance(node, ast.Subscript):
+        return isinstance(node.slice, ast.Tuple | ast.Slice)
+    return _computes(site) or getattr(getattr(node, "func", None), "attr", "") == "reshape"
+
+
+def _settings_read(sites: list[int], settings: list[int], proven: list[int]) -> list[int]:
+    """Of the indices, masks and constants, those that these lines read and no right line does."""
+
+    def used(by: list[int], use: type) -> set[tuple[ast.AST, str]]:
+        return {(SITES[s].scope, name) for s in by for name in names_in(SITES[s].statement, use)}
+
+    doubted = used(sites, ast.Load) - used(proven, ast.Load)
+    assigned = [site for site in settings if isinstance(SITES[site].statement, ast.Assign)]
+    return [s for s in assigned if used([s], ast.Store) & doubted and not _only_fetches(s)]
+
+
+def _only_fetches(site: int) -> bool:
+    """As x.shape[0], len(x) and forward(x) do."""
     node = SITES[site].node
     if isinstance(node, ast.Call):
-        return getattr(node.func, "attr", "") in ("dot", "matmul")
-    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult | ast.Add)
+        return all(map(is_variable, node.args))
+    return not _may_err(site) and isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
+
+
+def names_in(node: ast.AST, use: type) -> set[str]:
+    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
 
 
 def _true_gradients(values: list[Value], slope: Slope, any_right: bool) -> dict[int, list[int]]:
@@ -231,24 +256,7 @@ def _computes(site: int) -> bool:
         return not name.startswith(
             ("zeros", "empty", "copy", "append", "insert", "get", *RESHAPING)
         )
-    is_written = SITES[site].hook in ("into", "in_place")
+    is_written = SITES[site].hook in WRITING
     if is_written and CLEARING.search(ast.unparse(SITES[site].statement)):
         return False
     return is_written or isinstance(node, ast.BinOp | ast.UnaryOp | ast.IfExp | ast.Compare)
-
-
-def _subtracts(site: int) -> bool:
-    """Whether it is the like of g - g.mean(0), which may be short of a term."""
-    node = SITES[site].node
-    is_difference = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)
-    return is_difference and not is_update(SITES[site].statement)
-
-
-def _multiplies_entrywise(site: int) -> bool:
-    node = SITES[site].node
-    if SITES[site].hook == "into" or is_update(SITES[site].statement):
-        return False
-    text = ast.unparse(node)
-    return not re.search(r"@|dot\(|matmul\(|sum\(|mean\(", text) and bool(
-        re.search(r"[-*/+]|multiply", text)
-    )

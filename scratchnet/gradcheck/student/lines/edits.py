@@ -42,6 +42,7 @@ RENAMES = {
     "min": "max",
 }
 SLOPES = ["{0} * (1 - {0})", "(1 - {0} ** 2)", "({0} > 0)", "(1 - {0})"]
+NEAREST = 6  # names, for the kinds of edit of which there would be too many with all
 HALF_OR_TWICE = ["2 * §", "§ / 2"]
 PLAIN_STATEMENTS = ast.Assign | ast.Return | ast.If | ast.Expr
 ARITHMETIC = {"where", "clip", "sum", "mean", "max", "min", "dot", "astype", "ones_like", "array"}
@@ -222,11 +223,12 @@ def _additions(node: ast.expr, site: Site) -> Iterator[Change]:
         yield from ((node, f"§ {sign} {name}") for sign in "+-")
         yield from ((node, f"§ * {slope}({name})") for slope in slopes)
         yield from ((node, f"§ * {slope.format(name)}") for slope in SLOPES)
-    for name in [name for name in variables if name.isidentifier()][:6]:
+    for name in [name for name in variables if name.isidentifier()][:NEAREST]:
         for count in f"{name}.shape[0]", f"{name}.shape[1]", f"{name}.size":
             yield from ((term, f"§ {sign} {count}") for term in terms for sign in "/*")
     for part in filter(is_variable, parts_of(node)):
         yield from ((part, f"{function}(§)") for function in _functions(site))
+        yield from ((part, f"§ - {name}") for name in variables[:NEAREST])
 
 
 def parts_of(node: ast.AST) -> Iterator[ast.expr]:

@@ -14,7 +14,6 @@ Where that leaves several lines, they are all given.
 
 import ast
 import itertools
-import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -23,21 +22,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from scratchnet.gradcheck.student.lines.departure import names_in
 from scratchnet.gradcheck.student.lines.edits import as_written, part_changed
 from scratchnet.gradcheck.student.lines.forward_edits import Mend, mends_of, with_twins
 from scratchnet.gradcheck.student.lines.marking import name_at
-from scratchnet.gradcheck.student.lines.reference import Landmarks, is_floats
-from scratchnet.gradcheck.student.lines.search import SEARCH, in_force
+from scratchnet.gradcheck.student.lines.reference import Landmarks
+from scratchnet.gradcheck.student.lines.search import Budget, in_force, tape_of
 from scratchnet.gradcheck.student.recording.hooks import HOOKS
 from scratchnet.gradcheck.student.recording.live import reporting
-from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.recording.operations import is_real
+from scratchnet.gradcheck.student.recording.rewriting import SITES, WRITING
 from scratchnet.gradcheck.student.source import place
 from scratchnet.gradcheck.student.values import CLOSE, distance
 
 NAMED, PASSING = 2, 1  # what it counts to equal a landmark of each kind
 
 MOST_VALUES = 50_000  # over all the examples, which take a few thousand with loops over pixels
-WRITING = "into", "in_place"
 
 Trace = dict[int, list[Any]]
 """By site, in the order in which they first finished, the values that each worked out."""
@@ -92,7 +92,7 @@ class _Search:
         for site, worth in self.worth.items():  # k in the place of v is a landmark too
             if worth == NAMED and self._is_mended_by_a_landmark(site, NAMED):
                 self.worth[site] = PASSING
-        self.deadline = time.process_time() + SEARCH
+        self.budget = Budget(tape_of(examples[0].run))
 
     def by_edits(self) -> Departure | None:
         sites = [s for s in self.trace if SITES[s].hook == "computed" and self.worth[s] < NAMED]
@@ -137,7 +137,7 @@ class _Search:
 
     def _tried(self, site: int, sites: list[int], adding: bool, both: bool) -> Iterator[Mend]:
         for mend in with_twins(site, sites, adding) if both else mends_of(site, adding):
-            if time.process_time() > self.deadline:
+            if not self.budget.allows(runs=1):
                 return
             try:
                 with _made(mend), HOOKS.inspecting(self._guard(mend)):
@@ -181,7 +181,7 @@ class _Search:
             if SITES[site].hook in WRITING:  # an array that is being filled counts once it is full
                 trace.get(site, []).clear()
             if SITES[site].hook != "argument":
-                trace.setdefault(site, []).append(np.array(value) if is_floats(value) else None)
+                trace.setdefault(site, []).append(np.array(value) if is_real(value) else None)
             return value
 
         try:
@@ -254,15 +254,11 @@ def _with_those_that_serve(sites: list[int], ran: list[int]) -> set[int]:
     for site in reversed(ran):
         scope, statement = SITES[site].scope, SITES[site].statement
         targets = getattr(statement, "targets", [getattr(statement, "target", statement)])
-        stored = {(scope, name) for target in targets for name in _names(target, ast.Store)}
+        stored = {(scope, name) for target in targets for name in names_in(target, ast.Store)}
         if statement in statements or stored & wanted:
             cleared.add(site)
-            wanted |= {(scope, name) for name in _names(SITES[site].node, ast.Load)}
+            wanted |= {(scope, name) for name in names_in(SITES[site].node, ast.Load)}
     return cleared
-
-
-def _names(node: ast.AST, use: type) -> set[str]:
-    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
 
 
 def _may_be_wrong(site: int) -> bool:

@@ -11,24 +11,24 @@ from scratchnet.gradcheck.student.source import place
 from scratchnet.gradcheck.words import listed
 
 AROUND = 7  # lines that are shown on each side of the wrong one
-MOST_LISTED = 3
+MOST_LISTED = 4
 WEIGHT = ["right", "unknown", "follows", "wrong"]  # a line with several marks shows the last
 
 
 def marked_lines(suspects: Suspects, site: int | None, wrong: set[str]) -> tuple[Marked, ...]:
     """The lines that lead to a gradient, in the file's order. `site` is the wrong one, if known."""
     values = suspects.values
-    own = [p for p, value in enumerate(values) if value.site == site]
+    own = [p for p, value in enumerate(values) if value.site in suspects.first]
     unproven = [p for p in own if not suspects.backward.get(p)]
     reached = {later for p in unproven or own for later in values[p].reaches}
     # A sign does not count against a true gradient, unless it is the very mistake.
     spared = suspects.true if unproven else {}
-    marks = [] if site is None else [(site, "wrong")]
+    marks = [(each, "unknown" if site is None else "wrong") for each in suspects.first]
     for p, is_right in suspects.backward.items():
         # g[i] = a and g[j] = b fill one array, and neither is computed from the other.
-        is_beside = site is not None and _writes_into(values[p].site) == _writes_into(site) != ""
+        is_beside = site is not None and writes_into(values[p].site) == writes_into(site) != ""
         if p in reached and p not in spared and values[p].moves & wrong and not is_beside:
-            marks.append((values[p].site, "follows"))
+            marks.append((values[p].site, "unknown" if site is None else "follows"))
         else:
             marks.append((values[p].site, "right" if is_right else "unknown"))
     by_line = {}
@@ -44,7 +44,7 @@ def marked_lines(suspects: Suspects, site: int | None, wrong: set[str]) -> tuple
 def where_to_look(finding: Finding, suspects: Suspects, site: int | None) -> str:
     """What to try, for a finding that does not say so itself."""
     if site is None:
-        lines = [str(line) for line in sorted({SITES[s].node.lineno for s in suspects.open})]
+        lines = [str(line) for line in sorted({SITES[s].node.lineno for s in suspects.first})]
         if len(lines) > MOST_LISTED:
             return "Work through the lines that are marked ? again."
         s = "s" if len(lines) > 1 else ""
@@ -81,7 +81,7 @@ def name_at(site: int) -> str:
     return name if re.fullmatch(r"[\w.\[\]'-]{1,30}", name) and not is_in_lambda else ""
 
 
-def _writes_into(site: int) -> str:
+def writes_into(site: int) -> str:
     """The name of the array of which a statement sets some entries, or ""."""
     match SITES[site].statement:
         case ast.Assign(targets=[ast.Subscript(value=array)]):

@@ -8,7 +8,6 @@ import operator
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +16,19 @@ from scratchnet.gradcheck.judge import judge
 from scratchnet.gradcheck.numeric.quick import agrees, direction, quick_slope
 from scratchnet.gradcheck.pair import Pair
 from scratchnet.gradcheck.report import Finding, Report
-from scratchnet.gradcheck.student.lines.departure import Suspects, Value, find_suspects, sampled
-from scratchnet.gradcheck.student.lines.search import at_site, blame
+from scratchnet.gradcheck.student.learning.axes import softmax_over_all
+from scratchnet.gradcheck.student.lines.departure import (
+    Suspects,
+    Value,
+    find_suspects,
+    only_hands_on,
+    sampled,
+)
+from scratchnet.gradcheck.student.lines.search import Budget, blame, tape_of
 from scratchnet.gradcheck.student.recording.hooks import HOOKS
 from scratchnet.gradcheck.student.recording.live import reporting
 from scratchnet.gradcheck.student.recording.operations import is_real, is_table
-from scratchnet.gradcheck.student.recording.rewriting import SITES
+from scratchnet.gradcheck.student.recording.rewriting import SITES, WRITING
 
 UPSTREAM = 9173  # a seed of its own, so that dy is none of the directions below
 CLOSE = 1e-4  # for sifting edits. The one that is left gets the full check
@@ -59,30 +65,35 @@ def locate(finding: Finding, pair: Pair, verdicts: Mapping[str, str]) -> Finding
         # Two lambdas on one line cannot always be told apart.
         again = patient.gradients()
         if can_report and all(_same([again[name]], [gradients[name]]) for name in gradients):
-            suspects = _suspects(patient, wrong, right)
-            softmax = None if right else _whole_softmax(finding, suspects)
+            suspects = _widened(_suspects(patient, wrong, right), finding.kind, wrong, right)
+            patient.budget = Budget(tape_of(patient.gradients))
+            softmax = None if right else softmax_over_all(finding, suspects)
             return softmax or blame(finding, suspects, patient, wrong)
     return finding
 
 
-def _whole_softmax(finding: Finding, suspects: Suspects) -> Finding | None:
-    """With a softmax over all of a matrix, no line of the usual backward pass can be right."""
-    for value in suspects.values if not suspects.true else ():
-        is_matrix = value.is_forward and value.array.ndim == 2 and min(value.array.shape) > 1
-        is_quotient = isinstance(getattr(SITES[value.site].node, "op", None), ast.Div)
-        if is_matrix and is_quotient and value.array.min() > 0 and np.isclose(value.array.sum(), 1):
-            message = (
-                "The gradients are wrong, and this softmax adds up to 1 over the whole matrix. If"
-                " that is a batch, sum over each example's classes, with an axis and keepdims=True."
-            )
-            return at_site(replace(finding, message=message), value.site)
-    return None
+def _widened(suspects: Suspects, kind: str, wrong: set[str], right: set[str]) -> Suspects:
+    """Some kinds of mistake can be made at lines other than the first whose value is wrong."""
+    values, more = suspects.values, []
+    working = [site for site in suspects.unproven if not only_hands_on(suspects, site)]
+    handing_in = [value.site for value in values if value.is_handed_in]
+    if kind in ("shape", "rearranged") and not suspects.first:
+        more = working + handing_in
+    elif kind == "shape" or (kind == "rearranged" and len(wrong) > 1):  # they may be swapped
+        more = handing_in
+    elif kind == "rearranged":
+        more = [site for site in working if getattr(SITES[site].node, "attr", "") == "T"]
+    elif kind == "state":
+        more = working + [value.site for value in values if SITES[value.site].hook in WRITING]
+    elif kind == "constant_factor" and suspects.first and not right:
+        more = [values[place].site for place in suspects.true]
+    return suspects._replace(first=suspects.first + more)
 
 
 class _Patient:
     """A quick test of a pair at one point: one upstream gradient, one direction for each array."""
 
-    is_exact = True
+    budget: Budget
 
     def __init__(self, pair: Pair, active: list[int], x: np.ndarray | None = None) -> None:
         pair.select(active, True)
@@ -180,7 +191,7 @@ class _Notes:
         if not is_real(value) or is_table(value):
             return value
         if slot == self.slot and self.occurrence in (None, count):
-            writes = SITES[slot.site].hook in ("into", "in_place")
+            writes = SITES[slot.site].hook in WRITING
             shift = self.nudge(np.asarray(value))
             is_written = writes and isinstance(value, np.ndarray)
             value = operator.iadd(value, shift) if is_written else value + shift

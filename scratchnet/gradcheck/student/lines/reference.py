@@ -13,6 +13,7 @@ import numpy as np
 
 from scratchnet.gradcheck.student.recording.hooks import Hooks
 from scratchnet.gradcheck.student.recording.live import rewriting
+from scratchnet.gradcheck.student.recording.operations import is_real
 from scratchnet.gradcheck.student.recording.rewriting import NAME, SITES
 from scratchnet.gradcheck.student.recording.tape import Tape
 from scratchnet.gradcheck.watching import PLUMBING, watch
@@ -56,12 +57,8 @@ def landmarks_of(run: Callable[[], Any]) -> Landmarks:
     return Landmarks(_distinct(named), _distinct(passing))
 
 
-def is_floats(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.generic | float) and np.result_type(value).kind == "f"
-
-
 def _is_small(value: Any) -> bool:
-    return is_floats(value) and 0 < np.size(value) <= MOST_ENTRIES
+    return is_real(value) and 0 < np.size(value) <= MOST_ENTRIES
 
 
 def _distinct(arrays: list[np.ndarray]) -> list[np.ndarray]:

@@ -2,7 +2,6 @@
 
 import ast
 import copy
-import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -11,22 +10,50 @@ from typing import Any, Protocol
 import numpy as np
 
 from scratchnet.gradcheck.report import Finding
-from scratchnet.gradcheck.student.lines.departure import Suspects, is_first_open
+from scratchnet.gradcheck.student.lines.departure import Suspects, only_hands_on, statements
 from scratchnet.gradcheck.student.lines.edits import Edit, as_written, edits_of, part_changed
-from scratchnet.gradcheck.student.lines.marking import marked_lines, where_to_look
+from scratchnet.gradcheck.student.lines.marking import marked_lines, where_to_look, writes_into
 from scratchnet.gradcheck.student.recording.hooks import HOOKS
 from scratchnet.gradcheck.student.recording.rewriting import SITES, rewritten_edit
+from scratchnet.gradcheck.student.recording.tape import Tape
 from scratchnet.gradcheck.student.source import place
 
-SEARCH = 4.0  # seconds of CPU. What is not found by then costs a hint, and never a verdict
+SEARCH = 2_500_000_000  # entries that are read: some seconds. Running out costs only a hint
+FOR_RIVALS = 0.25  # of that, once an edit is found, to see whether another line has one too
+WORK_OF_A_CALL = 1_000  # under the hooks
+WORK_OF_AN_EDIT = 60_000  # writing it and compiling it
+WORK_OF_A_RUN = 200_000  # setting it up, and comparing what it gives
+RUNS_OF_A_PROOF = 50  # what the whole check costs
+LAST_ROUND = 2
 SCREENED = 3  # times that edits are evaluated at a site in a loop
 MOST_SCREENED = 20_000  # entries. With larger values, screening costs as much as trying
+
+
+class Budget:
+    """The work that a search has left. It is counted, so every machine finds the same."""
+
+    def __init__(self, tape: Tape, start: int = 0, end: int | None = None) -> None:
+        """That part of the tape is one run of the code."""
+        self.left: float = SEARCH
+        self._run = WORK_OF_A_RUN + tape.work(WORK_OF_A_CALL, start, end)
+
+    def allows(self, runs: int, edits: int = 1) -> bool:
+        """Whether any is left. This much is then taken off."""
+        had_some = self.left > 0
+        self.left -= runs * self._run + edits * WORK_OF_AN_EDIT
+        return had_some
+
+
+def tape_of(run: Callable[[], Any]) -> Tape:
+    with HOOKS.heard_by(None, tape := Tape()), suppress(Exception):
+        run()
+    return tape
 
 
 class Patient(Protocol):
     """Code with a wrong gradient, which can be run with an edit in force."""
 
-    is_exact: bool  # `run` measures every gradient, and takes none on trust
+    budget: Budget
 
     def run(self) -> Collection[str]:
         """Run it once, and give the names of the gradients that seem right."""
@@ -40,18 +67,31 @@ def blame(finding: Finding, suspects: Suspects, patient: Patient, wrong: set[str
 
     Where the measurements leave several lines open, it names none, and lists them.
     """
-    edit, is_whole = _search(suspects, patient, wrong)
-    site = edit.site if edit and (is_whole or suspects.departure is None) else suspects.departure
-    fix = as_written(edit) if edit and is_whole else None
+    if mends := _search(suspects, patient, wrong):
+        if len(measured := statements(suspects.first)) == 1:  # that decides between equal edits
+            mends = [edit for edit in mends if SITES[edit.site].statement in measured] or mends
+        suspects = suspects._replace(first=_mended_at(mends, suspects))
+    site = suspects.first[0] if len(statements(suspects.first)) == 1 else None
     message = f"{finding.message} {where_to_look(finding, suspects, site)}".strip()
-    if edit and is_whole:
-        if finding.kind == "unknown" and (part := part_changed(edit)):
+    if mends and site is not None:
+        if finding.kind == "unknown" and (part := part_changed(mends[0])):
             what = f"how it uses `{part}`" if part.isidentifier() else f"`{part}`"
             message += f" Look closely at {what}."
-        message = _about_its_loop(edit) or message
-    marked = marked_lines(suspects, site, wrong)
+        message = _about_its_loop(mends[0]) or message
+    fix, marked = as_written(mends[0]) if mends else None, marked_lines(suspects, site, wrong)
     finding = replace(finding, message=message, fix=fix, marked=marked)
     return finding if site is None else at_site(finding, site)
+
+
+def _mended_at(mends: list[Edit], suspects: Suspects) -> list[int]:
+    """The sites of the edits, and those that such an edit does not clear."""
+    sites = [edit.site for edit in mends]
+    if only_hands_on(suspects, sites[0]):
+        return sites + suspects.first
+    # No edit reaches the index of dh[h < 0] = 0, and one of dh can make up for it.
+    names = {SITES[site].name for site in sites} - {""}
+    masking = [site for site in suspects.unproven if writes_into(site) in names]
+    return sites + masking + suspects.rivals
 
 
 def _about_its_loop(edit: Edit) -> str:
@@ -70,28 +110,46 @@ def at_site(finding: Finding, site: int) -> Finding:
     return replace(finding, **place(SITES[site].label, SITES[site].node.lineno))
 
 
-def _search(suspects: Suspects, patient: Patient, wrong: set[str]) -> tuple[Edit | None, bool]:
-    """An edit that mends it all, or else one that mends a part. The second value says which."""
-    deadline, partial = time.process_time() + SEARCH, None
-    before = _right_under(None, patient)
-    for edit in _guesses(suspects, patient, deadline) if before is not None else ():
-        right = _right_under(edit, patient)
-        if right is not None and before is not None and right >= before and right & wrong:
-            if right >= wrong:
-                with suppress(Exception), in_force(edit, recorded=True):
-                    if patient.passes():
-                        return edit, True
-            elif patient.is_exact and not before & wrong and is_first_open(suspects, edit.site):
-                partial = partial or edit
-        if time.process_time() > deadline:
-            break
-    return partial, False
+def _search(suspects: Suspects, patient: Patient, wrong: set[str]) -> list[Edit]:
+    """The best edits that mend every gradient, one for each line that has any.
+
+    The smallest edits are tried first, at the likeliest lines. Once one is found, the other lines
+    are still tried, with edits that are no larger. A line that is shown right comes last.
+    """
+    mends, best, wanted = list[Edit](), (True, LAST_ROUND), set[str]()
+    with suppress(Exception):
+        wanted = wrong | set(patient.run())
+    for round_, site in _in_order(suspects) if wanted else ():
+        is_call = SITES[site].name.startswith("(")  # dw, db = backward(...) reaches all within it
+        rank = is_call or only_hands_on(suspects, site) or site in suspects.proven, round_
+        if rank > best or SITES[site].statement in statements(edit.site for edit in mends):
+            continue
+        for edit in _guesses(site, round_, patient):
+            if _is_a_mend(edit, patient, wanted):
+                if not mends:
+                    patient.budget.left = FOR_RIVALS * SEARCH
+                mends, best = [*mends, edit] if rank == best else [edit], rank
+                break
+    # An edit that does without a function is no rival to one that mends its formula.
+    formulas = (SITES[e.site].scope for e in mends if not isinstance(e.part, ast.Call))
+    mended = {getattr(scope, "name", "") for scope in formulas} - {""}
+    return [edit for edit in mends if _called_by(edit.part) not in mended] or mends
 
 
-def _right_under(edit: Edit | None, patient: Patient) -> set[str] | None:
-    with suppress(Exception), in_force(edit or Edit(-1, "None")):
-        return set(patient.run())
-    return None
+def _called_by(node: ast.AST | None) -> str:
+    return ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
+
+
+def _is_a_mend(edit: Edit, patient: Patient, wanted: set[str]) -> bool:
+    with suppress(Exception):
+        with in_force(edit):
+            if not wanted.issubset(patient.run()):
+                return False
+        with in_force(edit, recorded=True):
+            if patient.passes():
+                return True
+        patient.budget.allows(RUNS_OF_A_PROOF)
+    return False
 
 
 def in_force(edit: Edit, recorded: bool = False) -> AbstractContextManager[None]:
@@ -100,16 +158,18 @@ def in_force(edit: Edit, recorded: bool = False) -> AbstractContextManager[None]
     return HOOKS.editing(edit.site, lambda names: eval(code, names))
 
 
-def _guesses(suspects: Suspects, patient: Patient, deadline: float) -> Iterator[Edit]:
-    """The smallest edits first, and the likeliest lines first."""
+def _in_order(suspects: Suspects) -> list[tuple[int, int]]:
+    """Each round of edits with each site."""
     first, rest, others = suspects.unproven[:3], suspects.unproven[3:], suspects.others
-    rounds = [(0, first), (1, first), (0, rest), (2, first), (1, rest), (0, others), (2, rest)]
-    for round_, sites in [*rounds, (1, others), (2, others)]:
-        for site in sites:
-            if time.process_time() > deadline:
-                return
-            if edits := list(edits_of(site, round_)):
-                yield from _screened(edits, patient.run)
+    rounds = [(0, first), (0, rest), (1, first), (0, others), (2, first), (1, rest), (2, rest)]
+    rounds += [(1, others), (2, others)]
+    return [(round_, site) for round_, sites in rounds for site in sites]
+
+
+def _guesses(site: int, round_: int, patient: Patient) -> Iterator[Edit]:
+    edits = list(edits_of(site, round_)) if patient.budget.left > 0 else []
+    if edits and patient.budget.allows(1, len(edits)):
+        yield from (edit for edit in _screened(edits, patient.run) if patient.budget.allows(runs=1))
 
 
 def _screened(edits: list[Edit], run: Callable[[], Any]) -> list[Edit]:

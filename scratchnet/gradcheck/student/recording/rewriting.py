@@ -22,6 +22,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 NAME = "__trace__"
+WRITING = "into", "in_place"  # the hooks of sites that change an array
 ARRAY_ATTRIBUTES = {"T", "mT", "real", "A", "A1", "values", "iloc", "loc"}
 
 

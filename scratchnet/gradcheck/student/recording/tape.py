@@ -73,6 +73,16 @@ class Tape:
     def is_full(self) -> bool:
         return self.size > self.limit
 
+    def work(self, call: int, start: int = 0, end: int | None = None) -> int:
+        """The entries that operations read, and `call` for each. No machine's speed changes it."""
+        operations = self.operations[start:end]
+        read = [
+            each.value if each.kind == "getitem" else self.operations[k].value  # only that part
+            for each in operations
+            for k in each.operands
+        ]
+        return call * len(operations) + sum(v.size for v in read if isinstance(v, np.ndarray))
+
     def mark(self) -> int:
         """The present time, from which a replay can later start."""
         self._mark = len(self.operations)

@@ -1,7 +1,10 @@
 """Naming the wrong line of a training step. The tape says what each value was computed from."""
 
 import ast
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import compress, islice
 from typing import Any
@@ -11,7 +14,8 @@ import numpy as np
 from scratchnet.gradcheck.numeric.quick import quick_slope
 from scratchnet.gradcheck.report import Finding, Report
 from scratchnet.gradcheck.student.lines.departure import Suspects, Value, find_suspects, sampled
-from scratchnet.gradcheck.student.lines.search import blame
+from scratchnet.gradcheck.student.lines.edits import Edit, as_written
+from scratchnet.gradcheck.student.lines.search import Budget, at_site, blame, in_force
 from scratchnet.gradcheck.student.recording.operations import is_real
 from scratchnet.gradcheck.student.recording.replay import Replay
 from scratchnet.gradcheck.student.recording.rewriting import SITES
@@ -24,6 +28,7 @@ from scratchnet.gradcheck.student.steps.rerun import Again
 from scratchnet.gradcheck.student.steps.step import Step
 
 OTHER_LOSSES = 3
+LIKE_A_SIGMOID = r"1[-+/() 1.0]*/[-+/() 1.0]*([\w.]*exp)\(-?(\w+)\)[-+() 1.0]*"
 
 
 def located(
@@ -33,6 +38,10 @@ def located(
 
     An edit has to mend this step, which `again` takes, and the `others` too.
     """
+    finding = report.diagnosis[0]
+    if again and (edit := _miswritten_sigmoid(reading.measurement.step, again)):
+        message = "The backward pass is right for a sigmoid, but this is not a sigmoid's formula."
+        return at_site(replace(finding, message=message, fix=as_written(edit)), edit.site)
     wrong = {argument.name for argument in report.arguments if argument.verdict == "fail"}
     readings = [reading]
     if not reading.right:  # then the loss is only a guess, and the lines may tell which is meant
@@ -41,14 +50,47 @@ def located(
         readings += [reading._replace(loss=loss) for loss in islice(allowed, OTHER_LOSSES)]
     suspects = max((_suspects(each, report) for each in readings), key=_progress)
     if has_wrong_penalty(reading):  # the loss may as well be the wrong one of the two
-        suspects = suspects._replace(departure=None, open=[])
+        suspects = suspects._replace(first=[])
     elif (site := likely_site(reading)) is not None:
-        suspects = suspects._replace(departure=site)
+        suspects = suspects._replace(first=[site])
     elif (site := _update_of_another_sign(reading)) is not None:
         update = SITES[site].statement
         parts = [each for each in suspects.unproven if SITES[each].statement is update]
-        suspects = suspects._replace(departure=site, unproven=parts, others=[])
-    return blame(report.diagnosis[0], suspects, _Patient(reading, again, others), wrong)
+        suspects = suspects._replace(first=[site], unproven=parts, others=[])
+    elif finding.kind == "constant_factor" and _is_matter_of_scale(reading):
+        own = [v.site for v in suspects.values if v.moves <= {*reading.right} and not v.is_forward]
+        rivals = [site for site in own if site in suspects.proven][:1]
+        suspects = suspects._replace(first=suspects.first + rivals, rivals=rivals)
+    return blame(finding, suspects, _Patient(reading, again, others), wrong)
+
+
+def _is_matter_of_scale(reading: Agreement) -> bool:
+    """If half of the gradients are a multiple of the rest, either half may be the wrong one."""
+    times = np.array([reading.ratios.get(n, np.nan) / reading.factors[n] for n in reading.wrong])
+    counts = np.maximum(times, 1 / times)  # such as the batch size
+    is_count = (times > 0).all() and np.allclose(counts, counts[0].round(), 1e-3)
+    return bool(is_count) and len(reading.right) <= len(reading.wrong)
+
+
+def _miswritten_sigmoid(step: Step, again: Again) -> Edit | None:
+    """With 1 / (1 + exp(z)) or 1 / 1 + exp(-z), the usual backward pass fails."""
+    for number in sorted(step.sites):
+        site = SITES[number]
+        formula = re.fullmatch(LIKE_A_SIGMOID, ast.unparse(site.node))
+        if not formula or site.hook != "computed" or not isinstance(site.statement, ast.Return):
+            continue
+        edit = Edit(number, "1 / (1 + {}(-{}))".format(*formula.groups()))
+        if edit.expression != formula[0].replace("1.0", "1"):
+            with suppress(Exception), in_force(edit, recorded=True):
+                if _two_right_steps(again):
+                    return edit
+    return None
+
+
+def _two_right_steps(again: Again) -> Agreement | None:
+    """The reading of the first, if both are right."""
+    readings = [read(each.step) for each in again.record(2)]
+    return readings[0] if readings and all(each and each.agrees for each in readings) else None
 
 
 def _update_of_another_sign(reading: Agreement) -> int | None:
@@ -164,6 +206,8 @@ class _Patient:
     def __init__(self, reading: Agreement, again: Again | None, others: list[Again]) -> None:
         self.others = others
         self.reading, self.again, self.step = reading, again, reading.measurement.step
+        stretch = self.step.stretch
+        self.budget = Budget(stretch.tape, stretch.start, stretch.end)
         self.real = {each.name: values_after(self.step, each) for each in self.step.parameters}
         self.start = {each.name: values_before(self.step, each) for each in self.step.parameters}
         self.losses = [x for x in reading.measurement.losses if is_allowed(self.step, x)]
@@ -171,7 +215,6 @@ class _Patient:
         self.is_plain = all(
             np.array_equal(a, reading.measurement.start[n]) for n, a in self.start.items()
         )
-        self.is_exact = self.is_plain and not reading.claims.bent
 
     def run(self) -> set[str]:
         if self.again is None:
@@ -194,16 +237,12 @@ class _Patient:
 
     def passes(self) -> bool:
         assert self.again
-        recorded = self.again.record(2)
-        readings = [read(each.step) for each in recorded]
-        if not readings or not all(each and each.agrees for each in readings):
+        if not (first := _two_right_steps(self.again)):
             return False
         for each in (recorded for other in self.others for recorded in other.record(1)):
             elsewhere = read(each.step)
             if elsewhere and elsewhere.wrong:
                 return False
-        first = readings[0]
-        assert first
         kept = set(first.right) >= {*self.reading.right, *self.reading.wrong}
         is_excused = first.measurement.allowance.kind not in (
             "",

@@ -229,3 +229,9 @@ def test_what_the_search_finds_depends_on_its_work_and_on_no_clock(tmp_path, mon
     assert first_finding(tmp_path, code)[1].fix
     monkeypatch.setattr("scratchnet.gradcheck.student.lines.search.SEARCH", 1)
     assert not first_finding(tmp_path, code)[1].fix
+
+
+def test_an_edit_that_makes_a_loop_endless_is_given_up(tmp_path):
+    counting = "    k = 0\n    while k != 1:\n        k = k + 1\n    dpicked = k * dz @ w"
+    finding = first_finding(tmp_path, LAYER.replace("    dpicked = dz @ w.T", counting))[1]
+    assert finding.fix == "dpicked = k * dz @ w.T"

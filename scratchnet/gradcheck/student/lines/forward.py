@@ -13,7 +13,6 @@ Where that leaves several lines, they are all given.
 """
 
 import ast
-import itertools
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -37,7 +36,6 @@ from scratchnet.gradcheck.student.values import CLOSE, distance
 
 NAMED, PASSING = 2, 1  # what it counts to equal a landmark of each kind
 
-MOST_VALUES = 50_000  # over all the examples, which take a few thousand with loops over pixels
 
 Trace = dict[int, list[Any]]
 """By site, in the order in which they first finished, the values that each worked out."""
@@ -149,13 +147,12 @@ class _Search:
 
     def _guard(self, mend: Mend) -> Callable[[int, Any], Any]:
         """Ends a run in which an edit makes a loop endless, or puts a list inside itself."""
-        count = itertools.count()
-        no_lists = {edit.site for edit in mend.edits} - self.gave_lists
+        counted, no_lists = self.budget.guard(), {e.site for e in mend.edits} - self.gave_lists
 
         def guard(site: int, value: Any) -> Any:
-            if next(count) > MOST_VALUES or (site in no_lists and isinstance(value, list)):
+            if site in no_lists and isinstance(value, list):
                 raise RuntimeError("This edit is no mend.")
-            return value
+            return counted(site, value)
 
         return guard
 

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -24,6 +25,7 @@ WORK_OF_A_CALL = 1_000  # under the hooks
 WORK_OF_AN_EDIT = 60_000  # writing it and compiling it
 WORK_OF_A_RUN = 200_000  # setting it up, and comparing what it gives
 RUNS_OF_A_PROOF = 50  # what the whole check costs
+MOST_VALUES, ENDLESS = 50_000, 10  # a run may give so many values, and so many for each operation
 LAST_ROUND = 2
 SCREENED = 3  # times that edits are evaluated at a site in a loop
 MOST_SCREENED = 20_000  # entries. With larger values, screening costs as much as trying
@@ -42,6 +44,18 @@ class Budget:
         had_some = self.left > 0
         self.left -= runs * self._run + edits * WORK_OF_AN_EDIT
         return had_some
+
+    def guard(self) -> Callable[[int, Any], Any]:
+        """For `HOOKS.inspecting`: it ends a run in which an edit makes a loop endless."""
+        count = itertools.count()
+
+        def guard(site: int, value: Any) -> Any:
+            if next(count) > MOST_VALUES + self._run // WORK_OF_A_CALL * ENDLESS:
+                self.left -= next(count) * WORK_OF_A_CALL
+                raise RuntimeError("This edit is no mend.")
+            return value
+
+        return guard
 
 
 def tape_of(run: Callable[[], Any]) -> Tape:
@@ -142,7 +156,7 @@ def _called_by(node: ast.AST | None) -> str:
 
 def _is_a_mend(edit: Edit, patient: Patient, wanted: set[str]) -> bool:
     with suppress(Exception):
-        with in_force(edit):
+        with in_force(edit), HOOKS.inspecting(patient.budget.guard()):
             if not wanted.issubset(patient.run()):
                 return False
         with in_force(edit, recorded=True):

@@ -357,3 +357,18 @@ for _ in range(10000):
 def test_a_tiny_start_is_named_in_a_long_run_unless_training_outlasts_it(check):
     assert cautions(check(source=DEEP)) == [("poor_start", 4)]
     assert not cautions(check("1e-5", "1e-2", source=DEEP))
+
+
+def test_a_buffer_that_is_filled_entry_by_entry_is_no_optimiser(check):
+    source = """\
+import numpy as np
+A, b, low = np.random.randn(3, 8), np.random.randn(8), np.zeros(8)
+for x in np.random.rand(20, 3):
+    h = np.tanh(x @ A)
+    miss = h @ b - x[0]
+    for j in range(8):
+        low[j] = miss * b[j] * (1 - h[j] ** 2)
+    A -= 0.01 * x[:, None] @ low.reshape(1, -1)
+    b -= 0.01 * miss * h
+"""
+    assert check(source=source).reports[0].optimizer == "plain gradient descent"

@@ -89,7 +89,8 @@ def clipping(step: Step) -> Allowance:
         if operation.kind == "clip" and not stretch.is_source(node):
             instead[node] = _operand(0)
         elif node in gradients and operation.kind in ("minimum", "maximum", "setitem"):
-            bound = _number(stretch, operation.operands[-1])
+            last = operation.operands[-1]  # in g[i] = error * slope, that is no bound
+            bound = 0.0 if last in gradients else _number(stretch, last)
             if operation.kind == "setitem" and bound:
                 instead[node] = _store_unless_it_clips
             elif operation.kind == ("minimum" if bound > 0 else "maximum") and bound:

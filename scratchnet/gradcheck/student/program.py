@@ -287,7 +287,7 @@ def _discovered(run: Run, namespace: dict[str, Any]) -> list[Found]:
         for module in run.loader.modules:
             namespace |= {k: v for k, v in vars(module).items() if k not in namespace}
         found = discover(namespace, run.calls(), imported=True)
-    if not run.watcher.watched and any(each.status == "unchecked" for each in found):
+    if not run.watcher.watched and any(f.status == "unchecked" or not f.certain for f in found):
         with np.errstate(all="ignore"):
             train_uncalled(run.watcher, methods=True)
     return [each for each in found if each.own_example or not run.has_checked(each.functions[0])]

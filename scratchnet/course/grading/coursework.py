@@ -16,6 +16,7 @@ from scratchnet.course.grading.submissions import code_files, original_stem
 from scratchnet.course.stages import check_exercise
 from scratchnet.course.workspace import MARKER, Workspace
 from scratchnet.errors import InputError
+from scratchnet.gradcheck.report import Finding
 from scratchnet.gradcheck.student import Limits
 from scratchnet.gradcheck.student.library import library_name
 from scratchnet.gradcheck.student.source import defined_names, read_pieces
@@ -31,7 +32,6 @@ class Found(NamedTuple):
     path: Path
     file: str  # as the student knows it
     cell: int | None = None
-    lines_above: int = 0  # in the cell
 
 
 def exercises_set(words: Iterable[str]) -> list[str]:
@@ -106,8 +106,9 @@ def _answers_in(path: Path, folder: Path, in_workspace: bool) -> Iterator[Found]
         if name in EXERCISES:
             saved = path.with_name(f"{path.name}-answers") / f"{name}.py"
             saved.parent.mkdir(exist_ok=True)
-            saved.write_text(piece.code[magic.end() :].rstrip() + "\n", "utf-8")
-            yield Found(name, saved, file, piece.cell, magic[0].count("\n"))
+            blank = "\n" * magic[0].count("\n")  # so that its lines have the cell's numbers
+            saved.write_text(blank + piece.code[magic.end() :].rstrip() + "\n", "utf-8")
+            yield Found(name, saved, file, piece.cell)
     if cells or LESSON.match(original_stem(path.name)):  # a lesson's own code is no answer
         return
     names = [name for piece in pieces for name in _by_heading(piece.code)]
@@ -168,10 +169,12 @@ def _checked(answer: Found, folder: Path, limits: Limits) -> Answer:
     for report in passed:
         last.flags |= report.flags
     if answer.cell:
-        last.diagnosis = [
-            replace(f, file=answer.file, cell=answer.cell, line=f.line + answer.lines_above)
-            if f.line
-            else f
-            for f in last.diagnosis
-        ]
+        last.diagnosis = [_in_its_cell(finding, answer) for finding in last.diagnosis]
     return Answer(_place(answer), last, earned)
+
+
+def _in_its_cell(finding: Finding, answer: Found) -> Finding:
+    marked = tuple(replace(line, file=answer.file, cell=answer.cell) for line in finding.marked)
+    if finding.line is None:
+        return replace(finding, marked=marked)
+    return replace(finding, file=answer.file, cell=answer.cell, marked=marked)

@@ -71,7 +71,9 @@ def test_a_file_and_a_cell_that_disagree_need_a_person(tmp_path, inline):
 
 def test_a_mistake_in_a_cell_is_placed_in_the_notebook(tmp_path):
     work = check(tmp_path, {"01.ipynb": notebook("# Text.", cell(SQUARE, WRONG))})
-    assert work.reports[0].diagnosis[0].location == "01.ipynb, cell 2, line 5"
+    finding = work.reports[0].diagnosis[0]
+    assert finding.location == "01.ipynb, cell 2, line 5"
+    assert [(each.file, each.cell, each.line) for each in finding.marked] == [("01.ipynb", 2, 5)]
 
 
 def test_each_stage_is_an_equal_part(tmp_path, inline):

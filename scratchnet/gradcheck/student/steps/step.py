@@ -130,7 +130,10 @@ def _moved_by_outputs(step: Step) -> list[Carried]:
 
 
 def _unused(step: Step, carried: list[Carried]) -> list[Carried]:
-    """What is moved by the parameters' own statement or rate, though no loss depends on it."""
+    """What is moved by the parameters' own statement or rate, though no loss depends on it.
+
+    A gradient depends on every parameter, which a running mean of one layer does not.
+    """
     stretch, used = step.stretch, step.forward | step.updating
 
     def marks(each: Carried) -> set[tuple[str, int]]:
@@ -144,7 +147,7 @@ def _unused(step: Step, carried: list[Carried]) -> list[Carried]:
         each
         for each in carried
         if used.isdisjoint(alias for node in each.nodes for alias in stretch.aliases(node))
-        and each.afters[-1].time in step.from_outputs
+        and step.flow.parameters_at(each.afters[-1]).bit_count() == len(step.parameters)
         and not usual.isdisjoint(marks(each))
         and not all(_is_kept(stretch, c.held, c.node) for c in each.changes)
     ]

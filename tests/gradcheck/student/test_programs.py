@@ -679,3 +679,10 @@ def test_a_wrong_step_whose_forward_pass_ends_the_iteration_before_fails(check):
         "for _", forward.replace("  ", "") + "for _"
     )
     assert check(f"{code}    {forward}", "h**2", "h").verdict == "fail"
+
+
+def test_weighted_errors_are_not_judged_by_a_loss_that_the_program_never_meant(check):
+    weighted = "(h @ W[1] - T) * np.arange(1.0, 8)[:, None]"
+    result = check(LAYERS, "h @ W[1] - T", weighted)
+    assert result.verdict == "inconclusive"
+    assert "weights its errors" in result.diagnosis[0].message

@@ -23,6 +23,7 @@ SHARP = 200  # a slope says something if it is this many times its error
 LARGEST_RATIO = 10  # of two rates that were chosen, and that only happen to match a batch's size
 FEW_OUTPUTS = 2  # with no more, a lost slope of the output is one factor for all parameters
 UNCLEAR = "it is not clear which loss its step is meant to follow. Work that out in the loop"
+WEIGHTED = "it weights its errors, so no usual loss fits. Work out your own in the loop"
 FAMILIES = {"squared error": "squared", "cross-entropy": "log", "binary cross-entropy": "log"}
 
 
@@ -123,6 +124,8 @@ def _beyond_doubt(step: Step, reading: Agreement) -> Agreement:
         raise Undecided("one iteration updates its weights in several stages")
     # A loss that we only suppose has to account for the step: with no error, there is no step.
     here, is_supposed = reading.measurement, reading.loss.kind != OWN and not step.families
+    if is_supposed and _weights_its_errors(step):
+        raise Undecided(WEIGHTED)
     is_supposed &= not any(here.start[name].ndim > 1 for name in reading.right)
     if is_supposed and not here.kept_totals and here.moves_without(errors_of(step)):
         raise Undecided(UNCLEAR)
@@ -131,6 +134,24 @@ def _beyond_doubt(step: Step, reading: Agreement) -> Agreement:
         if is_plain and is_surely_bent(step, each, scaled=each.name in reading.ratios):
             raise Undecided(f"the gradient of {each.name} was not found behind its optimiser")
     return reading
+
+
+def _weights_its_errors(step: Step) -> bool:
+    """Whether they are multiplied by positive data that is no input, as class weights are."""
+    stretch = step.stretch
+    errors = {error for loss in step.losses for error in loss.errors}
+    for node in step.updating - step.forward:
+        operation = stretch.operations[node]
+        if operation.kind != "mul" or errors.isdisjoint(near(stretch, node, {"mul", "div", "neg"})):
+            continue
+        for factor in operation.operands:
+            value = stretch.operations[factor].value
+            sources = stretch.ancestors([stretch.tape.moment(factor, node)])
+            is_input = any(np.ndim(stretch.operations[n].value) > 1 for n in sources & step.forward)
+            is_data = isinstance(value, np.ndarray) and not step.flow.parameters_in(factor)
+            if is_data and not is_input and 0 < value.min() < value.max():
+                return True
+    return False
 
 
 def _readings(measurement: Measurement) -> Iterator[Agreement]:

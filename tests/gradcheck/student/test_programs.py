@@ -686,3 +686,18 @@ def test_weighted_errors_are_not_judged_by_a_loss_that_the_program_never_meant(c
     result = check(LAYERS, "h @ W[1] - T", weighted)
     assert result.verdict == "inconclusive"
     assert "weights its errors" in result.diagnosis[0].message
+
+
+def test_each_line_that_moves_a_part_of_a_wrong_array_is_a_suspect(check):
+    code = """\
+import numpy as np
+w = np.array([0.3, -0.4, 0.2])
+for _ in range(100):
+    for x, t in [([0.5, 0.2], 0.7), ([0.9, -0.4], 0.1)]:
+        miss = t - (w[0] * x[0] + w[1] * x[1] + w[2])
+        for j in range(2):
+            g = miss * x[j]
+            w[j] = w[j] + 0.1 * g
+        w[2] = w[2] + 0.1 * np.sin(miss * 3) * np.cos(w[2])
+"""
+    assert "8 and 9 again" in check(code).diagnosis[0].message

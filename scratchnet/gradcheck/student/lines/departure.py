@@ -95,7 +95,8 @@ def find_suspects(
     # A function that gives a right gradient for one caller is right for the others too.
     helpers = [site for site in serving if isinstance(SITES[site].statement, ast.Return)]
     inputs = [p for p in unproven if _may_err(values[p].site) and values[p].site not in helpers]
-    first = sites(_departure(values, widest_open, inputs, true, right))
+    departure = _departure(values, widest_open, inputs, true, right)
+    first = sites(departure + _partial_updates(values, open_, departure))
     proven = [site for site in serving if site not in sites(unproven)]
     first += _settings_read(first, _settings(first, visited, values), proven)
     others = [site for site in dict.fromkeys(others) if site not in sites(likeliest)]
@@ -141,6 +142,22 @@ def _departure(
         if is_repeated or values[source].array.shape != first.array.shape:
             feeding.append(source)
     return [carriers[0], *feeding, *going_on]
+
+
+def _partial_updates(values: list[Value], open_: list[int], first: list[int]) -> list[int]:
+    """Where several lines each move a part of an array, such as a row of biases, any may err."""
+    found = []
+    for name in sorted({name for place in first for name in values[place].moves}):
+        part_of_it = rf"(\w+\.)*{re.escape(name.rpartition('.')[2])}\["
+        parts = [
+            place
+            for place in open_
+            if is_update(statement := SITES[values[place].site].statement)
+            and re.match(part_of_it, ast.unparse(statement))
+        ]
+        if len(statements(values[place].site for place in parts)) > 1:
+            found += parts
+    return found
 
 
 def _goes_on(first: Value, later: Value) -> bool:

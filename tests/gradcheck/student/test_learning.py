@@ -164,6 +164,18 @@ def test_a_loss_that_becomes_nan_late_is_traced_to_its_line(check):
     assert cautions(result)[0] == ("overflow", 8) and "logarithm of 0" in str(result)
 
 
+def test_a_bias_that_is_an_entry_of_the_weights_is_not_missed(check):
+    source = """\
+import numpy as np
+X, T, w = np.array([[-1.0, -1], [-1, 1], [1, -1], [1, 1]]), np.array([0, 1, 1, 0]), np.ones(3) / 9
+for _ in range(2000):
+    y = 1 / (1 + np.exp(-(X @ w[:2] + w[2])))
+    w -= 0.1 * np.append(X.T @ (y - T), np.sum(y - T))
+"""
+    message = check(source=source).reports[0].cautions[0].message
+    assert "only one layer" in message and "bias" not in message
+
+
 def test_an_input_of_zeros_needs_a_bias(check):
     source = """\
 import numpy as np

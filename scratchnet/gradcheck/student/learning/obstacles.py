@@ -300,7 +300,8 @@ def _lacking_parts(start: Outcome, end: Outcome, ends: str) -> Finding | None:
     has_ones = any((data == 1).any() for _, data in inputs)  # their weights may be the bias
     left_by_a_shift = 1 - np.corrcoef(end.outputs, end.targets)[0, 1] ** 2
     is_shifted = left_by_a_shift < MUCH_BETTER * min(end.error, 1) and not has_ones
-    if weights == first.names and (is_truth_table or is_shifted):
+    has_bias = weights != first.names or units.adds_a_parameter(first)
+    if not has_bias and (is_truth_table or is_shifted):
         lacks.append("no parameter that is added as a bias")
     if is_truth_table and len(weights) == 1:
         lacks.append("only one layer of weights")

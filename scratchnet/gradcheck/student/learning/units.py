@@ -84,6 +84,13 @@ def weights(step: Step) -> list[str]:
     return [name for k, name in enumerate(step.names) if bits & 1 << k]
 
 
+def adds_a_parameter(step: Step) -> bool:
+    """Whether the forward pass has a bias, which may be one entry of an array of weights."""
+    sums = [step.stretch.operations[node] for node in step.forward]
+    terms = [term for each in sums if each.kind in ("add", "sub") for term in each.operands]
+    return any(step.flow.parameters_in(term) and not step.flow.is_weighted(term) for term in terms)
+
+
 def weight_shapes(step: Step) -> dict[str, tuple[int, ...]]:
     names = weights(step)
     return {p.name: values_before(step, p).shape for p in step.parameters if p.name in names}

@@ -1,10 +1,11 @@
 """Whole programs, checked by recording their first steps."""
 
-import re
+from functools import partial
 
 import pytest
 
 from scratchnet.gradcheck.student import check_file
+from tests.gradcheck.student.programs import checked, marks_of
 
 LOOP = """\
 import numpy as np
@@ -102,22 +103,9 @@ dW1 = x.T @ (dh * (1 - h**2))
 """
 
 
-NO_TRIAL = "import scratchnet.gradcheck.student.steps.verdict as _v; _v.obstacle = lambda *_: None"
-
-
 @pytest.fixture
 def check(tmp_path):
-    """The trial of whether it learns is slow, so only a test of its cautions asks for it."""
-
-    def run(code, old="", new="", trial=False):
-        assert old in code
-        code = code.replace(old, new) if old else code
-        if not trial:
-            code = re.sub("^import ", f"{NO_TRIAL}; import ", code, count=1)
-        (tmp_path / "net.py").write_text(code)
-        return check_file(tmp_path / "net.py")
-
-    return run
+    return partial(checked, tmp_path)
 
 
 def verdicts(result):
@@ -1153,10 +1141,6 @@ for _ in range(99):
     assert {line.line: line.mark for line in finding.marked}[6] in ("unknown", "wrong")
 
 
-def marks_of(result):
-    return {line.line: line.mark for line in result.diagnosis[0].marked}
-
-
 @pytest.mark.parametrize(
     ("code", "changes", "lines"),
     [
@@ -1531,8 +1515,7 @@ def test_numpys_own_objects_are_not_tried_in_edits(check):
 
 def test_a_step_uphill_with_no_edit_lists_the_line_of_the_error(check):
     code = LOOP.replace("    u = (y - T) *", "    miss = T - y\n    u = miss *")
-    hurry = "import scratchnet.gradcheck.student.lines.search as search; search.SEARCH = 0; import "
-    result = check(code.replace("fallo = np.mean((y - T) ** 2)", "pass"), "import ", hurry)
+    result = check(code, "fallo = np.mean((y - T) ** 2)", "pass", edits=False)
     assert marks_of(result)[11] == "unknown" and "wrong" not in marks_of(result).values()
 
 

@@ -96,17 +96,17 @@ class Trial:
             return outcome([each.step for each in recorded], count) if recorded else None
         return None
 
-    def later_steps(self) -> list[Recorded]:
-        """A few steps on items from all over the loop's own.
+    def later_steps(self, count: int = 0, share: float = 1.0) -> list[Recorded]:
+        """A few steps, or `count`, on items from all over this share of the loop's own.
 
         The last item comes first, and twice, since a first step may only be setting things up.
         """
-        last = len(self._items) - 1
-        places = [last, *np.linspace(last, 0, self._looked_at * self._each).astype(int)]
+        count, last = count or self._looked_at, int(share * (len(self._items) - 1))
+        places = [last, *np.linspace(last, 0, count * self._each).astype(int)]
         with suppress(Exception, SystemExit, Enough):
             self.again.reset()
             roots, items = list(self.again.head.state.roots), (self._items[k] for k in places)
-            return self.again.record_from(roots, items, self._looked_at)
+            return self.again.record_from(roots, items, count)
         return []
 
     def _run(self, roots: Roots, item: Any) -> Roots:

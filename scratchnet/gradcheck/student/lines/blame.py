@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.student.lines.callers import callers
 from scratchnet.gradcheck.student.lines.departure import Suspects, only_hands_on, statements
 from scratchnet.gradcheck.student.lines.edits import Edit, as_written, part_changed
 from scratchnet.gradcheck.student.lines.marking import (
@@ -35,6 +36,8 @@ def blame(finding: Finding, suspects: Suspects, patient: Patient, wrong: set[str
         if len(measured := statements(suspects.first)) == 1:  # that decides between equal edits
             mends = [edit for edit in mends if SITES[edit.site].statement in measured] or mends
         suspects = suspects._replace(first=_mended_at(mends, suspects))
+    elif suspects.first:
+        suspects = suspects._replace(first=suspects.first + callers(suspects.shared, patient.run))
     site = suspects.first[0] if len(statements(suspects.first)) == 1 else None
     message = f"{finding.message} {where_to_look(finding, suspects, site)}".strip()
     if mends and site is not None:

@@ -46,6 +46,7 @@ class Suspects(NamedTuple):
     values: list[Value]
     true: dict[int, list[int]]  # by place, the true gradients, each with what it is that of
     backward: dict[int, bool]  # by place, the values of the backward pass: is each shown right?
+    shared: list[Value]  # they lead to the mistake, though their lines are right at another time
     rivals: list[int] = []  # noqa: RUF012  They stay in doubt, whichever edit is found
 
 
@@ -102,7 +103,10 @@ def find_suspects(
     settings = [s for s in _settings(first, visited, values) if SITES[s].statement not in measured]
     first += _settings_read(first, settings, proven)
     others = [site for site in dict.fromkeys(others) if site not in sites(likeliest)]
-    return Suspects(sites(likeliest), others, first, proven, values, true, backward)
+    right_once = sites([place for place, is_right in backward.items() if is_right])
+    leading = (values[p] for p in unproven if not values[p].reaches.isdisjoint(departure[:1]))
+    shared = [value for value in leading if value.site in right_once]
+    return Suspects(sites(likeliest), others, first, proven, values, true, backward, shared)
 
 
 def statements(sites: Iterable[int]) -> set[ast.stmt]:

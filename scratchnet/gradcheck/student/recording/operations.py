@@ -135,7 +135,7 @@ def without_kink(kind: str, args: Sequence[Any], options: dict[str, Any], result
         inside, held = np.equal(result, args[0]), np.copy(result)
         return lambda value, *_: Chosen(inside, None)(value, held)
     if kind in ("max", "min") and type(args[0]) is np.ndarray:
-        return _winners(kind, args, options, np.shape(result))
+        return Winners(kind, args, options, np.shape(result))
     if kind == "round" and (len(args) > 1 or options):  # to a few places, as on paper
         return lambda value, *_: value * 1.0
     return None
@@ -151,10 +151,24 @@ def _choice(first: Any, second: Any, result: Any) -> Chosen:
     return Chosen(first_wins if np.ndim(second) else first_wins ^ tied, tied)
 
 
-def _winners(
-    kind: str, args: Sequence[Any], options: dict[str, Any], shape: tuple[int, ...]
-) -> Function:
-    axis = args[1] if len(args) > 1 else options.get("axis")
-    winners = args[0] == getattr(args[0], kind)(axis, keepdims=True)
-    count = winners.sum(axis)
-    return lambda value, *_: np.reshape(np.where(winners, value, 0).sum(axis) / count, shape)[()]
+class Winners:
+    """np.max or np.min, as it chose. Entries that tie count equally.
+
+    `has_tie` leaves out ties at 0, since behind a ReLU those pass no gradient.
+    """
+
+    def __init__(
+        self, kind: str, args: Sequence[Any], options: dict[str, Any], shape: tuple[int, ...]
+    ) -> None:
+        self.axis, self.shape = args[1] if len(args) > 1 else options.get("axis"), shape
+        self.best = getattr(args[0], kind)(self.axis, keepdims=True)
+        self.winners = args[0] == self.best
+        self.count = self.winners.sum(self.axis)
+
+    def __call__(self, value: np.ndarray, *_: Any) -> Any:
+        total = np.where(self.winners, value, 0).sum(self.axis)
+        return np.reshape(total / self.count, self.shape)[()]
+
+    @property
+    def has_tie(self) -> bool:
+        return bool(np.ravel(self.best)[np.ravel(self.count) > 1].any())

@@ -18,7 +18,6 @@ from scratchnet.gradcheck.student.steps.carried import MOVING
 from scratchnet.gradcheck.student.steps.measuring import Measurement
 from scratchnet.gradcheck.student.steps.reading import Agreement, compare
 from scratchnet.gradcheck.student.steps.step import Step
-from scratchnet.gradcheck.student.steps.training import HEAVY
 
 MOST_LAYERS = 4  # that are tried one by one. Each costs a measurement of the whole step
 USUAL: dict[str, Callable[[Any], Any]] = {
@@ -46,7 +45,7 @@ def written_for(reading: Agreement) -> tuple[str, list[int]] | None:
 
 def _right_with(reading: Agreement, function: Callable[[Any], Any] | None) -> list[int]:
     here, step = reading.measurement, reading.measurement.step
-    if step.stretch.tape.size > HEAVY:
+    if step.is_heavy:
         return []
     for chosen in _choices(_activations(step)):
         if not (changes := _replaced(here, chosen, function)):

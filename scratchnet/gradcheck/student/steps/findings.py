@@ -127,7 +127,10 @@ def _never_cleared(reading: Agreement) -> Finding | None:
     allowance = here.allowance._replace(changes={**here.allowance.changes, **cleared})
     there = Measurement(step, allowance, here.start)
     claims = there.claims(reading.claims.without_decay)
-    if claims is None or len(compare(there, reading.loss, claims).right) <= len(reading.right):
+    if claims is None:
+        return None
+    from_zero = compare(there, reading.loss, claims)
+    if len(from_zero.right) <= len(reading.right) and not from_zero.agrees:
         return None
     first = min(here.kept_totals, key=lambda change: change.after.time)
     names = listed(list(dict.fromkeys(change.held.name for change in here.kept_totals)))

@@ -29,7 +29,7 @@ from scratchnet.gradcheck.student.steps.measuring import (
     values_before,
 )
 from scratchnet.gradcheck.student.steps.step import Step
-from scratchnet.gradcheck.student.steps.training import HEAVY, Head, Recorded, Training
+from scratchnet.gradcheck.student.steps.training import Head, Recorded, Training
 
 LARGEST_COPIED = 200_000  # entries. A larger array that no step writes is data, and stays so
 FAITHFUL = 0.02  # of the move: what float32, or rounding as on paper, may change in a replay
@@ -58,7 +58,7 @@ def is_faithful(step: Step, again: Again | None) -> bool:
         return True
     if step.stretch.start < again.head.time:  # a rerun would not repeat its forward pass
         return True
-    nudge = NUDGE if step.stretch.tape.size <= HEAVY else NUDGE_AMONG_MILLIONS
+    nudge = NUDGE_AMONG_MILLIONS if step.is_heavy else NUDGE
     other = {
         name: array + nudge * np.where(array, array, 1.0) * direction(k, array.shape)
         for k, (name, array) in enumerate(start.items())

@@ -5,6 +5,7 @@ The first steps alone can hide a mistake, through their targets or through their
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,12 @@ from scratchnet.gradcheck.student.steps.measuring import (
 from scratchnet.gradcheck.student.steps.reading import Agreement
 from scratchnet.gradcheck.student.steps.rerun import Again, Rerun
 from scratchnet.gradcheck.student.steps.step import Step
-from scratchnet.gradcheck.student.steps.training import HEAVY
 
 SHRINKS = 4  # times that a layer which cannot be measured is given weights 20 times smaller
 OTHER_WEIGHTS = "the program's own step, from other weights"
 LATER_STEP = "the program's own step, on a later example"
+FOR_A_TIE = 6  # later steps that are looked through, at most. Half of MNIST's images give one
+UNEVEN = 0.4  # the spread of the logarithms of the sizes of rows, and of columns
 DRAWS = 10  # of other weights, at most
 MOSTLY_ON = 0.7  # a mean that leaves most ReLUs on, so that one that is off is not hidden by others
 FEW_WEIGHTS = 50  # with no more, every ReLU may be on by chance
@@ -91,13 +93,23 @@ class Tally:
         return [name for name in step.names if name not in self.arguments]
 
 
-def later_examples(step: Step, trial: Callable[[], Trial]) -> list[Sample]:
-    """With one target for a step, the first may all be 0. Then error * (1 - error) looks right."""
-    if np.unique(outcome([step]).targets).size != 1:
-        return []
-    later = [each for each in trial().later_steps() if each.step.has_comparison]
+def later_examples(steps: list[Step], trial: Callable[[], Trial]) -> list[Sample]:
+    """Steps on examples that show what the first ones may have hidden."""
+    later = []
+    # With one target for a step, the first may all be 0. Then error * (1 - error) looks right.
+    if np.unique(outcome(steps[-1:]).targets).size == 1:
+        later = [each for each in trial().later_steps() if each.step.has_comparison]
+    if steps[-1].pools and not any(map(_has_tie, steps)):
+        shares = np.linspace(1, 0, FOR_A_TIE, endpoint=False)
+        singles = (each for share in shares for each in trial().later_steps(1, share))
+        later += islice((each for each in singles if _has_tie(each.step)), 1)
     later = [each for each in later if not is_setting_up(each.step, later[-1].step)]
     return [Sample(each.step, Rerun(trial().again.body, each), LATER_STEP) for each in later]
+
+
+def _has_tie(step: Step) -> bool:
+    """Flat parts of an image give equal maxima, which have to share one gradient."""
+    return any(pool.has_tie for pool in step.pools)
 
 
 def is_setting_up(step: Step, later: Step) -> bool:
@@ -133,22 +145,24 @@ def from_other_weights(last: Sample, tally: Tally) -> Iterator[Sample]:
     values = {each.name: values_before(step, each) for each in step.parameters}
     matrices = (w for w in values.values() if w.size > max(w.shape, default=1))
     may_hide = tally.slight or tally.open(step) or not all(w.min() < 0 < w.max() for w in matrices)
-    is_worth_it = may_hide or step.stretch.tape.size <= HEAVY
+    is_worth_it = may_hide or not step.is_heavy
     # A copy of a weight that the program keeps would not change with it.
     has_copy = any(is_copy(step, kept, each) for kept in step.memory for each in step.parameters)
     if has_copy or not is_worth_it or not isinstance(again, Rerun):
         return
     sizes = {name: 1 / np.sqrt(max(w.shape, default=1)) for name, w in values.items()}
     measured, shrinks = len(tally.right), 0
+    # A sum that is never cleared does no harm while it holds only the zeros of flat units.
+    in_a_row = 2 if step.memory and tally.open(step) else 1
     for attempt in range(DRAWS):
         mean = MOSTLY_ON if step.has_relu and attempt % 2 else 0.0
         start = {
-            name: sizes[name] * (mean + direction(100 * attempt + k, w.shape))
+            name: sizes[name] * (mean + _like_trained(100 * attempt + k, w.shape))
             for k, (name, w) in enumerate(values.items())
         }
         found = []
         with suppress(Exception):
-            found = again.record(1, start)
+            found = again.record(in_a_row, start)
         # Behind max(0, z) the output is a plain 0, and what is left on the tape is no step.
         found = [each for each in found if each.step.has_comparison >= step.has_comparison]
         for each in found:
@@ -164,6 +178,15 @@ def from_other_weights(last: Sample, tally: Tally) -> Iterator[Sample]:
             shrinks += 1
         if shrinks == SHRINKS:
             return
+
+
+def _like_trained(seed: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Fresh rows are all of one length, and trained ones are not. Code may rely on the former."""
+    values = direction(seed, shape)
+    if len(shape) != 2:
+        return values
+    sizes = np.exp(UNEVEN * direction(seed + 1000, sum(shape)) - UNEVEN**2)
+    return values * np.outer(sizes[: shape[0]], sizes[shape[0] :])
 
 
 def _may_hide_a_mask(steps: list[Step]) -> bool:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from scratchnet.gradcheck.student.recording.operations import Winners
 from scratchnet.gradcheck.student.recording.replay import Stretch
 from scratchnet.gradcheck.student.recording.rewriting import SITES
 from scratchnet.gradcheck.student.recording.state import Held
@@ -16,6 +17,7 @@ from scratchnet.gradcheck.student.steps.carried import MOVING, Carried, Change, 
 from scratchnet.gradcheck.student.steps.flow import PRODUCTS, Flow
 from scratchnet.gradcheck.student.steps.losses import Loss
 
+HEAVY = 50 * 2**20  # bytes of tape. A larger step is spared what is unlikely to show anything
 CUT_AT_ZERO = r"[<>]=? 0(\.0)?\b(?!\.)|(max|maximum|clip)\((.*, )?0(\.0)?[,)]"
 
 
@@ -48,6 +50,11 @@ class Step:
         return [parameter.name for parameter in self.parameters]
 
     @property
+    def is_heavy(self) -> bool:
+        tape = self.stretch.tape
+        return tape.size * (self.stretch.end - self.stretch.start) / len(tape) > HEAVY
+
+    @property
     def sites(self) -> set[int]:
         """Every place that the code went through."""
         operations = self.stretch.operations[self.stretch.start : self.stretch.end]
@@ -72,6 +79,16 @@ class Step:
         """Whether its code compares something with 0, in a call or in one of Python's branches."""
         nodes = (SITES[site].node for site in self.sites)
         return any(re.search(CUT_AT_ZERO, ast.unparse(node)) for node in nodes)
+
+    @cached_property
+    def pools(self) -> list[Winners]:
+        """The maxima that the forward pass hands on. That of a softmax is only subtracted."""
+        forward = [self.stretch.operations[node] for node in self.forward]
+        subtracted = {each.operands[1] for each in forward if each.kind == "sub"}
+        shifts = {origin for node in subtracted for origin in near(self.stretch, node, MOVING)}
+        nodes = filter(self.flow.is_weighted, self.forward - shifts)
+        functions = (self.stretch.operations[node].function for node in nodes)
+        return [function for function in functions if isinstance(function, Winners)]
 
     @cached_property
     def scalings(self) -> list[int]:

@@ -9,10 +9,9 @@ from scratchnet.gradcheck.student.recording.state import State
 from scratchnet.gradcheck.student.recording.tape import Tape
 from scratchnet.gradcheck.student.steps.others import is_one_layers_turn
 from scratchnet.gradcheck.student.steps.parameters import find_step, since_last_update
-from scratchnet.gradcheck.student.steps.step import Step
+from scratchnet.gradcheck.student.steps.step import HEAVY, Step
 
 STEPS, HEAVY_STEPS = 3, 2  # a later step shows what zeros at the start hide, and stale state
-HEAVY = 50 * 2**20  # bytes of tape
 LARGEST_BATCH = 520  # iterations that may add up gradients before an update
 
 

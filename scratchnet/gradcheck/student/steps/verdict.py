@@ -40,7 +40,6 @@ from scratchnet.gradcheck.student.steps.samples import (
     later_examples,
 )
 from scratchnet.gradcheck.student.steps.step import Step
-from scratchnet.gradcheck.student.steps.training import HEAVY
 
 SLIGHT = 3e-4  # of a slope: what 2.718 for e costs, and less than a leaky ReLU's lost 0.001
 NEARLY = "The step is within 0.1% of the gradient, as when e is rounded or a slope is estimated."
@@ -66,7 +65,7 @@ def report_on(
     if mixing := axes.mixing_softmax(steps[0]):
         return Report(name, "fail", [], [mixing], samples[0].inputs, self_checked=True)
     if trial and last.again:
-        samples = samples + later_examples(last.step, trial)
+        samples = samples + later_examples(steps, trial)
     if any(step.families for step in steps):
         elsewhere = anywhere = None
     report = _on_gradients(name, samples, last, tally, elsewhere or {}, anywhere or {})
@@ -152,7 +151,7 @@ def _worst_mistake(name: str, samples: list[Sample], last: Sample, tally: Tally)
 def _look_for_more(name: str, last: Sample, tally: Tally) -> None:
     """Beside a mistake, tiny or equal weights may make other gradients look right that are not."""
     found = tally.mistakes[-1]
-    if last.step.stretch.tape.size > HEAVY:  # the verdict stands, and the next check shows them
+    if last.step.is_heavy:  # the verdict stands, and the next check shows them
         return
     if found.reading and found.reading.right and found.sample.inputs != OTHER_WEIGHTS:
         with suppress(Undecided):

@@ -1,0 +1,60 @@
+"""Finding the calls behind a suspect value.
+
+A function that gives a right value for one call and a suspect one for another may be right itself.
+It may have been handed the wrong gradient or the wrong array, and then the call is the mistake.
+"""
+
+import sys
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from scratchnet.gradcheck.numeric.quick import agrees
+from scratchnet.gradcheck.student.lines.departure import CLOSE, Value
+from scratchnet.gradcheck.student.recording.hooks import HOOKS, is_rewritten
+from scratchnet.gradcheck.student.recording.operations import is_real
+from scratchnet.gradcheck.student.recording.rewriting import SITES
+
+Stack = list[tuple[FrameType, int]]  # the student's frames with their lines, the innermost first
+
+
+def callers(suspect: Sequence[Value], run: Callable[[], Any]) -> list[int]:
+    """The sites of the calls that lead to these values, and not to all others of their sites."""
+    stacks, leading = defaultdict[int, list[Stack]](list), dict[int, Stack]()
+
+    def note(site: int, value: Any) -> Any:
+        for place, each in enumerate(suspect):
+            if each.site == site and is_real(value):
+                frames = traceback.walk_stack(sys._getframe())
+                stacks[site].append([both for both in frames if is_rewritten(both[0].f_code)])
+                if agrees(np.asarray(value, float), each.array, CLOSE):
+                    leading.setdefault(place, stacks[site][-1])
+        return value
+
+    with suppress(Exception), HOOKS.inspecting(note):
+        if suspect:
+            run()
+    found = []
+    for place, stack in leading.items():
+        others = [dict(other) for other in stacks[suspect[place].site]]
+        for (inner, _), (frame, line) in pairwise(stack):
+            if all(inner in other for other in others):
+                break
+            found += _site_at(frame.f_code.co_filename, line)
+    return list(dict.fromkeys(found))
+
+
+def _site_at(label: str, line: int) -> list[int]:
+    """The outermost call on a line, if that was rewritten."""
+    return [
+        number
+        for number, site in enumerate(SITES)
+        if site.hook == "callee" and site.label == label
+        if site.node.lineno <= line <= site.node.end_lineno
+    ][-1:]

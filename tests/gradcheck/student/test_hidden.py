@@ -1,0 +1,99 @@
+"""Mistakes that a program's first steps do not show, and those that lie in a call."""
+
+import pytest
+
+from tests.gradcheck.student.programs import checked, marks_of
+
+EMBEDDING = """\
+import numpy as np
+E, W = np.random.randn(300, 40) / 100, np.random.randn(40, 3) / 10
+for step in range(500):
+    words = [step % 300, 7, 19, 44, 101, 150, 222, 280]
+    x = E[words]
+    d = x @ W - np.eye(3)[[0, 1, 2, 0, 1, 2, 0, 1]]
+    dx = d @ W.T
+    W -= 0.1 * x.T @ d
+    rows = words
+    np.add.at(E, rows, -0.1 * dx)
+"""
+
+POOLING = """\
+import numpy as np
+X = np.random.rand(40, 9)
+X[20:, :5] = 1.0
+K, V = np.random.rand(2), np.random.randn(4, 2)
+for epoch in range(3):
+    for x in X:
+        patches = np.stack([x[:-1], x[1:]], axis=1)
+        z = (patches @ K).reshape(4, 2)
+        top = z.max(axis=1, keepdims=True)
+        d = top[:, 0] @ V - [1.0, 0.0]
+        wins = z == top
+        dz = wins / wins.sum(1, keepdims=True) * (V @ d)[:, None]
+        V -= 0.01 * np.outer(top, d)
+        K -= 0.01 * dz.ravel() @ patches
+"""
+
+SATURATED = """\
+import numpy as np
+X, T = 255 * np.random.rand(40, 30), np.eye(3)[np.random.randint(0, 3, 40)]
+A, B = np.random.rand(30, 8), np.random.randn(8, 3)
+dA, dB = np.zeros_like(A), np.zeros_like(B)
+for x, t in zip(X, T):
+    h = 1 / (1 + np.exp(-(x @ A)))
+    y = 1 / (1 + np.exp(-(h @ B)))
+    u = (y - t) * y * (1 - y)
+    dA += np.outer(x, u @ B.T * h * (1 - h))
+    dB += np.outer(h, u)
+    A -= 0.1 * dA
+    B -= 0.1 * dB
+    dA[:] = 0
+    dB[:] = 0
+"""
+
+LAYERS = """\
+import numpy as np
+def slope(a):
+    return 1 - a**2
+class Layer:
+    def __init__(self):
+        self.w = np.random.randn(3, 3)
+    def forward(self, x):
+        self.x, self.y = x, np.tanh(x @ self.w)
+        return self.y
+    def backward(self, dy):
+        dz = dy * slope(self.y)
+        self.dx, self.dw = dz @ self.w.T, self.x.T @ dz
+X, T, first, second = np.random.randn(7, 3), np.random.rand(7, 3), Layer(), Layer()
+for step in range(99):
+    miss = second.forward(first.forward(X)) - T
+    second.backward(miss)
+    first.backward(second.dx)
+    for layer in first, second:
+        layer.w -= 0.1 * layer.dw
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new"),
+    [
+        (EMBEDDING, "rows = words", "rows = np.argmax(x @ E.T, axis=1)"),
+        (POOLING, "wins / wins.sum(1, keepdims=True)", "wins"),
+        (SATURATED, "dA[:] = 0", "pass"),
+    ],
+    ids=["rows of equal length", "no tie at first", "a sum of zeros"],
+)
+def test_a_mistake_that_the_first_steps_hide_fails(tmp_path, code, old, new):
+    assert checked(tmp_path, code).verdict == "pass"
+    assert checked(tmp_path, code, old, new, edits=False).verdict == "fail"
+
+
+def test_a_sum_that_is_never_cleared_is_named_behind_saturated_units(tmp_path):
+    [finding] = checked(tmp_path, SATURATED, "dA[:] = 0", "pass").diagnosis
+    assert (finding.kind, finding.line) == ("state", 9)
+
+
+def test_a_function_that_is_right_for_another_call_is_not_blamed_alone(tmp_path):
+    result = checked(tmp_path, LAYERS, "(second.dx)", "(miss)", edits=False)
+    assert marks_of(result)[17] == "unknown" and "wrong" not in marks_of(result).values()
+    assert marks_of(result).get(16) != "unknown"

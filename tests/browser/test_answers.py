@@ -13,6 +13,8 @@ from scratchnet.course.catalogue import EXERCISES
 from scratchnet.course.workspace import MARKER, Workspace
 from tests.browser.test_exercises import DENSE, WRONG, expect, press
 
+pytestmark = pytest.mark.long
+
 FORWARD, SQUARE = EXERCISES["dense_forward"], EXERCISES["square"]
 
 VERSION_1 = {

@@ -8,6 +8,8 @@ from benchmarks.browser import check, open_exercise, verdict, write
 from scratchnet.course.catalogue import EXERCISES
 from scratchnet.course.practice import exercise_or_practice
 
+pytestmark = pytest.mark.long
+
 DENSE = EXERCISES["dense"]
 WRONG = DENSE.solution.replace("dy.sum(axis=0)", "dy.mean(axis=0)")
 

@@ -12,6 +12,8 @@ from benchmarks.browser import check, verdict, write
 from scratchnet.gradcheck.student import check_file
 from tests.browser.test_exercises import press
 
+pytestmark = pytest.mark.long
+
 TRAINING = """\
 import numpy as np
 from numpy import *

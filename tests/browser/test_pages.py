@@ -5,6 +5,10 @@ from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import pytest
+
+pytestmark = pytest.mark.long
+
 ROOT = Path(__file__).parents[2]
 PHONE, HALF, LAPTOP = 360, 683, 1366
 WIDTHS = [PHONE, 414, HALF, 768, 1100, 1280, 1313, LAPTOP, 1407, 1440, 1920]

@@ -64,7 +64,8 @@ RIGHT = [
 
 
 @pytest.mark.parametrize(("name", "old", "new"), WRONG + RIGHT)
-def test_a_changed_solution_gets_its_verdict(judge, name, old, new):
+def test_a_changed_solution_gets_its_verdict(judge, name, old, new, monkeypatch):
+    monkeypatch.setattr("scratchnet.gradcheck.student.lines.search.SEARCH", 0)
     solution = EXERCISES[name].solution
     assert old in solution
     result = judge(name, solution.replace(old, new))

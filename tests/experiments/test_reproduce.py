@@ -45,6 +45,7 @@ def reproduce(arguments):
     return main(["reproduce", *arguments.split(), "--preset", "small", "--out", "study"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("paper", "parts", "figures"), [("cwnl", 16, 7), ("bsconvnet", 17, 2)])
 def test_every_part_runs_and_is_reported(backend, paper, parts, figures, tmp_path, monkeypatch):
     if backend == "cupy":  # drawing is slow, and the same on both

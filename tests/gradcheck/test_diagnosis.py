@@ -16,6 +16,7 @@ CORPUS = {sample.name: sample for part in ("library", "other") for sample in sam
 FLOORS = {"planted": (188, 1), "library": (116, 3), "other": (216, 10), "held_out": (47, 1)}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("part", FLOORS)
 def test_the_whole_corpus_keeps_its_score(part):
     counts = score(part, range(1), verbose=True)

@@ -5,17 +5,20 @@ from collections import Counter
 import pytest
 
 from benchmarks.homework import PARTS, corpus, outcome, with_meaningless_names
+from tests.gradcheck.student.programs import hurried
 
 RIGHT_LINES = {"programs": 0.65, "projects": 0.65, "modules": 0.75}  # of the mistakes, at least
-HURRY = """\
-import scratchnet.gradcheck.student.steps.verdict as verdict; verdict.obstacle = lambda *_: None
-import scratchnet.gradcheck.student.lines.search as search; search.SEARCH = 0
-"""
 
 
+def in_a_hurry(homework, edits):
+    path, code = next(iter(homework.files.items()))
+    return homework._replace(files=homework.files | {path: hurried(code, edits=edits)})
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("part", PARTS)
 def test_every_verdict_is_right_and_no_right_line_is_blamed(part):
-    outcomes = {each.name: outcome(each) for each in corpus(part)}
+    outcomes = {each.name: outcome(in_a_hurry(each, True)) for each in corpus(part)}
     bad = "wrong verdict", "not checked", "another line"
     assert not {name: found for name, found in outcomes.items() if found in bad}
     counts = Counter(outcomes.values())
@@ -23,19 +26,12 @@ def test_every_verdict_is_right_and_no_right_line_is_blamed(part):
     assert counts["right line"] >= RIGHT_LINES[part] * mistakes, outcomes
 
 
-def only_for_its_verdict(homework):
-    """The trial and the search for edits take most of a check's time, and change no verdict."""
-    path, code = next(iter(homework.files.items()))
-    return homework._replace(files=homework.files | {path: HURRY + code})
-
-
+@pytest.mark.long
 @pytest.mark.parametrize("part", PARTS)
 def test_meaningless_names_change_no_verdict(part):
     """A module that nothing calls may no longer be found. A program that trains still is."""
     renamed = map(with_meaningless_names, corpus(part))
-    if part != "modules":
-        renamed = map(only_for_its_verdict, renamed)
-    outcomes = {each.name: outcome(each) for each in renamed}
+    outcomes = {each.name: outcome(in_a_hurry(each, False)) for each in renamed}
     bad = ["wrong verdict"] if part == "modules" else ["wrong verdict", "not checked"]
     assert not {name: found for name, found in outcomes.items() if found in bad}
 

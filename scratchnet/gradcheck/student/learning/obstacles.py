@@ -61,8 +61,7 @@ def obstacle(trial: Trial, steps: list[Step], loss: Loss | None) -> Finding | No
 def _first_cause(trial: Trial, first: Outcome, loss: Loss | None) -> Finding | None:
     length = int(min(trial.planned, trial.longest))
     start, end = trial.after(0), trial.after(min(length, trial.longest // FIRST_LOOK))
-    is_settled = end and end.error < LEARNED and not units.nears_overflow(end.steps)
-    if end and end.taken < length and not is_settled and _is_finite(end):
+    if end and end.taken < length and _is_finite(end) and not _is_settled(trial, end):
         end = trial.after(length)
     if not start:
         return None
@@ -90,6 +89,13 @@ def _first_cause(trial: Trial, first: Outcome, loss: Loss | None) -> Finding | N
         or _unmoved_output(start, end)
         or (_flat_by_the_end(start, end) if loss else None)
     )
+
+
+def _is_settled(trial: Trial, early: Outcome) -> bool:
+    """If it learns at all, more steps can show a stall only if they reach the end of training."""
+    may_show_more = trial.planned <= trial.longest or trial.has_examples
+    enough = LEARNED if may_show_more else NO_BETTER
+    return early.error < enough and not units.nears_overflow(early.steps)
 
 
 def _equal_weights(start: Outcome, end: Outcome) -> Finding | None:

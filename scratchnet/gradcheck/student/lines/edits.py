@@ -336,20 +336,28 @@ def _formulas(defined: list[tuple[str, ast.FunctionDef]]) -> list[str]:
 
 def only_computes(code: ast.AST, formulas: list[str]) -> bool:
     """Whether it has no loops, no stores into objects and no unknown calls."""
+    calls = _other_calls(code)
+    return calls is not None and all(call in formulas for call in calls)
+
+
+@lru_cache(2**14)
+def _other_calls(code: ast.AST) -> list[str] | None:
+    """What it calls beside NumPy's arithmetic. None if it has loops or stores into objects."""
+    calls = []
     for node in ast.walk(code):
         if isinstance(node, ast.stmt) and not isinstance(node, PLAIN_STATEMENTS):
-            return False
+            return None
         if isinstance(node, ast.keyword) and node.arg == "out":
-            return False
+            return None
         is_a_part = isinstance(node, ast.Attribute | ast.Subscript) and node is not code
         if is_a_part and isinstance(getattr(node, "ctx", None), ast.Store):
-            return False
-        if isinstance(node, ast.Call) and ast.unparse(node.func) not in formulas:
+            return None
+        if isinstance(node, ast.Call):
             name = getattr(node.func, "attr", getattr(node.func, "id", ""))
             is_known = name in ARITHMETIC or name in ARRANGING
             if not is_known and not isinstance(vars(np).get(name), np.ufunc):
-                return False
-    return True
+                calls.append(ast.unparse(node.func))
+    return calls
 
 
 def _nearest_first(name: str, names: list[str]) -> list[str]:

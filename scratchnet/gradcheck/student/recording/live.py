@@ -36,7 +36,7 @@ def rewriting(codes: set[CodeType]) -> Iterator[None]:
     holders = gc.get_referrers(*plain) if plain else []
     originals = {each: each.__code__ for each in holders if isinstance(each, FunctionType)}
     sites = len(SITES)
-    twins = {label: _rewritten_codes(label) for label in {code.co_filename for code in plain}}
+    twins = {label: _rewritten_codes(label, plain) for label in {c.co_filename for c in plain}}
     try:
         for function, code in originals.items():
             twin = twins[code.co_filename].get(_key(code))
@@ -49,11 +49,13 @@ def rewriting(codes: set[CodeType]) -> Iterator[None]:
         del SITES[sites:]
 
 
-def _rewritten_codes(label: str) -> dict[tuple[object, ...], CodeType]:
-    """The rewritten twin of every function in a file or a cell."""
+def _rewritten_codes(label: str, used: list[CodeType]) -> dict[tuple[object, ...], CodeType]:
+    """The rewritten twins of a file's or a cell's functions, for the parts that are used."""
+    ran = {line for code in used if code.co_filename == label for *_, line in code.co_lines()}
     try:
         tree = ast.parse("".join(linecache.getlines(label)))
-        waiting = [compile(rewritten(node, tree, label), label, "exec") for node in tree.body]
+        parts = (n for n in tree.body if ran.intersection(range(n.lineno, (n.end_lineno or 0) + 1)))
+        waiting = [compile(rewritten(node, tree, label), label, "exec") for node in parts]
     except SyntaxError:
         return {}
     found = {}

@@ -16,6 +16,7 @@ MODULES = Path(__file__).parents[4] / "benchmarks" / "homework" / "modules.toml"
 SAMPLES = {sample["name"]: sample for sample in tomllib.loads(MODULES.read_text())["sample"]}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_module_passes_and_its_mistakes_do_not(name):
     code = SAMPLES[name]["code"]

@@ -11,7 +11,7 @@ from typing import Any
 
 from scratchnet.gradcheck.student.confinement.mirror import real_of
 from scratchnet.gradcheck.student.source import Piece, read_pieces
-from scratchnet.gradcheck.student.standins import Idle, is_idle
+from scratchnet.gradcheck.student.standins import Idle, is_idle, is_needed_by_a_library
 
 
 class Importer:
@@ -56,6 +56,8 @@ class Importer:
         """A module of the student's own may have the name of one that only draws or downloads."""
         if not is_idle(name) or name.partition(".")[0] in sys.stdlib_module_names:
             return is_idle(name)
+        if is_needed_by_a_library(name):
+            return False
         own = PathFinder.find_spec(name.partition(".")[0], [str(self.folder), *self.own_paths])
         return not (own and own.origin and own.origin != str(self.path) and self.is_neighbour(own))
 

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from scratchnet.gradcheck.randomness import seed
+
 IDLE = (
     *("matplotlib", "mpl_toolkits", "pylab", "seaborn", "plotly", "livelossplot"),
     *("wandb", "tensorboardX", "ipywidgets", "numba", "google.colab", "kagglehub"),
@@ -84,6 +86,12 @@ def is_idle(module: str) -> bool:
     return any(f"{module}.".startswith(f"{package}.") for package in IDLE)
 
 
+def is_needed_by_a_library(module: str) -> bool:
+    """A student's functions run as well without Numba, but librosa's do not."""
+    is_real = not isinstance(sys.modules.get("numba"), Idle)
+    return module.partition(".")[0] == "numba" and is_real and "librosa" in sys.modules
+
+
 def imread(fname: Any, format: str | None = None) -> np.ndarray:
     """Matplotlib's: a PNG gives floats from 0 to 1, and any other picture its own integers."""
     from PIL import Image
@@ -104,6 +112,8 @@ def close_windows(as_author: bool) -> None:
     # Matplotlib would have loaded this, and programs that only `import PIL` rely on it.
     after_import("PIL", lambda _: import_module("PIL.Image"))
     os.environ.update(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")  # for pygame
+    # Its init() puts float32 functions in the place of np.dot and others, which hides them.
+    after_import("nnfs", lambda nnfs: vars(nnfs).update(init=lambda *_, **__: seed()))
     if as_author:  # os.system("cls") fails quietly, as a command that is not there does
         vars(os).update(system=lambda command: 1)
         after_import("torch.utils.data", _without_workers)

@@ -1545,3 +1545,82 @@ for _ in range(300):
     A = A - ritmo * change
 """
     assert "limit of 4 million" in check(code).diagnosis[0].message
+
+
+def test_data_whose_gaps_are_filled_with_the_outputs_is_no_parameter(check):
+    code = """\
+import numpy as np
+X, known = np.random.randn(9, 4), 1.0 * (np.random.rand(9, 4) > 0.3)
+A, B = np.random.randn(4, 3), np.random.randn(3, 4)
+for i in range(9):
+    x = X[i]
+    h = np.tanh((x * known[i]) @ A)
+    y = h @ B
+    miss = (y - x) * known[i]
+    loss = (((y - x) * known[i]) ** 2).sum()
+    A -= 0.01 * np.outer(x * known[i], B @ miss * (1 - h**2))
+    B -= 0.01 * np.outer(h, miss)
+    X[i] = x * known[i] + y * (1 - known[i])
+"""
+    assert verdicts(check(code)) == {"A": "pass", "B": "pass"}
+
+
+def test_a_validation_loss_from_the_same_function_is_not_added_to_the_steps_own(check):
+    score = "def score(y, t):\n    return np.mean((y - t) ** 2)\nfor paso"
+    both = "score(y, T), score(1 / (1 + np.exp(-(np.tanh(X[:3] @ A + a) @ B + b))), T[3:6])"
+    result = check(LOOP.replace("for paso", score), "np.mean((y - T) ** 2)", both)
+    assert result and "the loss at line 8" in result.reports[0].inputs
+    assert "other_loss" not in [caution.kind for caution in result.reports[0].cautions]
+
+
+def test_a_squared_error_between_the_steps_is_known_with_its_mean_behind_it(check):
+    code = """\
+import numpy as np
+X, T, w = np.random.randn(9, 4), np.arange(9) % 2, np.random.randn(4)
+for epoch in range(99):
+    for x, t in zip(X, T):
+        y = 1 / (1 + np.exp(-(x @ w)))
+        w -= 0.1 * (y - t) * x
+    print(np.square(t - y).mean())
+"""
+    assert "another kind of loss" in check(code).diagnosis[0].message
+
+
+def test_a_step_that_begins_with_a_long_pooling_is_followed_to_its_end(check):
+    code = """\
+import scratchnet.gradcheck.student.steps.watcher as watcher
+watcher.FIRST_LIMIT, watcher.RECENT = 2**17, 100
+import numpy as np
+image, w = np.random.rand(600, 2), np.random.randn(600)
+def backward(x, miss):
+    return miss * x
+for _ in range(300):
+    x = np.zeros(600)
+    for i in range(600):
+        x[i] = image[i].max()
+    w -= 1e-4 * backward(x, x @ w - 3 * image[0, 0])
+"""
+    assert verdicts(check(code)) == {"w": "pass"}
+
+
+def test_a_single_step_beside_a_result_that_has_no_shape(check):
+    assert check(ONCE, "loss = ", "both = np.linalg.eigh(x.T @ x)\nloss = ").verdict == "pass"
+
+
+def test_a_package_that_replaces_numpys_dot_is_kept_from_that(check, tmp_path, monkeypatch):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/nnfs.py").write_text(
+        "import numpy as np\ndef init():\n    np.dot = lambda a, b: np.float32(a @ b)\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    code = LOOP.replace("X @ A", "np.dot(X, A)")
+    assert check(code, "X = ", "import nnfs; nnfs.init(); X = ").verdict == "pass"
+
+
+def test_librosa_gets_the_real_numba(check, tmp_path, monkeypatch):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/numba.py").write_text("ROWS = 7")
+    (tmp_path / "site-packages/librosa.py").write_text("from numba import ROWS")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    code = LOOP.replace("randn(7, 3)", "randn(librosa.ROWS, 3)")
+    assert check(code, "X = ", "import librosa; X = ").verdict == "pass"

@@ -23,6 +23,7 @@ from scratchnet.gradcheck.student.discovery.trials import Trial
 from scratchnet.gradcheck.student.discovery.variables import needs_gradient, part_of
 
 SIMPLE = int, float, bool, str  # the types of settings
+LOGITS = "z", "Z", "logits", "scores"
 NO_PLAIN_STEP = "its update is not a plain step down the gradient"
 
 
@@ -38,6 +39,8 @@ def doubt(reading: Reading, forward: Forward, trains: bool) -> str:
         return "every parameter's gradient has the opposite sign, which may be on purpose"
     if any(choice.kind == "part" for choice in reading.proposal.recipe.choices.values()):
         return "it was not right with the parts of the file that were given to it"
+    if replaced := _replaced_methods(reading):
+        return f"the object puts another function in the place of {replaced[0]}"
     if guessed := _guessed_arguments(reading):
         return f"it is not clear what {guessed[0]} stands for"
     if unclear := _sizes_of_nothing(reading) + _arrays_beside_a_loss(reading, forward):
@@ -46,6 +49,12 @@ def doubt(reading: Reading, forward: Forward, trains: bool) -> str:
     if is_stranger and reading.proposal.doubt > 1 and not reading.shaped:
         return f"it is not clear that {survey.short(forward.callee)} is its forward pass"
     return "" if reading.evidence else _unconfirmed(reading, forward)
+
+
+def _replaced_methods(reading: Reading) -> list[str]:
+    """After self.loss = self.other_loss, the arguments' names no longer say what they are."""
+    called = (survey.short(step.callee) for step in reading.routine.steps)
+    return [name for name in called if name in getattr(reading.trial.store["self"], "__dict__", ())]
 
 
 def _guessed_arguments(reading: Reading) -> list[str]:
@@ -103,6 +112,7 @@ def _unconfirmed(reading: Reading, forward: Forward) -> str:
     added = proposal.recipe.choices.keys() - proposal.origin.choices
     has_targets = any(role(key[-1]) == "label" for key in added)
     is_unclear = proposal.doubt > 1 or (proposal.form == "layer" and has_targets)
+    is_unclear |= _renames_the_logits(forward.function, candidate.function)
     if is_unclear or (may_be_for_another and not reading.shaped):
         return "it is not clear what its arguments stand for"
     if proposal.form == "layer" and _undoes_a_later_relu(candidate, forward.callee):
@@ -114,6 +124,13 @@ def _unconfirmed(reading: Reading, forward: Forward) -> str:
     if proposal.form == "slope" and (len(routine.variables) > 1 or len(arrays) > 1):
         return "it is not clear what it is the derivative of"
     return ""
+
+
+def _renames_the_logits(forward: FunctionType, backward: FunctionType) -> bool:
+    """The h of slope(h, y), beside loss(z, y), may be the activation of z."""
+    takes, given = ([p.name for p in traits.formals(each)] for each in (forward, backward))
+    has_same_targets = len(takes) > 1 and takes[1:] == given[1:]
+    return has_same_targets and takes[0] in LOGITS and given[0] not in LOGITS
 
 
 def _undoes_a_later_relu(candidate: survey.Candidate, forward: str) -> bool:

@@ -116,7 +116,7 @@ def compared(routine: Routine, store: Store, response: Response, claim: Claim) -
         decaying = directions @ value.ravel()
         ratio, decay = np.linalg.lstsq(np.transpose([slopes, decaying]), claimed)[0]
         if abs(ratio) > NEGLIGIBLE and agrees(claimed - decay * decaying, ratio * slopes, CLOSE):
-            return Match(claim, True, ratio, decay, telling=True)
+            return Match(claim, True, ratio, decay, telling=part_of(variable) not in DATA)
     return Match(claim, True)
 
 

@@ -168,6 +168,9 @@ def _is_per_example(reading: Reading) -> bool:
 
 def _is_far_fetched(reading: Reading) -> bool:
     """A reading as half of a fused pair has to be right, or be confirmed by some gradient."""
+    is_for_a_weight = reading.claimed and all(v.paths[0][0] != "in" for v in reading.claimed)
+    if reading.proposal.form == "slope" and is_for_a_weight:
+        return True  # the slope of a network's last activation is also the gradient of its bias
     is_half = reading.routine.link or reading.routine.head in ("logits", "log-odds", "first entry")
     if is_half:
         return not (reading.right or reading.evidence)

@@ -77,9 +77,11 @@ def _strings(trees: Iterable[ast.AST | None]) -> list[str]:
 
 @lru_cache(1024)
 def mentions(function: FunctionType) -> list[str]:
-    """The names, attributes and strings in a function."""
+    """The names, attributes and strings in a function's code. A docstring is no code."""
     words = map(_word, nodes(function, ast.Name | ast.Attribute))
-    return list(dict.fromkeys([*words, *_strings(nodes(function, ast.Constant))]))
+    remarks = {statement.value for statement in nodes(function, ast.Expr)}
+    constants = (node for node in nodes(function, ast.Constant) if node not in remarks)
+    return list(dict.fromkeys([*words, *_strings(constants)]))
 
 
 def with_helpers(

@@ -66,6 +66,8 @@ def results(trial: Trial) -> dict[Path, str]:
             for key, item in items_of(result)
             if is_float(item) or is_table(item)
         }
+    if result is not trial.store["self"] and (wrapped := dict(walk(result, (slot,)))):
+        return {path: str(path[-1]) for path in wrapped}  # as by a class Tensor
     return _stored(trial)
 
 
@@ -115,7 +117,8 @@ class Wiring:
         """The likeliest first."""
         if self.trial.slot == "backward":
             for head in [""] if self.scalars else TOTALS:
-                yield self.start.read_as("loss", outputs=tuple(self.output), head=head)
+                loss = self.start.read_as("loss", outputs=tuple(self.output), head=head)
+                yield from self._for_logits_too(loss)
             return
         signs_of_a_loss = bool(self.scalars) + bool(self.labels) + self.is_loss
         for doubt, wires in self._wirings(self.candidate.backward):
@@ -249,15 +252,20 @@ class Wiring:
     def _losses(self, start: Proposal, wires: Wires) -> Iterator[Proposal]:
         output = [*self.scalars, *self.results][0]
         loss = self._with(start, self.candidate.backward, wires).read_as("loss", outputs=(output,))
-        kind = loss.recipe.choices[self.data[0][1:]].kind if self.data else ""
         x = np.asarray(self._at(self.data[0]) if self.data else 0)
         one_for_each = np.size(self._at(output)) in (x.size, *x.shape)  # entry, or example
         if not (self.scalars or one_for_each):
             return
         for head in [""] if self.scalars else self._totals(self.callee):
-            yield loss.read_as("loss", head=head)
-            if link := LINK_TO.get(inputs.range_of(x) if kind == "given" else kind):
-                yield loss.read_as("loss", FAR_FETCHED, head=head, link=link)
+            yield from self._for_logits_too(loss.read_as("loss", head=head))
+
+    def _for_logits_too(self, loss: Proposal) -> Iterator[Proposal]:
+        """A loss of probabilities may give the gradient for what they were made from."""
+        yield loss
+        for path in self.data[:1]:
+            kind = loss.recipe.choices[path[1:]].kind
+            if link := LINK_TO.get(inputs.range_of(self._at(path)) if kind == "given" else kind):
+                yield loss.read_as("loss", FAR_FETCHED, link=link)
 
     def _totals(self, loss: str) -> list[str]:
         """How a loss for each example may become one number. Another method may settle that."""

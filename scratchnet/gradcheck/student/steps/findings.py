@@ -142,9 +142,14 @@ def _never_cleared(reading: Agreement) -> Finding | None:
     return at_site(Finding("state", message, reading.wrong[0]), site)
 
 
+def wrong_state(reading: Agreement) -> Finding | None:
+    """Sums that are never cleared, or weights that are updated too early."""
+    return (_never_cleared(reading) or _stale_weights(reading)) if reading.wrong else None
+
+
 def diagnosis(reading: Agreement, wrong: list[str]) -> list[Finding]:
     """The best explanation first. A finding that has no line yet gets one from `lines`."""
-    if reading.wrong and (state := _never_cleared(reading) or _stale_weights(reading)):
+    if state := wrong_state(reading):
         return [state]
     if has_wrong_penalty(reading):
         message = (

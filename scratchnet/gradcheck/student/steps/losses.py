@@ -260,8 +260,9 @@ def own(stretch: Stretch, flow: Flow, ends: list[int], updating: set[int]) -> li
     for node in ends:
         if not flow.updated_in(node):
             by_site[stretch.operations[node].site].append(_before_rescaling(stretch, flow, node))
-    losses = []
+    losses, of_the_step = [], stretch.descendants(filter(flow.is_weighted, updating))
     for site, nodes in list(by_site.items())[:MOST_NUMBERS]:
+        nodes = [node for node in nodes if node in of_the_step] or nodes  # not the validation's
         outputs = [Moment(node, node) for node in dict.fromkeys(nodes)]
         if len(flow.used_as_they_were(outputs)) == len(flow.weights):
             total = sum(np.sum(np.asarray(stretch.operations[node].value)) for node in nodes)

@@ -15,9 +15,11 @@ from scratchnet.gradcheck.student.recording.rewriting import SITES, is_number
 GRADIENT = r"^d[A-Z_]|^d[wbzahxy]\d*(?:_|$)|grad|delta|deriv|nabla"
 TRANSPOSED = r"outer\(|^(?=.*(?:\.T\b|transpose\())(?=.*(?:@|dot\(|matmul\())"
 PRODUCT = r"[^*]\* |@|dot\(|outer\(|matmul\(|multiply\("
+CALL_OF_BACKWARD = r"(?i)back_?(?:ward|prop)\w*\("
 LOSSES = {
     "log": r"^(?!.*exp\().*\b(?:np|numpy|math)\.log\(|log_loss\(",
-    "squared": r"(?:mean|sum)\(.*(?:\*\* 2|square\(|power\()| - .*\) \*\* 2|squared_error\(",
+    "squared": r"(?:mean|sum)\(.*(?:\*\* 2|square\(|power\()| - .*\) \*\* 2|squared_error\("
+    r"|square\(.* - |power\(.* - .*, 2\)",
 }
 RATE = r"(?i)\b(?:lr|eta|alpha|mu)\b|rate|step_?size"
 
@@ -57,7 +59,10 @@ class Code:
         return bool(self.updates_in(node)) and any(map(carries_a_gradient, self.reached_from(node)))
 
     def is_over_steps(self, loop: ast.AST) -> bool:
-        """Whether it seems to train, and no loop inside it does."""
+        """Whether it calls a backward pass itself, or seems to train and no loop inside it does."""
+        own = (s for s in getattr(loop, "body", []) if not isinstance(s, ast.For | ast.While))
+        if any(re.search(CALL_OF_BACKWARD, ast.unparse(s)) for s in own) and self.updates_in(loop):
+            return True
         inner = (s for s in self.reached_from(loop) - {loop} if isinstance(s, ast.For | ast.While))
         return self.carries_gradients(loop) and not any(map(self.carries_gradients, inner))
 

@@ -5,7 +5,8 @@ bend that move, so there the claim is the array that the move was made from.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,7 +79,7 @@ class Measurement:
     @cached_property
     def slopes(self) -> dict[str, np.ndarray]:
         """For each parameter, the slopes and their errors: (losses, 2, DIRECTIONS)."""
-        found = {}
+        found, graininess = {}, self._graininess()
         for name, array in self.start.items():
             moves = self.directions[name].reshape(-1, *array.shape)
             step = _step_for(array)
@@ -87,7 +88,20 @@ class Measurement:
                 for move in moves
             ]
             found[name] = np.transpose(both, (2, 1, 0))
+            found[name][:, 1] += graininess[:, None] / step
         return found
+
+    def _graininess(self) -> np.ndarray:
+        """What the outputs' last digit does to each loss. For log(1 - y), that may be much.
+
+        Such a loss goes in stairs, and two equal stairs look like a straight line.
+        """
+        outputs = {m.time for loss in self.step.losses if loss.targets for m in loss.outputs}
+        shaken = {node: partial(_shaken, self.replay.changes.get(node)) for node in outputs}
+        with suppress(ArithmeticError, ValueError):
+            values = self.replay.varied(self._parts, shaken)(shaken)
+            return np.abs(self._totals(values) - self.here)
+        return np.full(len(self.losses), np.nan)
 
     def afters(self, results: Mapping[Moment, Any] | None = None) -> Arrays:
         """The parameters' next values."""
@@ -276,6 +290,10 @@ def split(step: Step, parameter: Carried, array: np.ndarray) -> list[Any]:
 
 def _becoming(value: Any) -> Any:
     return lambda _: value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _shaken(change: Any, value: Any) -> Any:
+    return (change(value) if change else value) * (1 - DOUBLE)
 
 
 def _step_for(array: np.ndarray) -> float:

@@ -42,7 +42,7 @@ def account_for_others(step: Step, variables: list[Held]) -> None:
             step.unfollowed[held.name] = "is never updated"
         elif stays and is_a_weight and _has_idle_gradient(step, held):
             step.unfollowed[held.name] = "is never updated, though a gradient is worked out for it"
-        elif stays and node is not None and node in in_layers and not _is_sampled(stretch, node):
+        elif stays and node is not None and node in in_layers and not is_sampled(stretch, node):
             step.unchanged.append(held)
             own.add(node)
 
@@ -63,7 +63,7 @@ def is_one_layers_turn(step: Step, variables: list[Held]) -> bool:
     return not alike.isdisjoint(Stretch(tape, 0, stretch.start).ancestors(inputs))
 
 
-def _is_sampled(stretch: Stretch, node: int) -> bool:
+def is_sampled(stretch: Stretch, node: int) -> bool:
     """Whether a step reads only some of its entries, as it does of the data."""
     operations = stretch.operations[stretch.start : stretch.end]
     parts = [each.value for each in operations if each.kind == "getitem" and node in each.operands]

@@ -25,8 +25,8 @@ from scratchnet.gradcheck.student.steps.carried import (
     near,
 )
 from scratchnet.gradcheck.student.steps.flow import PRODUCTS, Flow
-from scratchnet.gradcheck.student.steps.others import account_for_others, is_kept
-from scratchnet.gradcheck.student.steps.step import Step
+from scratchnet.gradcheck.student.steps.others import account_for_others, is_kept, is_sampled
+from scratchnet.gradcheck.student.steps.step import Step, origins
 
 
 def find_step(stretch: Stretch, variables: Iterable[Held]) -> tuple[Step | None, bool]:
@@ -38,6 +38,7 @@ def find_step(stretch: Stretch, variables: Iterable[Held]) -> tuple[Step | None,
         return None, False
     flow = Flow(stretch, carried)
     weights = [each for each in carried if flow.is_weight(each)]
+    weights = [each for each in weights if not _holds_targets(stretch, flow, each)]
     step = step_of(stretch, [each for each in weights if not _is_overwritten(stretch, each)])
     if step and len(moved := _trained(step)) < len(step.parameters):
         step = step_of(stretch, moved)
@@ -162,6 +163,20 @@ def _value(stretch: Stretch, each: Carried) -> Any:
 def _scales(stretch: Stretch, node: int) -> bool:
     operands = stretch.operations[node].operands
     return any(not stretch.operations[operand].memory for operand in operands)
+
+
+def _holds_targets(stretch: Stretch, flow: Flow, each: Carried) -> bool:
+    """Data whose gaps are filled with the network's outputs changes too, but not by the errors."""
+    node = each.nodes[0]
+    if stretch.operations[each.afters[0].time].kind != "setitem" or not is_sampled(stretch, node):
+        return False
+    errors = [
+        other
+        for other in stretch.descendants([node])
+        if stretch.operations[other].kind == "sub" and flow.is_weighted(other)
+        if other not in flow.updates and node in origins(stretch, other)
+    ]
+    return bool(errors) and stretch.ancestors(each.afters).isdisjoint(errors)
 
 
 def _is_overwritten(stretch: Stretch, each: Carried) -> bool:

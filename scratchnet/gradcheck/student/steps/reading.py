@@ -22,6 +22,7 @@ from scratchnet.gradcheck.student.steps.step import Step, origins
 
 CLOSE = 1e-5  # of a slope: ten times the error of measuring one
 SHARP = 200  # a slope says something if it is this many times its error
+LARGEST = 1e150  # slope. The square of a larger one overflows
 LARGEST_RATIO = 10  # of two rates that were chosen, and that only happen to match a batch's size
 FEW_OUTPUTS = 2  # with no more, a lost slope of the output is one factor for all parameters
 SHIFT = 0.3  # of the weights. The slope of sigmoid(sigmoid(z)) is nearly constant over less
@@ -268,7 +269,8 @@ def _steady(reading: Agreement) -> Agreement:
     claims = there.claims(reading.claims.without_decay)
     if claims is None or reading.loss not in there.losses:
         return reading
-    again = compare(there, reading.loss, claims, reading.factors)
+    blur = 4 * reading.blur(reading.right)  # the factors are known no better than that
+    again = compare(there, reading.loss, claims, reading.factors, CLOSE + blur)
     if reading.right and set(again.wrong).isdisjoint(reading.right):
         return reading
     for name, ratio in reading.ratios.items():
@@ -287,7 +289,11 @@ def _has_few_outputs(here: Measurement) -> bool:
 
 
 def compare(
-    measurement: Measurement, loss: Loss, claims: Claims, factors: Mapping[str, float] | None = None
+    measurement: Measurement,
+    loss: Loss,
+    claims: Claims,
+    factors: Mapping[str, float] | None = None,
+    closeness: float = CLOSE,
 ) -> Agreement:
     """Without `factors`, they are the ones that most parameters agree on."""
     place, slopes = measurement.losses.index(loss), {}
@@ -303,7 +309,7 @@ def compare(
         factors = {name: np.abs(each.claimed).max() or 1.0 for name, each in slopes.items()}
     right, wrong, miss = [], [], 0.0
     for name, each in slopes.items():
-        if each.fits(factors[name]):
+        if each.fits(factors[name], closeness):
             if each.is_sharp(factors[name]):
                 right.append(name)
         elif each.is_sharp() or ((ratios or is_off) and each.is_far_from(factors[name])):
@@ -330,11 +336,11 @@ class _Slopes(NamedTuple):
     def is_sharp(self, factor: float = np.inf) -> bool:
         blur = self.error + self.rounding / abs(factor)
         is_finite = np.isfinite(self.claimed).all()
-        return bool(is_finite and np.abs(self.true).max() > SHARP * blur.max() > 0)
+        return bool(is_finite and LARGEST > np.abs(self.true).max() > SHARP * blur.max() > 0)
 
-    def fits(self, factor: float) -> bool:
+    def fits(self, factor: float, closeness: float = CLOSE) -> bool:
         allowed = 4 * abs(factor) * self.error.max() + self.rounding
-        return agrees(self.claimed, factor * self.true, CLOSE, allowed)
+        return agrees(self.claimed, factor * self.true, closeness, allowed)
 
     def has_direction(self) -> bool:
         return (

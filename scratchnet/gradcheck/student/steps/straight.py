@@ -139,8 +139,8 @@ def _named_gradients(tape: Tape, namespace: dict[str, Any]) -> dict[str, Change]
         own = re.escape(name)
         spelling = rf"(?:d|d_|d\w{{1,8}}_?d_?|(?:grad|gradient|nabla)_?){own}|{own}_grad(?:ient)?"
         for other, gradient in values.items():
-            is_alike = is_real(value) and np.shape(gradient) == np.shape(value)
-            if is_alike and re.fullmatch(spelling, other, re.IGNORECASE):
+            is_named = is_real(value) and re.fullmatch(spelling, other, re.IGNORECASE)
+            if is_named and is_real(gradient) and np.shape(gradient) == np.shape(value):
                 pairs[name] = tape.operand(value), gradient
     stretch, found = Stretch(tape, 0, len(tape)), {}
     nodes = {node for node, _ in pairs.values()}

@@ -179,6 +179,8 @@ def _examine(name: str, sample: Sample, tally: Tally) -> None:
     names = reading.right + reading.wrong
     names = [n for n in step.names if n in names and (reading.wrong or n in tally.open(step))]
     report = _judged(name, reading, names) if names else Report(name, "pass")
+    if report.verdict == "fail" and reading.agrees and reading.blur(names) > CLOSE:
+        return  # the loss goes in stairs here, and to the judge's short steps it looks flat
     if report.verdict == "fail" and _is_slight(reading):
         tally.slight.append(Mistake(report, sample, reading))
         reading = reading._replace(right=names, wrong=[])
@@ -205,7 +207,7 @@ def _is_slight(reading: Agreement) -> bool:
     """A stale weight or a lost penalty may cost as little, but is a mistake whatever it costs."""
     if not 0 < reading.miss < SLIGHT * len(reading.wrong):
         return False
-    return findings.diagnosis(reading, reading.wrong)[0].kind not in ("state", "missing_term")
+    return not (findings.wrong_state(reading) or findings.has_wrong_penalty(reading))
 
 
 def _judged(name: str, reading: Agreement, names: list[str], slack: float = CLOSE / 10) -> Report:

@@ -467,3 +467,65 @@ def test_a_layer_that_leaves_its_relu_to_its_caller_is_not_convicted(tmp_path):
     code = code.replace("        self.dW, ", "        dy = dy * (self.z > 0)\n        self.dW, ")
     (path := tmp_path / "net.py").write_text("import numpy as np" + code)
     assert check_file(path).verdict == "inconclusive"
+
+
+WRAPPED_LOSS = """
+class Tensor:
+    def __init__(self, data):
+        self.data = data
+
+class CrossEntropy:
+    def __call__(self, logits, target):
+        e = np.exp(np.asarray(logits.data))
+        self.p, self.target = e / e.sum(axis=1, keepdims=True), target
+        return Tensor(-np.log(self.p[range(len(e)), target]).mean())
+
+    def backward(self):
+        return (self.p - np.eye(self.p.shape[1])[self.target]) / len(self.p)
+"""
+LOSS_FOR_LOGITS = """
+def cross_entropy_loss(y_pred, y_true):
+    "y_pred comes from a softmax."
+    loss = -np.sum(y_true * np.log(np.clip(y_pred, 1e-12, 1))) / len(y_true)
+    grad = (y_pred - y_true) / len(y_true)
+    return loss, grad
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "output"), [(WRAPPED_LOSS, "self.p"), (LOSS_FOR_LOGITS, "y_pred")], ids=["1", "2"]
+)
+def test_a_loss_is_read_as_it_is_meant(code, output):
+    assert verdict(code) == "pass"
+    assert verdict(edited(code, f"({output} - ", f"({output} + ")) != "pass"
+
+
+@pytest.mark.parametrize(
+    "methods",
+    [
+        "def loss(self, z, y): return SOFTPLUS",
+        "def __init__(self): self.loss = lambda z, y: SOFTPLUS\n"
+        "    def loss(self, h, y): return -np.sum(y * np.log(h) + (1 - y) * np.log(1 - h))",
+    ],
+)
+def test_a_slope_that_takes_the_activation_of_the_logits_does_not_fail(methods):
+    code = f"class Loss:\n    {methods}\n    def loss_derivative(self, h, y): return h - y\n"
+    assert verdict(code.replace("SOFTPLUS", "np.sum(np.logaddexp(0, z) - y * z)")) != "fail"
+
+
+def test_an_activations_slope_is_not_taken_for_the_gradient_of_the_last_bias():
+    code = """
+class Net:
+    def __init__(self, n_in, n_out):
+        self.W, self.b = np.zeros((n_in, n_out)), np.zeros(n_out)
+
+    def activate(self, x):
+        return 1 / (1 + np.exp(-x))
+
+    def derivative(self, x):
+        return x * (1 - x)
+
+    def forward(self, X):
+        return self.activate(X @ self.W + self.b)
+"""
+    assert verdict(code) == "pass"

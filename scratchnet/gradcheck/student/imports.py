@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import spec_from_file_location
 from pathlib import Path
@@ -10,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from scratchnet.gradcheck.student.confinement.mirror import real_of
+from scratchnet.gradcheck.student.older import RENAMED
 from scratchnet.gradcheck.student.source import Piece, read_pieces
 from scratchnet.gradcheck.student.standins import Idle, is_idle, is_needed_by_a_library
 
@@ -35,7 +37,7 @@ class Importer:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         loader: Any = self
-        if self._stands_in(name) or name in self.written:
+        if self._stands_in(name) or name in self.written or name in RENAMED:
             return ModuleSpec(name, loader)
         spec = PathFinder.find_spec(name, path) if path else self._find_top_level(name)
         if spec is None and name == "google":  # the way to google.colab
@@ -98,6 +100,8 @@ class Importer:
     def exec_module(self, module: ModuleType) -> None:
         if module.__name__ in self.written:
             self.run([self.written[module.__name__]], module)
+        elif module.__name__ in RENAMED:
+            sys.modules[module.__name__] = import_module(RENAMED[module.__name__])
         elif not isinstance(module, Idle):
             self.run(read_pieces(Path(module.__file__ or "")), module)
 

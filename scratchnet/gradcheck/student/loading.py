@@ -62,7 +62,7 @@ class Failure(NamedTuple):
     finding: Finding
     names: list[str]  # what it was to define
     statement: ast.stmt | None = None
-    leaves_stale: bool = False  # a variable that it was to replace goes on with its old value
+    leaves_stale: bool = False  # a variable that it was to change goes on with its old value
 
     @property
     def is_a_definition(self) -> bool:
@@ -241,9 +241,9 @@ class Loader:
                 except Enough:
                     continue
                 except (Exception, SystemExit) as error:
-                    names = names_bound(node)
-                    is_stale = isinstance(node, ast.Assign) and any(n in namespace for n in names)
-                    self.failures.append(Failure(self.explain(error), names, node, is_stale))
+                    is_stale = _changes_a_value(node, namespace)
+                    failure = Failure(self.explain(error), names_bound(node), node, is_stale)
+                    self.failures.append(failure)
 
     def _import_early(self, pieces: list[Piece], namespace: dict[str, Any]) -> None:
         """A notebook's author may have run a later cell's `import pandas as pd` first."""
@@ -299,6 +299,14 @@ def _statements(tree: ast.Module, label: str) -> Iterator[Statement]:
             if isinstance(part, ast.ImportFrom) and part.module == "__future__":
                 flags |= code.co_flags
             yield Statement(part, code, condition)
+
+
+def _changes_a_value(statement: ast.stmt, namespace: dict[str, Any]) -> bool:
+    """As x = f(x), x[0] = 1 and x.dropna(inplace=True) do."""
+    if isinstance(statement, ast.Assign | ast.AugAssign):
+        names = names_bound(statement)
+        return not names or any(name in namespace for name in names)
+    return isinstance(statement, ast.Expr) and "inplace=True" in ast.unparse(statement)
 
 
 def names_bound(statement: ast.AST) -> list[str]:

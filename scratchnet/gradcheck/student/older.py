@@ -1,10 +1,11 @@
-"""What Python 2, NumPy 1 and scikit-learn 0 had, when much coursework was written."""
+"""What Python 2, NumPy 1, pandas 1 and scikit-learn 0 had, when much coursework was written."""
 
 import builtins
 import functools
 import inspect
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +19,8 @@ RETIRED = {
     **{"Infinity": np.inf, "PINF": np.inf, "NAN": np.nan, "alltrue": np.all, "sometrue": np.any},
     **{"mat": np.asmatrix, "product": np.prod, "round_": np.round, "row_stack": np.vstack},
 }
+RENAMED = {"sklearn.cross_validation": "sklearn.model_selection"}
+"""Modules, each with the one that has its functions now."""
 
 
 def asfarray(values: Any, dtype: Any = float) -> np.ndarray:
@@ -48,8 +51,22 @@ def _take_sparse(preprocessing: ModuleType) -> None:
         preprocessing.OneHotEncoder.__init__ = made
 
 
+def _as_pandas_1(pandas: ModuleType) -> None:
+    """A column of words could be given numbers, and `drop` took its axis by position."""
+    with suppress(AttributeError):  # the option is new
+        pandas.options.future.infer_string = False
+    drop = pandas.DataFrame.drop
+
+    @functools.wraps(drop)
+    def dropping(self: object, labels: Any = None, axis: Any = 0, **options: Any) -> Any:
+        return drop(self, labels, axis=axis, **options)
+
+    pandas.DataFrame.drop = dropping
+
+
 def supply_numpy() -> None:
     after_import("sklearn.preprocessing", _take_sparse)
+    after_import("pandas", _as_pandas_1)
     vars(np).update(_LACKING)
     vars(time)["clock"] = time.perf_counter
     exported = (name for name in _LACKING if not hasattr(builtins, name))

@@ -97,3 +97,41 @@ def test_a_function_that_is_right_for_another_call_is_not_blamed_alone(tmp_path)
     result = checked(tmp_path, LAYERS, "(second.dx)", "(miss)", edits=False)
     assert marks_of(result)[17] == "unknown" and "wrong" not in marks_of(result).values()
     assert marks_of(result).get(16) != "unknown"
+
+
+def test_a_call_that_hands_on_the_gradient_of_a_bias_is_listed(tmp_path):
+    code = """\
+import numpy as np
+def lower(incoming, w, h, x):
+    dz = incoming @ w.T * (1 - h**2)
+    return x.T @ dz
+X, T = np.random.randn(7, 3), np.random.rand(7, 2)
+A, B, b = np.random.randn(3, 4), np.random.randn(4, 2), np.zeros((1, 2))
+for step in range(99):
+    h = np.tanh(X @ A)
+    miss = h @ B + b - T
+    db = miss.sum(0, keepdims=True)
+    dA = lower(miss, B, h, X)
+    A, B, b = A - 0.1 * dA, B - 0.1 * h.T @ miss, b - 0.1 * db
+"""
+    marks = marks_of(checked(tmp_path, code, "lower(miss", "lower(db", edits=False))
+    assert marks[11] == "unknown" and "wrong" not in marks.values()
+
+
+def test_a_mask_that_serves_a_right_gradient_is_not_marked_wrong(tmp_path):
+    code = """\
+import numpy as np
+def slope(a):
+    is_on = a > 0
+    a[is_on] = 1
+    return a
+x, A, B = np.array([[0.3], [0.9]]), np.random.rand(2, 2), np.random.rand(1, 2)
+for step in range(99):
+    h = np.maximum(A @ x, 0)
+    y = np.maximum(B @ h, 0)
+    miss = y - np.array([[5.0]])
+    B = B - 0.01 * miss * slope(y) * h.T
+    A = A - 0.01 * miss * slope(y) * B * slope(h.T) * x
+"""
+    marks = marks_of(checked(tmp_path, code, edits=False))
+    assert marks[12] in ("unknown", "wrong") and marks.get(3) != "wrong"

@@ -1523,6 +1523,7 @@ def test_a_step_uphill_with_no_edit_lists_the_line_of_the_error(check):
     "line",
     [
         "import time; time.clock()",
+        "open('net.py', mode='r').read()",
         "import os, sys; assert 'net.py' in os.listdir(sys.path[0])",
         "np.save('rows.npy', [np.ones(2), np.ones(3)])",
         "both = np.array([np.ones(2), np.ones(3)], dtype=object); both += [np.ones(2), np.ones(3)]",
@@ -1624,3 +1625,42 @@ def test_librosa_gets_the_real_numba(check, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
     code = LOOP.replace("randn(7, 3)", "randn(librosa.ROWS, 3)")
     assert check(code, "X = ", "import librosa; X = ").verdict == "pass"
+
+
+@pytest.mark.parametrize("failing", ["T[0] = 'yes'", "T.sort(inplace=True)"])
+def test_a_crash_after_a_change_of_the_data_has_failed_is_not_the_students(check, failing):
+    code = LOOP.replace("state = ", f"{failing}\nstate = ")
+    assert check(code, "(y - T) * y", "(y - T[:0]) * y").verdict == "inconclusive"
+
+
+def test_a_private_attribute_is_named_as_it_was_written(check):
+    code = """\
+import numpy as np
+class Unit:
+    def __init__(self):
+        self.__w = np.random.randn(3)
+    def learn(self, x, t):
+        self.__w -= 0.1 * (x @ self.__w - t) @ x
+unit, X, T = Unit(), np.random.randn(7, 3), np.random.randn(7)
+for _ in range(99):
+    unit.learn(X, T)
+"""
+    assert verdicts(check(code)) == {"unit.__w": "pass"}
+
+
+def test_older_pandas_and_scikit_learn(check, tmp_path, monkeypatch):
+    packages = tmp_path / "site-packages"
+    (packages / "sklearn").mkdir(parents=True)
+    (packages / "sklearn/__init__.py").touch()
+    (packages / "sklearn/model_selection.py").write_text("def train_test_split(x): return x")
+    (packages / "pandas.py").write_text(
+        "class options:\n    class future:\n        infer_string = True\n"
+        "class DataFrame:\n    def drop(self, labels, *, axis): return axis\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(packages))
+    lines = (
+        "import pandas as pd\nfrom sklearn.cross_validation import train_test_split\n"
+        "rows = 7 * pd.DataFrame().drop('id', 1) - pd.options.future.infer_string\n"
+        "X = train_test_split(np.random.randn(rows, 3))"
+    )
+    assert check(LOOP, "X = np.random.randn(7, 3)", lines).verdict == "pass"

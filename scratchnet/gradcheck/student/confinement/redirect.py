@@ -145,7 +145,9 @@ class Files:
     def open(self, function: Function, path: Any, *args: Any, **options: Any) -> Any:
         return self.open_as(_mode(args, options), function, path, *args, **options)
 
-    def open_as(self, mode: str, function: Function, path: Any, *args: Any, **options: Any) -> Any:
+    def open_as(
+        self, mode: str, function: Function, path: Any, /, *args: Any, **options: Any
+    ) -> Any:
         return function(self._place(path, mode), *args, **options)
 
     def open_descriptor(
@@ -155,7 +157,7 @@ class Files:
         return function(self._place(path, mode), flags, *args, **options)
 
     def open_in_c(
-        self, mode: str | None, function: Function, path: Any, *args: Any, **options: Any
+        self, mode: str | None, function: Function, path: Any, /, *args: Any, **options: Any
     ) -> Any:
         """C tells the audit hook nothing, so this does."""
         mode = mode or _mode(args, options)

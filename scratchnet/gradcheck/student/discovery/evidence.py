@@ -37,8 +37,11 @@ def doubt(reading: Reading, forward: Forward, trains: bool) -> str:
     sign_is_free = is_layer if updates else reading.routine.head in IMPLIED or trains
     if kept and sign_is_free and all(each.ratio < 0 for each in kept):
         return "every parameter's gradient has the opposite sign, which may be on purpose"
+    misshapen = (v for v in reading.claimed if not reading.matches[v.name].shaped)
     if any(choice.kind == "part" for choice in reading.proposal.recipe.choices.values()):
         return "it was not right with the parts of the file that were given to it"
+    if any(reading.matches[v.name].claim.update and not v.value.ndim for v in misshapen):
+        return "a parameter that starts as one number becomes an array at its first update"
     if replaced := _replaced_methods(reading):
         return f"the object puts another function in the place of {replaced[0]}"
     if guessed := _guessed_arguments(reading):

@@ -26,28 +26,34 @@ Stack = list[tuple[FrameType, int]]  # the student's frames with their lines, th
 
 def callers(suspect: Sequence[Value], run: Callable[[], Any]) -> list[int]:
     """The sites of the calls that lead to these values, and not to all others of their sites."""
-    stacks, leading = defaultdict[int, list[Stack]](list), dict[int, Stack]()
+    stacks, leading = defaultdict[int, list[Stack]](list), list[tuple[int, Stack]]()
 
     def note(site: int, value: Any) -> Any:
-        for place, each in enumerate(suspect):
-            if each.site == site and is_real(value):
+        for each in suspect:
+            if each.site == site:
                 frames = traceback.walk_stack(sys._getframe())
                 stacks[site].append([both for both in frames if is_rewritten(both[0].f_code)])
-                if agrees(np.asarray(value, float), each.array, CLOSE):
-                    leading.setdefault(place, stacks[site][-1])
+                if not is_real(value) or agrees(np.asarray(value, float), each.array, CLOSE):
+                    leading.append((site, stacks[site][-1]))
         return value
 
     with suppress(Exception), HOOKS.inspecting(note):
         if suspect:
             run()
-    found = []
-    for place, stack in leading.items():
-        others = [dict(other) for other in stacks[suspect[place].site]]
-        for (inner, _), (frame, line) in pairwise(stack):
-            if all(inner in other for other in others):
-                break
-            found += _site_at(frame.f_code.co_filename, line)
-    return list(dict.fromkeys(found))
+    shared = {site: _frames_of_all(each) for site, each in stacks.items()}
+    lines = {
+        (frame.f_code.co_filename, line)
+        for site, stack in leading
+        for (inner, _), (frame, line) in pairwise(stack)
+        if inner not in shared[site]
+    }
+    return [site for line in sorted(lines) for site in _site_at(*line)]
+
+
+def _frames_of_all(stacks: list[Stack]) -> set[FrameType]:
+    """Of a single call, these are all but the function's own."""
+    frames = [{frame for frame, _ in stack} for stack in stacks]
+    return set.intersection(*frames) if len(stacks) > 1 else frames[0] - {stacks[0][0][0]}
 
 
 def _site_at(label: str, line: int) -> list[int]:

@@ -46,7 +46,7 @@ class Suspects(NamedTuple):
     values: list[Value]
     true: dict[int, list[int]]  # by place, the true gradients, each with what it is that of
     backward: dict[int, bool]  # by place, the values of the backward pass: is each shown right?
-    shared: list[Value]  # they lead to the mistake, though their lines are right at another time
+    shared: list[Value]  # they lead to the mistake, which may lie in what their function is given
     rivals: list[int] = []  # noqa: RUF012  They stay in doubt, whichever edit is found
 
 
@@ -106,6 +106,7 @@ def find_suspects(
     right_once = sites([place for place, is_right in backward.items() if is_right])
     leading = (values[p] for p in unproven if not values[p].reaches.isdisjoint(departure[:1]))
     shared = [value for value in leading if value.site in right_once]
+    shared += [values[p] for p in departure[:1] if _is_handed_an_end(values, p, true, right)]
     return Suspects(sites(likeliest), others, first, proven, values, true, backward, shared)
 
 
@@ -153,6 +154,18 @@ def _departure(
         if values[source].array.shape != first.array.shape:
             feeding.append(source)
     return [carriers[0], *feeding, *going_on]
+
+
+def _is_handed_an_end(
+    values: list[Value], place: int, true: dict[int, list[int]], right: set[str]
+) -> bool:
+    """Whether its function was given the like of db, which is right and not meant to go on."""
+    scope = SITES[values[place].site].scope
+    return any(
+        place in value.reaches and SITES[value.site].scope is not scope
+        for value in values
+        if value.moves & right and not value.is_forward and value.reaches.isdisjoint(true)
+    )
 
 
 def _partial_updates(values: list[Value], open_: list[int], first: list[int]) -> list[int]:

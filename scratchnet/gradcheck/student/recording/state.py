@@ -209,4 +209,6 @@ def _named(name: str, holder: Any, key: Any) -> str:
     if not isinstance(key, str | int | tuple):  # a dict by neuron, whose name would be an address
         return f"{name}[:]"
     is_indexed = isinstance(holder, dict | list | tuple | np.ndarray)
-    return f"{name}[{key!r}]" if is_indexed else f"{name}.{key}"
+    if is_indexed:
+        return f"{name}[{key!r}]"
+    return f"{name}.{key}".replace(f"._{type(holder).__name__}__", ".__")  # as it was written

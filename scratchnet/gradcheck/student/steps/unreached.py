@@ -25,12 +25,15 @@ def crash_in_training(watcher: Watcher) -> Finding | None:
     if loader.failures and _is_a_typo_in_training(watcher, loader.failures[0].finding):
         return loader.failures[0].finding
     in_loops = [loader.explain(error) for error in watcher.crashes]
-    for finding, names, statement, _ in loader.failures:
+    for finding, names, statement, leaves_stale in loader.failures:
         is_own = finding.exception in MISTAKES or "object has no attribute" in finding.message
         is_own &= not _compares_as_numpy_1(finding)
         if is_own and statement and (finding in in_loops or _is_in_backward(watcher, finding)):
             return finding
-        if names and finding.exception not in ("ModuleNotFoundError", "ImportError"):
+        if (names or leaves_stale) and finding.exception not in (
+            "ModuleNotFoundError",
+            "ImportError",
+        ):
             return None
     return None
 

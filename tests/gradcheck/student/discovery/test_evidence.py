@@ -529,3 +529,21 @@ class Net:
         return self.activate(X @ self.W + self.b)
 """
     assert verdict(code) == "pass"
+
+
+def test_a_bias_that_starts_as_one_number_and_grows_into_a_row_does_not_fail():
+    code = """
+class Shift:
+    def __init__(self):
+        self.beta = 0.0
+
+    def forward(self, x):
+        self.y = np.tanh(x + self.beta)
+        return self.y
+
+    def backward(self, dy):
+        dx = dy * (1 - self.y**2)
+        self.beta = self.beta - 0.01 * dx.sum(0)
+        return dx
+"""
+    assert verdict(code) != "fail"

@@ -28,7 +28,7 @@ from scratchnet.gradcheck.student.steps.measuring import (
     values_after,
     values_before,
 )
-from scratchnet.gradcheck.student.steps.step import Step
+from scratchnet.gradcheck.student.steps.step import HEAVY, Step
 from scratchnet.gradcheck.student.steps.training import Head, Recorded, Training
 
 LARGEST_COPIED = 200_000  # entries. A larger array that no step writes is data, and stays so
@@ -58,7 +58,7 @@ def is_faithful(step: Step, again: Again | None) -> bool:
         return True
     if step.stretch.start < again.head.time:  # a rerun would not repeat its forward pass
         return True
-    nudge = NUDGE_AMONG_MILLIONS if step.is_heavy else NUDGE
+    nudge = NUDGE_AMONG_MILLIONS if step.stretch.tape.size > HEAVY else NUDGE
     other = {
         name: array + nudge * np.where(array, array, 1.0) * direction(k, array.shape)
         for k, (name, array) in enumerate(start.items())

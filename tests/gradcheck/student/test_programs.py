@@ -1664,3 +1664,24 @@ def test_older_pandas_and_scikit_learn(check, tmp_path, monkeypatch):
         "X = train_test_split(np.random.randn(rows, 3))"
     )
     assert check(LOOP, "X = np.random.randn(7, 3)", lines).verdict == "pass"
+
+
+def test_a_value_that_leaves_the_record_fails_no_right_step(check):
+    escaping = "h = np.array(eval(repr(np.tanh(X @ A + a).tolist()))) + 1e-3 * (X @ A + a)"
+    code = LOOP.replace("(1 - h**2)", "(1.001 - np.tanh(X @ A + a) ** 2)").replace("0.01 * ", "")
+    result = check(code, "h = np.tanh(X @ A + a)", escaping)
+    assert result.verdict == "inconclusive" and "replay" in result.diagnosis[0].message
+
+
+def test_relus_that_sit_on_their_kink_leave_a_wrong_step_judged(check):
+    code = """\
+import numpy as np
+X, T = np.random.randn(8, 3) * (np.arange(8) % 2)[:, None], np.random.randn(8, 2)
+A, a, B = np.random.randn(3, 4), np.zeros(4), np.random.randn(4, 2)
+for _ in range(99):
+    z = X @ A + a
+    miss = np.maximum(z, 0) @ B - T
+    dz = miss @ B.T * (z > 0)
+    A, a, B = A - 1e-3 * X[::-1].T @ dz, a - 1e-3 * dz.sum(0), B - 1e-3 * np.maximum(z, 0).T @ miss
+"""
+    assert check(code, edits=False).verdict == "fail"

@@ -72,17 +72,17 @@ def is_faithful(step: Step, again: Again | None) -> bool:
         again.reset()
     if not all(np.array_equal(same[name], real[name]) for name in start):
         return True  # it takes its data from an iterator, so there is nothing to compare with
+    are_alike = True
     for name, begin in start.items():
         # What the nudge does to the move has to be the same in both.
         rest = real[name].ravel() + (other[name] - begin).ravel()
-        effects = [ends[name].ravel() - rest for ends in (expected, found)]
-        is_kink = (
-            np.abs(effects[1]).max()
-            > 1e3 * nudge * np.abs(real[name].ravel() - begin.ravel()).max()
-        )
-        if not is_kink and not agrees(effects[0], effects[1], 0.2, 1e-13 * np.abs(begin).max()):
-            return False
-    return True
+        in_replay, in_rerun = (ends[name].ravel() - rest for ends in (expected, found))
+        move = np.abs(real[name].ravel() - begin.ravel()).max()
+        rounding = 1e-13 * np.abs(begin).max()
+        if np.abs(in_rerun).max() > 1e3 * nudge * move + rounding:
+            return True  # a unit has crossed its kink, and that changes every gradient a little
+        are_alike &= agrees(in_replay, in_rerun, 0.2, rounding)
+    return are_alike
 
 
 def _digits(step: Step) -> float:

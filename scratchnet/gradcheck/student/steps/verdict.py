@@ -179,8 +179,8 @@ def _examine(name: str, sample: Sample, tally: Tally) -> None:
     names = reading.right + reading.wrong
     names = [n for n in step.names if n in names and (reading.wrong or n in tally.open(step))]
     report = _judged(name, reading, names) if names else Report(name, "pass")
-    if report.verdict == "fail" and reading.agrees and reading.blur(names) > CLOSE:
-        return  # the loss goes in stairs here, and to the judge's short steps it looks flat
+    if report.verdict == "fail" and reading.agrees:
+        return  # the two measurements differ, as where a loss goes in stairs. Others have to tell
     if report.verdict == "fail" and _is_slight(reading):
         tally.slight.append(Mistake(report, sample, reading))
         reading = reading._replace(right=names, wrong=[])

@@ -17,6 +17,7 @@ RETIRED = {
     **{"float": float, "int": int, "object": object, "str": str, "complex": complex},
     **{"Inf": np.inf, "infty": np.inf, "NaN": np.nan, "NINF": -np.inf, "float_": np.float64},
     **{"Infinity": np.inf, "PINF": np.inf, "NAN": np.nan, "alltrue": np.all, "sometrue": np.any},
+    "longfloat": np.float64,
     **{"mat": np.asmatrix, "product": np.prod, "round_": np.round, "row_stack": np.vstack},
 }
 RENAMED = {"sklearn.cross_validation": "sklearn.model_selection"}

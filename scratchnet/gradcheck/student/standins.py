@@ -17,6 +17,7 @@ IDLE = (
     *("matplotlib", "mpl_toolkits", "pylab", "seaborn", "plotly", "livelossplot"),
     *("wandb", "tensorboardX", "ipywidgets", "numba", "google.colab", "kagglehub"),
     *("tkinter", "Tkinter", "customtkinter", "turtle", "PIL.ImageTk", "PIL.ImageShow"),
+    *("PyQt5", "PyQt6", "PySide2", "PySide6", "winsound"),
 )
 """Packages that no answer depends on. They are never loaded, whether installed or not."""
 
@@ -59,6 +60,9 @@ class Idle(ModuleType):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return args[0] if len(args) == 1 and hasattr(args[0], "__code__") else self
 
+    def __mro_entries__(self, bases: Any) -> tuple[type, ...]:
+        return (Window,)
+
     def __getitem__(self, key: Any) -> Any:
         return self
 
@@ -73,6 +77,16 @@ class Idle(ModuleType):
 
     def __exit__(self, *_: object) -> None:
         pass
+
+
+class Window:
+    """What a class gets for its base, if it is derived from something idle such as tk.Tk."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Idle(), name)
 
 
 class Uploads(dict[str, bytes]):

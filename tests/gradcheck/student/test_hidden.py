@@ -135,3 +135,49 @@ for step in range(99):
 """
     marks = marks_of(checked(tmp_path, code, edits=False))
     assert marks[12] in ("unknown", "wrong") and marks.get(3) != "wrong"
+
+
+BATCHES = """\
+import numpy as np
+X, T, W = np.random.randn(24, 3), np.random.randn(24, 2), np.random.randn(3, 2)
+for first in range(0, 24, 4):
+    dW = 0
+    for x, t in zip(X[first : first + 4], T[first : first + 4]):
+        miss = x @ W - t
+        dW = dW + np.outer(x, miss)
+    W -= 0.01 * dW
+"""
+
+
+def test_gradients_that_replace_one_another_within_a_batch_fail(tmp_path):
+    assert checked(tmp_path, BATCHES).verdict == "pass"
+    [finding] = checked(tmp_path, BATCHES, "dW + ", "").diagnosis
+    assert (finding.kind, finding.line) == ("overwrite", 7) and "of 4 examples" in finding.message
+
+
+def test_updates_that_are_skipped_now_and_then_do_not(tmp_path):
+    code = """\
+import numpy as np
+X, T, W = np.random.randn(24, 3), np.random.randn(24, 2), np.random.randn(3, 2)
+for k in range(24):
+    dW = np.outer(X[k], X[k] @ W - T[k])
+    if k in (1, 4, 8, 13):
+        W -= 0.01 * dW
+"""
+    assert checked(tmp_path, code).verdict == "pass"
+
+
+def test_a_right_bias_does_not_vouch_for_pixels_in_the_wrong_places(tmp_path):
+    code = """\
+import numpy as np
+X, T = np.random.randn(2, 4, 4), np.random.randn(2, 4, 4)
+K, b, V = np.random.randn(2, 2), np.zeros(2), np.random.randn(2, 4, 4)
+for step in range(99):
+    z = np.einsum("fc,cij->fij", K, X) + b[:, None, None]
+    miss = V * z - T
+    dz = np.flip(miss * V, 1)
+    K -= 0.01 * np.einsum("fij,cij->fc", dz, X)
+    b -= 0.01 * dz.sum((1, 2))
+    V -= 0.01 * miss * z
+"""
+    assert marks_of(checked(tmp_path, code, edits=False))[7] in ("unknown", "wrong")

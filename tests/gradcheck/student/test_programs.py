@@ -1524,6 +1524,10 @@ def test_a_step_uphill_with_no_edit_lists_the_line_of_the_error(check):
     [
         "import time; time.clock()",
         "open('net.py', mode='r').read()",
+        "np.longfloat(1)",
+        "np.array([[np.ones(2), np.ones(3)]] * 4)[:, 0]",
+        "from PyQt5.QtWidgets import QWidget\n    class Main(QWidget): ...\n    Main(1).show()",
+        "list(range(input()))",
         "import os, sys; assert 'net.py' in os.listdir(sys.path[0])",
         "np.save('rows.npy', [np.ones(2), np.ones(3)])",
         "both = np.array([np.ones(2), np.ones(3)], dtype=object); both += [np.ones(2), np.ones(3)]",

@@ -144,7 +144,9 @@ def _with_ragged_lists(
     if kind == "save":
         return function(first, np.fromiter(rest[0], object), *rest[1:], **options)
     if kind == "copy":
-        return np.fromiter(first, object)
+        has_rows = all(isinstance(row, list | tuple) and len(row) == len(first[0]) for row in first)
+        rows = [np.fromiter(row, object) for row in first] if has_rows else ()
+        return np.stack(rows) if rows else np.fromiter(first, object)
     if kind == "concatenate":
         return function([np.fromiter(part, object) for part in first], *rest, **options)
     return function(np.fromiter(first, object), *rest, **options)

@@ -33,6 +33,8 @@ class Typed(str):
     def __int__(self) -> int:
         return self.whole
 
+    __index__ = __int__  # Python 2's input() gave a number
+
     def __float__(self) -> float:
         return self.fraction
 

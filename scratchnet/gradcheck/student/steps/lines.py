@@ -178,10 +178,13 @@ def _suspects(reading: Agreement, report: Report) -> Suspects:
         m for (_, m), array in zip(noted, arrays, strict=True) if _is_the_loss(reading, array)
     ]
     forward = {*forward, *stretch.ancestors(losses)}
+    biases = {name for name, start in measurement.start.items() if start.squeeze().ndim < 2} & right
     values = []
     for place, ((site, moment), array) in enumerate(zip(noted, arrays, strict=True)):
         reaches = (k for k, (_, later) in enumerate(noted) if spread[later.time] >> place & 1)
-        moves = (name for name, bits in ends.items() if bits >> place & 1)
+        moves = {name for name, bits in ends.items() if bits >> place & 1}
+        if np.ndim(array) > 2 and moves & wrong:  # a bias adds up pixels, wherever they are put
+            moves -= biases
         is_forward = moment.time in forward or moment.time < stretch.start
         array = np.asarray(array, float) if is_real(array) else np.zeros(np.shape(array))
         values.append(Value(site, array, is_forward, frozenset(reaches), frozenset(moves)))

@@ -18,6 +18,7 @@ from scratchnet.gradcheck.student.learning.trial import Trial, outcome
 from scratchnet.gradcheck.student.lines.marking import at_site
 from scratchnet.gradcheck.student.steps import findings
 from scratchnet.gradcheck.student.steps.carried import MOST_GROUPS
+from scratchnet.gradcheck.student.steps.dropped import overwritten_gradients
 from scratchnet.gradcheck.student.steps.lines import located
 from scratchnet.gradcheck.student.steps.losses import OWN
 from scratchnet.gradcheck.student.steps.reading import (
@@ -62,8 +63,8 @@ def report_on(
         elsewhere = (elsewhere or {}) | sample.step.families
     samples = [sample for sample in samples if not is_setting_up(sample.step, last.step)] or samples
     steps = [sample.step for sample in samples]
-    if mixing := axes.mixing_softmax(steps[0]):
-        return Report(name, "fail", [], [mixing], samples[0].inputs, self_checked=True)
+    if mistake := axes.mixing_softmax(steps[0]) or overwritten_gradients(steps):
+        return Report(name, "fail", [], [mistake], samples[0].inputs, self_checked=True)
     if trial and last.again:
         samples = samples + later_examples(steps, trial)
     if any(step.families for step in steps):

@@ -1,0 +1,43 @@
+"""Finding gradients that are worked out for each example of a batch, and then not used."""
+
+import numpy as np
+
+from scratchnet.gradcheck.report import Finding
+from scratchnet.gradcheck.student.lines.marking import at_site
+from scratchnet.gradcheck.student.recording.tape import Moment
+from scratchnet.gradcheck.student.steps.losses import comparisons
+from scratchnet.gradcheck.student.steps.step import Step
+
+
+def overwritten_gradients(steps: list[Step]) -> Finding | None:
+    """Every step has to drop as many. A program may skip an update now and then on purpose."""
+    dropped = [_dropped(step) for step in steps]
+    if len(steps) < 2 or not dropped[0] or len(set(map(len, dropped))) > 1:
+        return None
+    message = (
+        f"This line works out the gradient of {len(dropped[0]) + 1} examples or batches for each"
+        " update, but only one of them is used. Add them up, and clear the sum after the update."
+    )
+    return at_site(Finding("overwrite", message), steps[0].stretch.operations[dropped[0][0]].site)
+
+
+def _dropped(step: Step) -> list[int]:
+    """The products that give the largest array's gradient for other targets, and lead nowhere."""
+    stretch, operations = step.stretch, step.stretch.operations
+    shape = max((np.shape(operations[p.nodes[0]].value) for p in step.parameters), key=np.prod)
+    backward = step.updating.intersection(stretch.descendants(step.errors))
+    products = (node for node in backward if step.flow.is_product(node))
+    used = min((node for node in products if np.shape(operations[node].value) == shape), default=0)
+    if not used or np.prod(shape) == 1 or step.in_stages:  # a GAN has no use for some
+        return []
+    idle = [
+        node
+        for node in range(stretch.start, used)
+        if operations[node].site == operations[used].site and node not in step.updating
+        if np.shape(operations[node].value) == shape
+    ]
+    private = stretch.ancestors(Moment(node, node) for node in idle) - step.updating
+    own = {target.node for loss in step.losses for target in loss.targets}
+    others = [c.error for c in comparisons(stretch, step.flow, private) if c.target.node not in own]
+    reached = stretch.descendants(others)
+    return [node for node in idle if node in reached]

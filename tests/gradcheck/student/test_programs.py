@@ -1689,3 +1689,9 @@ for _ in range(99):
     A, a, B = A - 1e-3 * X[::-1].T @ dz, a - 1e-3 * dz.sum(0), B - 1e-3 * np.maximum(z, 0).T @ miss
 """
     assert check(code, edits=False).verdict == "fail"
+
+
+def test_an_edit_for_a_loss_that_is_only_supposed_says_so(check):
+    code = LOOP.replace("fallo = np.mean((y - T) ** 2)", "pass").replace("0.01 * ", "")
+    [finding] = check(code, "y * (1 - y)", "y * (1 + y)").diagnosis
+    assert finding.fix and "No loss was seen in the loop, so this supposes the" in finding.message

@@ -94,7 +94,9 @@ def is_blank(function: FunctionType) -> bool:
     """Whether a function does no arithmetic and calls nothing, like an unfilled starter."""
     refuses = any(name.startswith("NotImplemented") for name in mentions(function))
     work = ast.BinOp if refuses else ast.BinOp | ast.AugAssign | ast.Call | ast.Compare
-    return bool(nodes(function)) and not nodes(function, work)
+    listed = (item for each in nodes(function, ast.List) for item in each.elts)
+    has_values = any(getattr(item, "value", None) is not None for item in listed)  # as [0, 0] has
+    return bool(nodes(function)) and not (nodes(function, work) or has_values)
 
 
 def short(callee: str) -> str:

@@ -547,3 +547,16 @@ class Shift:
         return dx
 """
     assert verdict(code) != "fail"
+
+
+def test_a_method_that_gives_placeholders_is_not_called_unwritten():
+    code = """
+class ReLU:
+    def forward(self, x):
+        return np.maximum(x, 0)
+
+    def derivative(self):
+        return [[False], [False]]
+"""
+    assert verdict(code) != "missing"
+    assert verdict(edited(code, "[[False], [False]]", "[None, None]")) == "missing"

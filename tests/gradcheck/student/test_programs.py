@@ -1695,3 +1695,18 @@ def test_an_edit_for_a_loss_that_is_only_supposed_says_so(check):
     code = LOOP.replace("fallo = np.mean((y - T) ** 2)", "pass").replace("0.01 * ", "")
     [finding] = check(code, "y * (1 - y)", "y * (1 + y)").diagnosis
     assert finding.fix and "No loss was seen in the loop, so this supposes the" in finding.message
+
+
+def test_a_loss_that_the_file_calls_with_lists_is_checked(check):
+    code = """\
+import math
+def forward(x, w, label):
+    p = 1 / (1 + math.exp(-(x[0] * w[0][0] + x[1] * w[1][0])))
+    return -math.log([1 - p, p][label]), p
+def backward(x, label, p):
+    dw = [[x[i] * (p + label)] for i in range(2)]
+    return dw
+loss, p = forward([1.0, -2.0], [[0.5], [0.3]], 1)
+print(backward([1.0, -2.0], 1, p))
+"""
+    assert check(code).verdict == "fail"

@@ -263,8 +263,8 @@ class Wiring:
         """A loss of probabilities may give the gradient for what they were made from."""
         yield loss
         for path in self.data[:1]:
-            kind = loss.recipe.choices[path[1:]].kind
-            if link := LINK_TO.get(inputs.range_of(self._at(path)) if kind == "given" else kind):
+            kind, x = loss.recipe.choices[path[1:]].kind, np.asarray(self._at(path))
+            if link := LINK_TO.get(inputs.range_of(x) if kind == "given" else kind):
                 yield loss.read_as("loss", FAR_FETCHED, link=link)
 
     def _totals(self, loss: str) -> list[str]:

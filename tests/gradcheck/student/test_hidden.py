@@ -181,3 +181,48 @@ for step in range(99):
     V -= 0.01 * miss * z
 """
     assert marks_of(checked(tmp_path, code, edits=False))[7] in ("unknown", "wrong")
+
+
+def test_a_return_inside_the_loop_is_listed(tmp_path):
+    code = """\
+import numpy as np
+def back(miss, B, h):
+    dz = np.zeros_like(h)
+    for k in range(len(h)):
+        dz[k] = B @ miss[k] * (1 - h[k] ** 2)
+        return dz
+X, T = np.random.randn(7, 3), np.random.rand(7, 2)
+A, B = np.random.randn(3, 4), np.random.randn(4, 2)
+for step in range(99):
+    h = np.tanh(X @ A)
+    miss = h @ B - T
+    A, B = A - 0.01 * X.T @ back(miss, B, h), B - 0.01 * h.T @ miss
+"""
+    marks = marks_of(checked(tmp_path, code, edits=False))
+    assert marks[6] == "unknown" and "wrong" not in marks.values()
+
+
+@pytest.mark.parametrize("seed", [8, 17, 18])
+def test_weights_that_are_updated_too_early_are_named_behind_saturated_units(tmp_path, seed):
+    code = f"""\
+import numpy as np
+rng = np.random.default_rng({seed})
+X, T = 255 * rng.random((9, 50)), np.eye(3)[np.arange(9) % 3]
+A, B = rng.normal(size=(50, 20)) * 2, rng.normal(size=(20, 3))
+for x, t in zip(X, T):
+    h = 1 / (1 + np.exp(-(x @ A)))
+    y = 1 / (1 + np.exp(-(h @ B)))
+    u = (t - y) * y * (1 - y)
+    B += 0.01 * np.outer(h, u)
+    A += 0.01 * np.outer(x, h * (1 - h) * (B @ u))
+"""
+    [finding] = checked(tmp_path, code).diagnosis
+    assert (finding.kind, finding.line, finding.fix) == ("state", 10, None)
+    assert "gradients of A are" in finding.message
+
+
+def test_a_sum_that_is_never_cleared_is_named_where_it_is_added_to(tmp_path):
+    code = BATCHES.replace("    dW = 0\n", "").replace("for first", "dW = 0 * W\nfor first")
+    code = code.replace("dW = dW + ", "dW += ")
+    result = checked(tmp_path, code, "    W -=", "    np.clip(dW, -99, 99, out=dW)\n    W -=")
+    assert (result.diagnosis[0].kind, result.diagnosis[0].line) == ("state", 7)

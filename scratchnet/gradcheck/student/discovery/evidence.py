@@ -42,6 +42,8 @@ def doubt(reading: Reading, forward: Forward, trains: bool) -> str:
         return "it was not right with the parts of the file that were given to it"
     if any(reading.matches[v.name].claim.update and not v.value.ndim for v in misshapen):
         return "a parameter that starts as one number becomes an array at its first update"
+    if reading.proposal.form == "slope" and _overwrites_its_input(reading):
+        return "its function overwrites the input at which the slope is to be taken"
     if replaced := _replaced_methods(reading):
         return f"the object puts another function in the place of {replaced[0]}"
     if guessed := _guessed_arguments(reading):
@@ -52,6 +54,12 @@ def doubt(reading: Reading, forward: Forward, trains: bool) -> str:
     if is_stranger and reading.proposal.doubt > 1 and not reading.shaped:
         return f"it is not clear that {survey.short(forward.callee)} is its forward pass"
     return "" if reading.evidence else _unconfirmed(reading, forward)
+
+
+def _overwrites_its_input(reading: Reading) -> bool:
+    first, later = (reading.trial.before.get(slot, {}) for slot in ("forward", "backward"))
+    given = (path for path in reading.routine.steps[-1].paths if path in first and path in later)
+    return any(not np.array_equal(first[path], later[path]) for path in given)
 
 
 def _replaced_methods(reading: Reading) -> list[str]:

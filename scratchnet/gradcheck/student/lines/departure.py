@@ -101,7 +101,7 @@ def find_suspects(
     proven = [site for site in serving if site not in sites(unproven)]
     measured = statements(sites([*true]))
     settings = [s for s in _settings(first, visited, values) if SITES[s].statement not in measured]
-    first += _settings_read(first, settings, proven)
+    first += _settings_read(first, settings, proven) + _early_returns(first, visited)
     others = [site for site in dict.fromkeys(others) if site not in sites(likeliest)]
     right_once = sites([place for place, is_right in backward.items() if is_right])
     leading = (values[p] for p in unproven if not values[p].reaches.isdisjoint(departure[:1]))
@@ -226,6 +226,15 @@ def _settings_read(sites: list[int], settings: list[int], proven: list[int]) -> 
     doubted = used(sites, ast.Load) - used(proven, ast.Load)
     assigned = [site for site in settings if isinstance(SITES[site].statement, ast.Assign)]
     return [s for s in assigned if used([s], ast.Store) & doubted and not _only_fetches(s)]
+
+
+def _early_returns(sites: list[int], visited: Collection[int]) -> list[int]:
+    """A return that is indented too far ends the loop around these lines in its first round."""
+    scopes, own = {SITES[site].scope for site in sites}, statements(sites)
+    loops = (node for scope in scopes for node in ast.walk(scope) if isinstance(node, ast.For))
+    ends = {loop.body[-1] for loop in loops if not own.isdisjoint(ast.walk(loop))}
+    returns = (site for site in sorted(visited) if isinstance(SITES[site].statement, ast.Return))
+    return [site for site in returns if SITES[site].statement in ends]
 
 
 def _only_fetches(site: int) -> bool:

@@ -66,8 +66,14 @@ def changed_shapes(step: Step) -> list[Finding]:
 def with_stale_weights_shown(reading: Agreement) -> Agreement:
     """Weights that were updated too early are wrong by the rate, which may be too small to show."""
     measurement, step = reading.measurement, reading.measurement.step
-    if reading.wrong or reading.claims.bent or not (errors_of(step) and _stale_reads(step)):
+    if reading.claims.bent or not (errors_of(step) and stale_reads(step)):
         return reading
+    if reading.wrong:  # the factor may have been taken from a gradient that is too long
+        tiny = measurement.claims(reading.claims.without_decay, 1e-3)
+        early = tiny and compare(measurement, reading.loss, tiny)
+        if not early or not early.agrees:
+            return reading
+        return compare(measurement, reading.loss, reading.claims, early.factors)
     moves = max(np.abs(array).max() for array in reading.claims.arrays.values())
     gain = 0.1 * max(np.abs(array).max() for array in measurement.start.values()) / moves
     claims = measurement.claims(reading.claims.without_decay, max(gain, 2.0))
@@ -75,7 +81,7 @@ def with_stale_weights_shown(reading: Agreement) -> Agreement:
     return larger if larger.wrong and larger.right and _stale_weights(larger) else reading
 
 
-def _stale_reads(step: Step) -> list[tuple[int, int]]:
+def stale_reads(step: Step) -> list[tuple[int, int]]:
     """Each product in the backward pass that reads an updated weight, with that update."""
     stretch, found = step.stretch, []
     for node in sorted(step.updating):
@@ -94,7 +100,7 @@ def _stale_reads(step: Step) -> list[tuple[int, int]]:
 def _stale_weights(reading: Agreement) -> Finding | None:
     """The cause is shown if the mistake fades when the update is made tiny."""
     measurement, step = reading.measurement, reading.measurement.step
-    if not errors_of(step) or not (reads := _stale_reads(step)):
+    if not errors_of(step) or not (reads := stale_reads(step)):
         return None
     tiny = measurement.claims(reading.claims.without_decay, 1e-3 * reading.claims.gain)
     if not tiny or not _fades(reading, tiny):
@@ -138,7 +144,9 @@ def _never_cleared(reading: Agreement) -> Finding | None:
         f"The gradients of earlier steps are still in {names}, and this line adds to them."
         " Set them back to zero before each step."
     )
-    site = step.stretch.operations[first.after.time].site
+    stretch, memory = step.stretch, step.stretch.operations[first.node].memory
+    writes = stretch.tape.writes_to(memory, stretch.start, stretch.end)  # the last may only clip
+    site = stretch.operations[min(writes, default=first.after.time)].site
     return at_site(Finding("state", message, reading.wrong[0]), site)
 
 

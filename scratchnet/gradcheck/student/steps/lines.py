@@ -74,6 +74,9 @@ def located(
     if is_guess and patient.mended_for not in ("", OWN):
         supposed = f"No loss was seen in the loop, so this supposes the {patient.mended_for}."
         finding = replace(finding, message=f"{finding.message} {supposed}")
+    elif finding.fix and patient.mended_for not in ("", OWN, reading.loss.kind):
+        other = f"With the edit, the step follows the {patient.mended_for}."
+        finding = replace(finding, message=f"{finding.message} {other}")
     return [finding, *report.diagnosis[1:]]
 
 
@@ -257,6 +260,7 @@ def _single_numbers(reading: Agreement, suspects: Suspects, name: str | None) ->
     if len(each.changes) > 1:
         return []
     sites = [site for site in sites if not only_hands_on(suspects, site)]
+    sites = [site for site in sites if not isinstance(SITES[site].node, ast.Subscript)]
     return [site for site in sites if not applies_a_rate(SITES[site].statement)]
 
 

@@ -6,7 +6,10 @@ import numpy as np
 
 from scratchnet.gradcheck.student.lines.search import Budget
 from scratchnet.gradcheck.student.recording.replay import Replay
-from scratchnet.gradcheck.student.steps.findings import loss_that_is_not_followed
+from scratchnet.gradcheck.student.steps.findings import (
+    loss_that_is_not_followed,
+    with_stale_weights_shown,
+)
 from scratchnet.gradcheck.student.steps.losses import OWN
 from scratchnet.gradcheck.student.steps.measuring import (
     Arrays,
@@ -102,6 +105,7 @@ class StepPatient:
 def two_right_steps(again: Again) -> Agreement | None:
     """The reading of the first, if it is right and the second is not shown wrong."""
     readings = [read(each.step) for each in again.record(2)]
+    readings = [each and with_stale_weights_shown(each) for each in readings]
     return readings[0] if readings and all(each.agrees for each in readings if each) else None
 
 

@@ -179,6 +179,8 @@ def _examine(name: str, sample: Sample, tally: Tally) -> None:
     reading = findings.with_stale_weights_shown(reading)
     names = reading.right + reading.wrong
     names = [n for n in step.names if n in names and (reading.wrong or n in tally.open(step))]
+    if reading.agrees and findings.stale_reads(step):  # a faint slope would not show their effect
+        names = [each for each in names if reading.blur([each]) < 10 * CLOSE]
     report = _judged(name, reading, names) if names else Report(name, "pass")
     if report.verdict == "fail" and reading.agrees:
         return  # the two measurements differ, as where a loss goes in stairs. Others have to tell

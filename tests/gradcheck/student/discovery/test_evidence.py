@@ -560,3 +560,15 @@ class ReLU:
 """
     assert verdict(code) != "missing"
     assert verdict(edited(code, "[[False], [False]]", "[None, None]")) == "missing"
+
+
+def test_a_slope_does_not_fail_because_its_function_works_in_place():
+    code = """
+def bend(x):
+    x[...] = np.arcsinh(x)
+    return x
+
+def bend_derivative(x):
+    return 1 / np.sqrt(x**2 + 1)
+"""
+    assert verdict(code) != "fail"

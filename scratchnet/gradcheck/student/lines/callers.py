@@ -21,6 +21,8 @@ from scratchnet.gradcheck.student.recording.hooks import HOOKS, is_rewritten
 from scratchnet.gradcheck.student.recording.operations import is_real
 from scratchnet.gradcheck.student.recording.rewriting import SITES
 
+MOST_STACKS = 5_000  # for one site. A loop over single numbers may pass it millions of times
+
 Stack = list[tuple[FrameType, int]]  # the student's frames with their lines, the innermost first
 
 
@@ -29,12 +31,12 @@ def callers(suspect: Sequence[Value], run: Callable[[], Any]) -> list[int]:
     stacks, leading = defaultdict[int, list[Stack]](list), list[tuple[int, Stack]]()
 
     def note(site: int, value: Any) -> Any:
-        for each in suspect:
-            if each.site == site:
-                frames = traceback.walk_stack(sys._getframe())
-                stacks[site].append([both for both in frames if is_rewritten(both[0].f_code)])
-                if not is_real(value) or agrees(np.asarray(value, float), each.array, CLOSE):
-                    leading.append((site, stacks[site][-1]))
+        arrays = [each.array for each in suspect if each.site == site]
+        if arrays and len(stacks[site]) < MOST_STACKS:
+            frames = traceback.walk_stack(sys._getframe())
+            stacks[site].append([both for both in frames if is_rewritten(both[0].f_code)])
+            if not is_real(value) or any(agrees(np.asarray(value), a, CLOSE) for a in arrays):
+                leading.append((site, stacks[site][-1]))
         return value
 
     with suppress(Exception), HOOKS.inspecting(note):

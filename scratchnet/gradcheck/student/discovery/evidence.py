@@ -37,10 +37,9 @@ def doubt(reading: Reading, forward: Forward, trains: bool) -> str:
     sign_is_free = is_layer if updates else reading.routine.head in IMPLIED or trains
     if kept and sign_is_free and all(each.ratio < 0 for each in kept):
         return "every parameter's gradient has the opposite sign, which may be on purpose"
-    misshapen = (v for v in reading.claimed if not reading.matches[v.name].shaped)
     if any(choice.kind == "part" for choice in reading.proposal.recipe.choices.values()):
         return "it was not right with the parts of the file that were given to it"
-    if any(reading.matches[v.name].claim.update and not v.value.ndim for v in misshapen):
+    if _has_a_growing_number(reading):
         return "a parameter that starts as one number becomes an array at its first update"
     if reading.proposal.form == "slope" and _overwrites_its_input(reading):
         return "its function overwrites the input at which the slope is to be taken"
@@ -54,6 +53,11 @@ def doubt(reading: Reading, forward: Forward, trains: bool) -> str:
     if is_stranger and reading.proposal.doubt > 1 and not reading.shaped:
         return f"it is not clear that {survey.short(forward.callee)} is its forward pass"
     return "" if reading.evidence else _unconfirmed(reading, forward)
+
+
+def _has_a_growing_number(reading: Reading) -> bool:
+    numbers = (reading.matches[v.name] for v in reading.claimed if not v.value.ndim)
+    return any(each.claim.update and not each.shaped for each in numbers)
 
 
 def _overwrites_its_input(reading: Reading) -> bool:

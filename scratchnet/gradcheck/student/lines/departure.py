@@ -106,7 +106,7 @@ def find_suspects(
     right_once = sites([place for place, is_right in backward.items() if is_right])
     leading = (values[p] for p in unproven if not values[p].reaches.isdisjoint(departure[:1]))
     shared = [value for value in leading if value.site in right_once]
-    shared += [values[p] for p in departure[:1] if _is_handed_an_end(values, p, true, right)]
+    shared += [values[p] for p in departure[:1] if _gets_a_final_gradient(values, p, true, right)]
     return Suspects(sites(likeliest), others, first, proven, values, true, backward, shared)
 
 
@@ -156,10 +156,10 @@ def _departure(
     return [carriers[0], *feeding, *going_on]
 
 
-def _is_handed_an_end(
+def _gets_a_final_gradient(
     values: list[Value], place: int, true: dict[int, list[int]], right: set[str]
 ) -> bool:
-    """Whether its function was given the like of db, which is right and not meant to go on."""
+    """Whether its function was handed a parameter's gradient, such as db in the place of dz."""
     scope = SITES[values[place].site].scope
     return any(
         place in value.reaches and SITES[value.site].scope is not scope

@@ -11,14 +11,14 @@ from scratchnet.gradcheck.student.steps.step import Step
 
 def overwritten_gradients(steps: list[Step]) -> Finding | None:
     """Every step has to drop as many. A program may skip an update now and then on purpose."""
-    dropped = [_dropped(step) for step in steps]
-    if len(steps) < 2 or not dropped[0] or len(set(map(len, dropped))) > 1:
+    dropped = _dropped(steps[0]) if len(steps) > 1 else []
+    if not dropped or any(len(_dropped(step)) != len(dropped) for step in steps[1:]):
         return None
     message = (
-        f"This line works out the gradient of {len(dropped[0]) + 1} examples or batches for each"
+        f"This line works out the gradient of {len(dropped) + 1} examples or batches for each"
         " update, but only one of them is used. Add them up, and clear the sum after the update."
     )
-    return at_site(Finding("overwrite", message), steps[0].stretch.operations[dropped[0][0]].site)
+    return at_site(Finding("overwrite", message), steps[0].stretch.operations[dropped[0]].site)
 
 
 def _dropped(step: Step) -> list[int]:
@@ -36,6 +36,8 @@ def _dropped(step: Step) -> list[int]:
         if operations[node].site == operations[used].site and node not in step.updating
         if np.shape(operations[node].value) == shape
     ]
+    if not idle:
+        return []
     private = stretch.ancestors(Moment(node, node) for node in idle) - step.updating
     own = {target.node for loss in step.losses for target in loss.targets}
     others = [c.error for c in comparisons(stretch, step.flow, private) if c.target.node not in own]

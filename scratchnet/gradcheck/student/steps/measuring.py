@@ -79,6 +79,7 @@ class Measurement:
     @cached_property
     def slopes(self) -> dict[str, np.ndarray]:
         """For each parameter, the slopes and their errors: (losses, 2, DIRECTIONS)."""
+        # This comes before any nudge, since the changes that `activations` makes remember the last.
         found, graininess = {}, self._graininess()
         for name, array in self.start.items():
             moves = self.directions[name].reshape(-1, *array.shape)

@@ -58,6 +58,7 @@ def is_faithful(step: Step, again: Again | None) -> bool:
         return True
     if step.stretch.start < again.head.time:  # a rerun would not repeat its forward pass
         return True
+    # Not `step.is_heavy`: steps of a third of that size have enough ReLUs to need the short nudge.
     nudge = NUDGE_AMONG_MILLIONS if step.stretch.tape.size > HEAVY else NUDGE
     other = {
         name: array + nudge * np.where(array, array, 1.0) * direction(k, array.shape)

@@ -30,10 +30,8 @@ def crash_in_training(watcher: Watcher) -> Finding | None:
         is_own &= not _compares_as_numpy_1(finding)
         if is_own and statement and (finding in in_loops or _is_in_backward(watcher, finding)):
             return finding
-        if (names or leaves_stale) and finding.exception not in (
-            "ModuleNotFoundError",
-            "ImportError",
-        ):
+        is_an_import = finding.exception in ("ModuleNotFoundError", "ImportError")
+        if (names or leaves_stale) and not is_an_import:
             return None
     return None
 
